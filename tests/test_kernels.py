@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from tests.support.builds import TEST_SOURCES, output_of
-from tokmote.boards.board import FIRMWARE, load_board
+from tokmote.boards.board import FIRMWARE, KERNELS, load_board
 from tokmote.boards.build import COMMON_FLAGS, Link, build_firmware
 from tokmote.boards.toolchain import Compiler, Toolchain
 from tokmote.device.target import Place, Target
@@ -15,7 +15,7 @@ from tokmote.device.target import Place, Target
 
 @pytest.mark.parametrize("kernel", ["host", "portable"])
 def test_on_the_host(tmp_path, kernel):
-    sources = [TEST_SOURCES / "scan_check.c", FIRMWARE / "kernels" / f"scan_{kernel}.c"]
+    sources = [TEST_SOURCES / "scan_check.c", KERNELS / f"scan_{kernel}.c"]
     flags = [*COMMON_FLAGS, "-O2", "-shared", "-fPIC", f"-I{FIRMWARE / 'include'}"]
     output_of("cc", *flags, *sources, "-o", tmp_path / "check.so")
     assert ctypes.CDLL(str(tmp_path / "check.so")).scan_check() == 0

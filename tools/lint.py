@@ -22,7 +22,9 @@ _STRICT_FLAGS = (
 
 def c_files(pattern: str = "*.[ch]") -> list[Path]:
     return sorted(
-        path for top in ("firmware", "host", "tests") for path in (ROOT / top).rglob(pattern)
+        path
+        for top in ("examples", "firmware", "host", "tests")
+        for path in (ROOT / top).rglob(pattern)
     )
 
 
@@ -35,7 +37,11 @@ def check_python() -> None:
 def _boards_by_source() -> dict[Path, Board | None]:
     """For every C file, a board that builds it, if there is one."""
     found: dict[Path, Board | None] = dict.fromkeys(c_files("*.c"))
-    for folder in (ROOT / "tests" / "firmware", FIRMWARE / "probes", FIRMWARE / "examples"):
+    for folder in (
+        ROOT / "tests" / "firmware",
+        FIRMWARE / "probes",
+        ROOT / "examples" / "tool_call",
+    ):
         found |= dict.fromkeys(folder.glob("*.c"), load_board(DEFAULT_BOARD))
     for board in map(load_board, board_names()):
         found |= {source: board for link in Link for source in firmware_sources(board, link)}
@@ -69,7 +75,7 @@ def check_c() -> None:
         "cc",
         *_STRICT_FLAGS,
         "-fsyntax-only",
-        *FIRMWARE.glob("core/*.c"),
+        *FIRMWARE.glob("core/*/*.c"),
         *FIRMWARE.glob("server/*.c"),
     )
     _write_stand_in_header()

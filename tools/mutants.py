@@ -13,7 +13,7 @@ from tokmote.files import read_text
 from tools.system import ROOT, announce, give_up
 
 _LIST = tomllib.loads(read_text(ROOT / "tools" / "mutants.toml"))
-_COPIED = ("firmware", "host", "replay", "tests", "tools")
+_COPIED = ("examples", "firmware", "host", "replay", "tests", "tools")
 _TESTS_FAILED = 1
 _HANG_SECONDS = 900
 

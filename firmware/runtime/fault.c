@@ -1,5 +1,5 @@
 /* Reports a processor fault to the host. It trusts none of the server's state. */
-#include "../server/frame.h"
+#include "../server/slip.h"
 #include "runtime.h"
 #include "tokmote/protocol.h"
 

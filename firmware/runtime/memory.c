@@ -1,5 +1,5 @@
 /* The four libc functions that the core and the compiler need, so that no libc is linked. */
-#include "../core/base.h"
+#include "../core/base/base.h"
 
 void *memcpy(void *to, const void *from, size_t size) {
     return memmove(to, from, size);

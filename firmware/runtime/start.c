@@ -1,5 +1,5 @@
 /* The path from reset to main(), once there is a stack. */
-#include "../core/base.h"
+#include "../core/base/base.h"
 #include "runtime.h"
 
 #define STACK_PAINT 0x5AC3A53Cu

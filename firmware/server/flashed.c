@@ -1,5 +1,5 @@
 /* Finds a grammar among the images that follow the vocabulary in flash. */
-#include "../core/image.h"
+#include "../core/base/image.h"
 #include "operations.h"
 
 #define GRAMMAR_MAGIC TKM_TAG('T', 'K', 'M', 'G')

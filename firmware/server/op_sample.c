@@ -1,5 +1,5 @@
 /* Rows in, tokens out, and the tokens that the host accepts. */
-#include "../core/logits.h"
+#include "../core/sampler/logits.h"
 #include "operations.h"
 
 #define CANDIDATE_SIZE 12u

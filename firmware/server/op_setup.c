@@ -1,6 +1,6 @@
 /* Sets the sampler and the grammar. Each is gathered in scratch space and checked whole, so a
  * refused or unfinished upload leaves the old one in force. */
-#include "../core/settings.h"
+#include "../core/sampler/options.h"
 #include "operations.h"
 
 /* Returns TKM_OK with the job still open if more frames are due. */

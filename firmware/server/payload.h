@@ -2,7 +2,7 @@
 #ifndef TKM_PAYLOAD_H
 #define TKM_PAYLOAD_H
 
-#include "../core/maths.h"
+#include "../core/base/maths.h"
 
 /* An id needs 20 bits, so its gap from the one before takes three bytes at most. */
 #define TKM_MAX_GAP_SIZE 3u

@@ -2,7 +2,7 @@
 #ifndef TKM_SERVER_H
 #define TKM_SERVER_H
 
-#include "frame.h"
+#include "slip.h"
 #include "tokmote/protocol.h"
 #include "tokmote/tokenizer.h"
 #include "tokmote/turn.h"

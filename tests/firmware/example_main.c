@@ -1,5 +1,5 @@
 /* Runs the example on a model whose logits hash all that it has been fed, and sends the call. */
-#include "../../firmware/examples/tool_call.h"
+#include "../../examples/tool_call/tool_call.h"
 #include "runtime.h"
 
 static uint32_t context;

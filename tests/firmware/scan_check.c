@@ -2,7 +2,7 @@
  * for every length and alignment, with each awkward value in each place. */
 #include "scan_check.h"
 
-#include "../../firmware/kernels/unrolled.h"
+#include "../../firmware/core/sampler/kernels/unrolled.h"
 
 #define MOST_FLOATS     140u /* over two of the largest blocks */
 #define MOST_BYTES      280u

@@ -1,6 +1,6 @@
 /* Any options, history and row. Chunked and sparse equal whole, and a refusal changes nothing. */
-#include "../../firmware/core/logits.h"
-#include "../../firmware/core/settings.h"
+#include "../../firmware/core/sampler/logits.h"
+#include "../../firmware/core/sampler/options.h"
 #include "fuzz.h"
 
 #define MOST_BIASES 4u

@@ -1,7 +1,7 @@
 /* Input, memory and fixtures. */
 #include <stdio.h>
 
-#include "../../firmware/core/crc32.h"
+#include "../../firmware/core/base/crc32.h"
 #include "fuzz.h"
 
 #define MAX_BLOCKS 256u

@@ -13,6 +13,8 @@ from tokmote.files import packaged
 
 FIRMWARE = packaged("firmware")
 
+KERNELS = FIRMWARE / "core" / "sampler" / "kernels"
+
 DEFAULT_BOARD = "mps2-an386"
 
 _LONGEST_NAME = 64  # bytes that a greeting has room for
@@ -96,8 +98,8 @@ def load_board(name: str | os.PathLike[str]) -> Board:
             "bytes of printable UTF-8 or fewer."
         )
     description = read_description(folder / "board.toml")
-    if not (FIRMWARE / "kernels" / f"scan_{description.kernel}.c").is_file():
-        kernels = (path.stem.removeprefix("scan_") for path in FIRMWARE.glob("kernels/scan_*.c"))
+    if not (KERNELS / f"scan_{description.kernel}.c").is_file():
+        kernels = (path.stem.removeprefix("scan_") for path in KERNELS.glob("scan_*.c"))
         raise InputError(
             f"{folder / 'board.toml'}, kernel: there is no '{description.kernel}'. "
             f"{suggest(description.kernel, kernels)}"

@@ -37,7 +37,7 @@ _LINK_MARKS = {Link.UART: "board_init", Link.FAST: "cpu_semihost"}
 
 
 def library_sources(kernel: str, root: Path = FIRMWARE) -> list[Path]:
-    return [*sorted(root.glob("core/*.c")), root / "kernels" / f"scan_{kernel}.c"]
+    return [*sorted(root.glob("core/*/*.c")), root / f"core/sampler/kernels/scan_{kernel}.c"]
 
 
 def runtime_sources(board: Board, link: Link, root: Path = FIRMWARE) -> list[Path]:

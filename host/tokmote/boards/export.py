@@ -9,14 +9,19 @@ from typing import Any, NamedTuple
 import cffi
 import jinja2
 
-from tokmote.boards.board import FIRMWARE
+from tokmote.boards.board import FIRMWARE, KERNELS
 from tokmote.boards.build import build_for_host
 from tokmote.errors import InputError
 from tokmote.files import packaged, read_bytes, read_text, write_bytes
 from tokmote.vocab.c_array import c_words
 
 _MARK = "tokmote.mk"  # shows that a folder is an export, and so may be written over
-_COPIED = ("core/*.[ch]", "kernels/*.[ch]", "include/tokmote/*.h", "examples/*.[ch]")
+_COPIED = {
+    "core": (FIRMWARE, "core/*/*.[ch]"),
+    "kernels": (KERNELS, "*.[ch]"),
+    "include/tokmote": (FIRMWARE, "include/tokmote/*.h"),
+    "examples": (packaged("examples"), "tool_call/*.[ch]"),
+}
 _SIGNATURE = b"/* Written by `tokmote build --export`."
 
 
@@ -95,9 +100,17 @@ def export_library(
         for name, path in paths.items()
     }
     copied = {
-        path.relative_to(FIRMWARE).as_posix(): read_bytes(path)
-        for pattern in _COPIED
-        for path in sorted(FIRMWARE.glob(pattern))
+        f"{place}/{path.name}": re.sub(
+            rb'"(?:\.\./)*(\w+)/(\w+\.h)"',
+            lambda m: (
+                m[0]
+                if m[1] == b"tokmote"
+                else b'"../%s/%s"' % (m[1] if m[1] == b"kernels" else b"core", m[2])
+            ),
+            read_bytes(path),
+        )
+        for place, (root, pattern) in _COPIED.items()
+        for path in sorted(root.glob(pattern))
     }
     generated = {f"images/{name}.c": _render_image(name, image) for name, image in images.items()}
     lists = {

@@ -1,4 +1,4 @@
-"""Stores each state that takes just one byte as that byte. See firmware/core/automaton.h."""
+"""Stores each state that takes just one byte as that byte. See firmware/core/grammar/automaton.h."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

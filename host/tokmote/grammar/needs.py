@@ -1,6 +1,6 @@
 """The limits that a matcher needs for a grammar, found by following every reading of its image.
 
-This mirrors firmware/core/threads.c. To keep the search finite, counts are cut down to a few
+This mirrors firmware/core/grammar/pda.c. To keep the search finite, counts are cut down to a few
 rounds, and a stack holds no frame more than twice.
 """
 

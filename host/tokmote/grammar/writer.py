@@ -1,4 +1,4 @@
-"""Lays an automaton out as an image, which firmware/core/automaton.h mirrors."""
+"""Lays an automaton out as an image, which firmware/core/grammar/automaton.h mirrors."""
 
 import enum
 import itertools

@@ -1,4 +1,4 @@
-"""Builds the perfect hash that finds a token by its piece, which firmware/core/tables.c reads.
+"""Builds the perfect hash that finds a token by its piece, which firmware/core/vocab/lookup.c reads.
 
 Pieces fall into small buckets. Each bucket has a pilot, a byte chosen so that its pieces land on
 slots that no other piece has. A look-up therefore reads one pilot and one slot.

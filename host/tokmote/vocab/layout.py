@@ -1,4 +1,4 @@
-"""The constants of the vocabulary image, which firmware/core/tables.h mirrors."""
+"""The constants of the vocabulary image, which firmware/core/vocab/lookup.h mirrors."""
 
 import enum
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""Compiles pre-tokenizer patterns to the tables that firmware/core/patterns.c runs.
+"""Compiles pre-tokenizer patterns to the tables that firmware/core/tokenizer/pretokenize.c runs.
 
 A state is the list of positions that a backtracking matcher would still try, in its order. Empty
 moves are followed only once the next character is known, which settles any look-ahead. A match

@@ -1,4 +1,4 @@
-"""Builds the automaton that firmware/core/watch.c runs.
+"""Builds the automaton that firmware/core/grammar/trigger.c runs.
 
 A state holds the threads that a backtracking matcher would still try, in its order. Each thread
 knows how far back its replay would start: as a number while that is fixed, and else as one of the

@@ -1,0 +1,230 @@
+/* Lists the ids that a grammar allows, without a mask the size of the vocabulary.
+ *
+ * Grammar steps tend to allow either a few hundred tokens or nearly all. For the first kind, a
+ * walk over the pieces in sorted order skips every rejected prefix at once. For the second, the
+ * walk would overflow its buffer, and testing ids in order is about as cheap as listing them. A
+ * few probes tell the two apart. */
+#include "matcher.h"
+#include "trigger.h"
+
+/* Stands for every id that the grammar does not name, so only a negated set holds it. */
+#define ANY_UNNAMED_TOKEN (TKM_NO_TOKEN - 1)
+
+#define PROBES           16u
+#define MOST_HITS_IF_FEW 2u
+
+typedef struct {
+    tkm_matcher *matcher;
+    tkm_token *ids;
+    size_t capacity, count;
+    tkm_token first;
+} listing;
+
+static tkm_status add(listing *list, tkm_token token) {
+    if (token < list->first) {
+        return TKM_OK;
+    }
+    if (list->count == list->capacity) {
+        return TKM_OUTPUT_FULL;
+    }
+    list->ids[list->count++] = token;
+    return TKM_OK;
+}
+
+static tkm_status add_if_allowed(listing *list, tkm_token token) {
+    tkm_status status = tkm_matcher_check(list->matcher, token);
+    if (status == TKM_OK) {
+        return add(list, token);
+    }
+    return status == TKM_ERR_FORBIDDEN ? TKM_OK : status;
+}
+
+static tkm_status add_end_tokens(listing *list) {
+    const tkm_vocab *vocab = list->matcher->grammar->vocab;
+    tkm_status status = TKM_OK;
+    for (tkm_token id = tkm_vocab_next_end(vocab, 0); status == TKM_OK && id != TKM_NO_TOKEN;
+         id = tkm_vocab_next_end(vocab, id + 1)) {
+        status = tkm_matcher_names(list->matcher, id) ? TKM_OK : add_if_allowed(list, id);
+    }
+    return status;
+}
+
+static tkm_status add_named_tokens(listing *list) {
+    tkm_matcher *matcher = list->matcher;
+    if (matcher->grammar->set_count == 0) {
+        return TKM_OK;
+    }
+    tkm_trial_start(matcher);
+    matcher->trial.count = 0;
+    tkm_status status = tkm_trial_add_token(matcher, ANY_UNNAMED_TOKEN);
+    if (status == TKM_OK && matcher->trial.count > 0) {
+        return TKM_OUTPUT_FULL;
+    }
+    tkm_words_ bounds = tkm_set_bounds(matcher->grammar, TKM_NAMED_SET);
+    for (uint32_t i = 0; i + 1 < bounds.count; i += 2) {
+        for (tkm_token id = bounds.words[i]; status == TKM_OK && id < bounds.words[i + 1]; id++) {
+            status = add_if_allowed(list, id);
+        }
+    }
+    return status;
+}
+
+/* Adds a token whose text matches, unless one of the two passes above has judged it. */
+static tkm_status add_text_token(listing *list, tkm_token token, tkm_trail *trail) {
+    const tkm_grammar *grammar = list->matcher->grammar;
+    uint32_t attributes = tkm_vocab_attributes(grammar->vocab, token);
+    if (tkm_matcher_names(list->matcher, token) || (attributes & TKM_ATTR_END) ||
+        tkm_grammar_hides(grammar, token, attributes)) {
+        return TKM_OK;
+    }
+    /* A token link may have left a character unfinished, which only the full check knows. */
+    if (grammar->set_count > 0) {
+        trail->length = 0;
+        return add_if_allowed(list, token);
+    }
+    return add(list, token);
+}
+
+static size_t common_length(tkm_bytes left, tkm_bytes right) {
+    size_t length = 0;
+    while (length < left.size && length < right.size && left.data[length] == right.data[length]) {
+        length++;
+    }
+    return length;
+}
+
+static tkm_status walk_pieces(listing *list) {
+    tkm_matcher *matcher = list->matcher;
+    const tkm_vocab *vocab = matcher->grammar->vocab;
+    tkm_status status = TKM_OK;
+    tkm_bytes previous = {NULL, 0};
+    tkm_trail trail;
+    trail.length = 0;
+    for (uint32_t index = 0; status == TKM_OK && index < vocab->sorted.count;) {
+        tkm_token token = tkm_packed_at(&vocab->sorted, index++);
+        tkm_bytes text = tkm_matcher_text(matcher, token);
+        size_t matched = tkm_trial_return(matcher, &trail, common_length(previous, text));
+        previous = text;
+        status = tkm_trial_text(matcher, text, &matched, &trail);
+        if (status == TKM_OK && matched < text.size) {
+            uint32_t byte = tkm_trial_next_byte(matcher, text.data[matched]);
+            tkm_bytes prefix = {text.data, matched};
+            index = tkm_order_seek(vocab, &vocab->sorted, index, prefix, byte);
+        } else if (status == TKM_OK && matched > 0) {
+            status = add_text_token(list, token, &trail);
+        }
+    }
+    return status;
+}
+
+/* A dormant grammar allows few tokens only on the way to a required call or a forced close. */
+static tkm_status walk_while_dormant(listing *list) {
+    const tkm_matcher *matcher = list->matcher;
+    const tkm_vocab *vocab = matcher->grammar->vocab;
+    if (tkm_watch_takes_any_text(matcher)) {
+        return TKM_OUTPUT_FULL;
+    }
+    if (tkm_watch_forced_token(matcher) != TKM_NO_TOKEN) {
+        return add_if_allowed(list, tkm_watch_forced_token(matcher));
+    }
+    tkm_status status = TKM_OK;
+    for (uint32_t index = 0; status == TKM_OK && index < vocab->sorted.count;) {
+        tkm_token token = tkm_packed_at(&vocab->sorted, index++);
+        tkm_bytes text = tkm_vocab_piece(vocab, token);
+        uint32_t next_byte = 0;
+        tkm_bytes prefix = {text.data, tkm_watch_span(matcher, text, &next_byte)};
+        if (prefix.size < text.size) {
+            index = tkm_order_seek(vocab, &vocab->sorted, index, prefix, next_byte);
+        } else {
+            status = add_if_allowed(list, token);
+        }
+    }
+    return status;
+}
+
+static tkm_status walk_while_active(listing *list) {
+    tkm_status status = add_end_tokens(list);
+    if (status == TKM_OK) {
+        status = add_named_tokens(list);
+    }
+    return status == TKM_OK ? walk_pieces(list) : status;
+}
+
+static void sift_down(tkm_token *heap, size_t count, size_t hole, tkm_token id) {
+    for (size_t child = 2 * hole + 1; child < count; child = 2 * hole + 1) {
+        child += child + 1 < count && heap[child + 1] > heap[child];
+        if (heap[child] <= id) {
+            break;
+        }
+        heap[hole] = heap[child];
+        hole = child;
+    }
+    heap[hole] = id;
+}
+
+static void heap_sort(tkm_token *ids, size_t count) {
+    for (size_t i = count / 2; i-- > 0;) {
+        sift_down(ids, count, i, ids[i]);
+    }
+    while (count-- > 1) {
+        tkm_token displaced = ids[count];
+        ids[count] = ids[0];
+        sift_down(ids, count, 0, displaced);
+    }
+}
+
+static bool allows_many(tkm_matcher *matcher) {
+    uint32_t stride = matcher->grammar->vocab->size / PROBES;
+    uint32_t hits = 0;
+    for (uint32_t i = 0; i < PROBES && hits <= MOST_HITS_IF_FEW; i++) {
+        hits += tkm_matcher_check(matcher, i * stride + stride / 2) == TKM_OK;
+    }
+    return hits > MOST_HITS_IF_FEW;
+}
+
+static tkm_status list_by_walking(listing *list) {
+    if (allows_many(list->matcher)) {
+        return TKM_OUTPUT_FULL;
+    }
+    tkm_status status = list->matcher->dormant ? walk_while_dormant(list) : walk_while_active(list);
+    if (status == TKM_OK) {
+        heap_sort(list->ids, list->count);
+    }
+    return status;
+}
+
+static tkm_status list_by_testing(listing *list) {
+    uint32_t vocab_size = list->matcher->grammar->vocab->size;
+    tkm_status status = TKM_OK;
+    list->count = 0;
+    for (tkm_token id = list->first; status == TKM_OK && id < vocab_size; id++) {
+        status = add_if_allowed(list, id);
+    }
+    return status;
+}
+
+tkm_status tkm_matcher_allowed(tkm_matcher *matcher, tkm_token *ids, size_t capacity,
+                               tkm_token first, size_t *count) {
+    listing list = {matcher, ids, capacity, 0, first};
+    tkm_status status = list_by_walking(&list);
+    if (status == TKM_OUTPUT_FULL) {
+        status = list_by_testing(&list);
+    }
+    *count = list.count;
+    return status;
+}
+
+static tkm_status mask_list_few(void *matcher, tkm_token *ids, size_t capacity, size_t *count) {
+    listing list = {matcher, ids, capacity, 0, 0};
+    tkm_status status = list_by_walking(&list);
+    *count = list.count;
+    return status;
+}
+
+static tkm_status mask_check(void *matcher, tkm_token token) {
+    return tkm_matcher_check(matcher, token);
+}
+
+tkm_mask tkm_matcher_mask(tkm_matcher *matcher) {
+    return (tkm_mask){matcher, mask_check, mask_list_few};
+}

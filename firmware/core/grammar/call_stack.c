@@ -1,0 +1,58 @@
+#include "call_stack.h"
+
+uint16_t tkm_frames_push(tkm_matcher *matcher, tkm_thread caller) {
+    uint32_t index = caller.frame == TKM_NO_FRAME ? 0 : caller.frame + 1u;
+    for (; index < matcher->frame_count; index++) {
+        const tkm_thread *known = &matcher->frames[index].caller;
+        if (known->frame == caller.frame && known->state == caller.state &&
+            known->rounds == caller.rounds) {
+            return (uint16_t)index;
+        }
+    }
+    if (index == TKM_FRAME_CAPACITY(matcher)) {
+        return TKM_NO_FRAME;
+    }
+    uint16_t depth = (uint16_t)(tkm_frames_depth(matcher, caller.frame) + 1);
+    matcher->frames[matcher->frame_count++] = (tkm_frame){caller, depth};
+    return (uint16_t)index;
+}
+
+static bool is_used(const tkm_matcher *matcher, uint32_t frame) {
+    for (uint32_t i = frame + 1; i < matcher->frame_count; i++) {
+        if (matcher->frames[i].caller.frame == frame) {
+            return true;
+        }
+    }
+    for (uint32_t i = 0; i < matcher->trial.count; i++) {
+        if (matcher->trial.items[i].frame == frame) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void renumber(tkm_thread *thread, uint32_t removed) {
+    if (thread->frame != TKM_NO_FRAME && thread->frame > removed) {
+        thread->frame--;
+    }
+}
+
+static void remove_frame(tkm_matcher *matcher, uint32_t frame) {
+    matcher->frame_count--;
+    for (uint32_t i = frame; i < matcher->frame_count; i++) {
+        matcher->frames[i] = matcher->frames[i + 1];
+        renumber(&matcher->frames[i].caller, frame);
+    }
+    for (uint32_t i = 0; i < matcher->trial.count; i++) {
+        renumber(&matcher->trial.items[i], frame);
+    }
+}
+
+/* From the top down, so that a frame's children have gone before it is judged. */
+void tkm_frames_collect(tkm_matcher *matcher, uint32_t floor) {
+    for (uint32_t frame = matcher->frame_count; frame-- > floor;) {
+        if (!is_used(matcher, frame)) {
+            remove_frame(matcher, frame);
+        }
+    }
+}

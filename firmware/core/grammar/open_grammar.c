@@ -1,0 +1,208 @@
+/* Opens a grammar image, and checks every index in it so that the matcher does not have to. */
+#include "../base/image.h"
+#include "automaton.h"
+#include "trigger.h"
+
+enum {
+    HEAD,
+    STAT,
+    EDGE,
+    LITS,
+    PROC,
+    SETS,
+    BNDS,
+    MARK,
+    LAZY,
+    WSTA,
+    WEDG,
+    WSRC,
+    WTOK,
+    TAG_COUNT
+};
+
+static const uint32_t TAGS[TAG_COUNT] = {
+    TKM_TAG('H', 'E', 'A', 'D'), TKM_TAG('S', 'T', 'A', 'T'), TKM_TAG('E', 'D', 'G', 'E'),
+    TKM_TAG('L', 'I', 'T', 'S'), TKM_TAG('P', 'R', 'O', 'C'), TKM_TAG('S', 'E', 'T', 'S'),
+    TKM_TAG('B', 'N', 'D', 'S'), TKM_TAG('M', 'A', 'R', 'K'), TKM_TAG('L', 'A', 'Z', 'Y'),
+    TKM_TAG('W', 'S', 'T', 'A'), TKM_TAG('W', 'E', 'D', 'G'), TKM_TAG('W', 'S', 'R', 'C'),
+    TKM_TAG('W', 'T', 'O', 'K'),
+};
+
+typedef struct {
+    uint32_t vocab_checksum, start, flags;
+} head_section;
+
+typedef struct {
+    uint32_t states, edges, procedures, sets;
+} table_sizes;
+
+static bool is_valid_link(const table_sizes *sizes, uint32_t edge) {
+    uint32_t operand = tkm_link_operand(edge);
+    uint32_t target = tkm_edge_target(edge);
+    switch (tkm_link_kind_of(edge)) {
+    case TKM_LINK_AGAIN:
+        return operand < sizes->procedures;
+    case TKM_LINK_CALL:
+        return operand < sizes->procedures && (target < sizes->states || target == TKM_TAIL_CALL);
+    case TKM_LINK_TOKEN:
+        return operand < sizes->sets && target < sizes->states;
+    default:
+        return true;
+    }
+}
+
+static bool is_valid_state(const tkm_grammar *grammar, const table_sizes *sizes, uint32_t state) {
+    const uint32_t *entry = grammar->states + state;
+    uint32_t end = tkm_state_first_edge(entry[1]);
+    if (end > sizes->edges ||
+        tkm_state_first_edge(entry[0]) + tkm_state_range_count(entry[0]) > end) {
+        return false;
+    }
+    uint32_t room = 0;
+    tkm_edges edges = tkm_edges_of(grammar, state, &room);
+    for (const uint32_t *edge = edges.ranges; edge < edges.end; edge++) {
+        if (edge < edges.links ? tkm_edge_target(*edge) >= sizes->states
+                               : !is_valid_link(sizes, *edge)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+uint32_t tkm_literal_edge(const tkm_grammar *grammar, uint32_t state) {
+    const uint8_t *byte = grammar->literals + (state - grammar->state_count);
+    uint32_t target = byte[1] == TKM_RUN_END ? tkm_run_target(byte + 1) : state + 1;
+    return target << 16 | (uint32_t)byte[0] << 8 | byte[0];
+}
+
+static bool are_valid_literals(const tkm_grammar *grammar, const table_sizes *sizes) {
+    for (uint32_t state = grammar->state_count; state < sizes->states; state++) {
+        if (tkm_edge_target(tkm_literal_edge(grammar, state)) >= sizes->states) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool are_valid_procedures(const tkm_grammar *grammar, const table_sizes *sizes) {
+    for (uint32_t i = 0; i < sizes->procedures; i++) {
+        const tkm_procedure *procedure = &grammar->procedures[i];
+        if (procedure->entry >= sizes->states || procedure->min_rounds > TKM_MAX_ROUNDS ||
+            procedure->max_rounds > TKM_MAX_ROUNDS) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool are_valid_sets(const tkm_grammar *grammar, uint32_t bound_count) {
+    for (uint32_t set = 0; set < grammar->set_count; set++) {
+        const uint32_t *start = grammar->set_starts + set;
+        if (start[0] > start[1] || start[1] > bound_count) {
+            return false;
+        }
+        tkm_words_ bounds = tkm_set_bounds(grammar, set);
+        for (uint32_t i = 0; i < bounds.count; i++) {
+            if (bounds.words[i] > grammar->vocab->size ||
+                (i > 0 && bounds.words[i] <= bounds.words[i - 1])) {
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
+/* STAT, SETS and WSTA end with an entry that only says where the last item stops. */
+static uint32_t count_before_sentinel(tkm_section section) {
+    return section.size < 4 ? 0 : section.size / 4 - 1;
+}
+
+static bool open_tables(tkm_grammar *grammar, const tkm_section *sections) {
+    uint32_t literal_size = sections[LITS].size;
+    grammar->state_count = count_before_sentinel(sections[STAT]);
+    grammar->literals = (const uint8_t *)sections[LITS].words;
+    const table_sizes sizes = {
+        .states =
+            grammar->state_count + literal_size - (uint32_t)tkm_min(literal_size, TKM_RUN_END_SIZE),
+        .edges = sections[EDGE].size / 4,
+        .procedures = sections[PROC].size / (uint32_t)sizeof(tkm_procedure),
+        .sets = count_before_sentinel(sections[SETS]),
+    };
+    grammar->states = sections[STAT].words;
+    grammar->edges = sections[EDGE].words;
+    grammar->procedures = (const tkm_procedure *)sections[PROC].words;
+    grammar->set_starts = sections[SETS].words;
+    grammar->set_bounds = sections[BNDS].words;
+    grammar->set_count = sizes.sets;
+    for (uint32_t state = 0; state < grammar->state_count; state++) {
+        if (!is_valid_state(grammar, &sizes, state)) {
+            return false;
+        }
+    }
+    return sizes.states <= TKM_TAIL_CALL && grammar->start < sizes.states &&
+           are_valid_literals(grammar, &sizes) && are_valid_procedures(grammar, &sizes) &&
+           are_valid_sets(grammar, sections[BNDS].size / 4);
+}
+
+static bool are_valid_watch_edges(const tkm_watch_tables_ *watch, const tkm_section *sections) {
+    uint32_t state_count = count_before_sentinel(sections[WSTA]);
+    uint32_t edge_count = sections[WEDG].size / (uint32_t)sizeof(tkm_watch_edge);
+    for (uint32_t state = 0; state <= state_count; state++) {
+        if (tkm_state_first_edge(watch->states[state]) > edge_count) {
+            return false;
+        }
+    }
+    for (const tkm_watch_edge *edge = watch->edges; edge < watch->edges + edge_count; edge++) {
+        if (edge->target >= state_count || edge->mark_count > TKM_WATCH_MARKS_ ||
+            (uint32_t)edge->first_source + edge->mark_count > sections[WSRC].size / 2) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool open_watch(tkm_grammar *grammar, const tkm_section *sections) {
+    if (sections[LAZY].size < sizeof(tkm_watch_head)) {
+        return sections[LAZY].size == 0;
+    }
+    const tkm_watch_head *head = (const tkm_watch_head *)sections[LAZY].words;
+    grammar->lookback = head->lookback;
+    grammar->watch = (tkm_watch_tables_){
+        .head = head,
+        .states = sections[WSTA].words,
+        .edges = (const tkm_watch_edge *)sections[WEDG].words,
+        .sources = (const uint16_t *)sections[WSRC].words,
+        .tokens = {sections[WTOK].words, sections[WTOK].size / 4},
+    };
+    uint32_t state_count = count_before_sentinel(sections[WSTA]);
+    return head->start < state_count && head->opened_start < state_count &&
+           head->prompt_start < state_count && head->lookback <= TKM_MAX_LOOKBACK &&
+           are_valid_watch_edges(&grammar->watch, sections);
+}
+
+tkm_status tkm_grammar_open(tkm_grammar *grammar, const tkm_vocab *vocab, const void *image,
+                            size_t size) {
+    const tkm_image_kind kind = {TKM_TAG('T', 'K', 'M', 'G'), 1, TAGS, TAG_COUNT};
+    tkm_section sections[TAG_COUNT];
+    tkm_grammar opened = {.vocab = vocab};
+    tkm_status status = tkm_image_open(sections, &opened.checksum, &kind, image, size);
+    if (status != TKM_OK) {
+        return status;
+    }
+    if (sections[HEAD].size < sizeof(head_section)) {
+        return TKM_ERR_IMAGE;
+    }
+    const head_section *head = (const head_section *)sections[HEAD].words;
+    if (head->vocab_checksum != vocab->checksum) {
+        return TKM_ERR_WRONG_VOCAB;
+    }
+    opened.start = head->start;
+    opened.flags = head->flags;
+    opened.markers = sections[MARK].words;
+    opened.marker_count = sections[MARK].size / 4;
+    if (!open_tables(&opened, sections) || !open_watch(&opened, sections)) {
+        return TKM_ERR_IMAGE;
+    }
+    *grammar = opened;
+    return TKM_OK;
+}

@@ -1,0 +1,352 @@
+#include "pda.h"
+
+#include "call_stack.h"
+
+#define WHOLE_TOKEN 256u
+
+/* One step of a set of threads over a byte or, if `byte` is WHOLE_TOKEN, over `token`. */
+typedef struct {
+    tkm_matcher *matcher;
+    tkm_threads_ *arrivals;
+    uint32_t byte;
+    tkm_token token;
+    bool overflowed;
+} step;
+
+static void copy_threads(tkm_threads_ *to, const tkm_threads_ *from) {
+    for (uint32_t i = 0; i < from->count; i++) {
+        to->items[i] = from->items[i];
+    }
+    to->count = from->count;
+}
+
+/* Whether a thread in `state` on top of `frame` can finish within the nesting limit. Looking this
+ * far ahead means that the limit never leads the text into a dead end. */
+TKM_INLINE bool can_finish(const tkm_matcher *matcher, uint32_t state, uint16_t frame) {
+    uint32_t need = tkm_state_need(matcher->grammar, state);
+    return tkm_frames_depth(matcher, frame) + need <= matcher->nesting;
+}
+
+/* Past the minimum, a thread with fewer rounds behind it can do all that the other can. */
+static bool covers(tkm_thread thread, tkm_thread other) {
+    bool both_met = (thread.rounds & other.rounds & TKM_ROUNDS_MET) != 0;
+    return thread.state == other.state && thread.frame == other.frame &&
+           (both_met ? thread.rounds <= other.rounds : thread.rounds == other.rounds);
+}
+
+static void add_thread(step *move, tkm_threads_ *set, tkm_thread thread) {
+    if (!can_finish(move->matcher, thread.state, thread.frame)) {
+        return;
+    }
+    for (tkm_thread *known = set->items; known < set->items + set->count; known++) {
+        if (covers(*known, thread)) {
+            return;
+        }
+        /* An entered thread may have been stepped already, so only an arrival is replaced. */
+        if (set == move->arrivals && covers(thread, *known)) {
+            *known = thread;
+            return;
+        }
+    }
+    if (set->count == move->matcher->alternatives) {
+        move->overflowed = true;
+    } else {
+        set->items[set->count++] = thread;
+    }
+}
+
+static bool can_start(const step *move, const tkm_procedure *procedure) {
+    return move->byte == WHOLE_TOKEN ? procedure->starts_with_token != 0
+                                     : tkm_bit(procedure->first_bytes, move->byte);
+}
+
+static void start_round(step *move, const tkm_procedure *procedure, uint32_t finished,
+                        uint16_t frame) {
+    uint32_t rounds = finished;
+    if (finished + 1 >= procedure->min_rounds) {
+        rounds = TKM_ROUNDS_MET | (procedure->max_rounds == 0 ? 0 : finished);
+    }
+    tkm_thread thread = {procedure->entry, (uint16_t)rounds, frame};
+    add_thread(move, &move->matcher->entered, thread);
+}
+
+static void call(step *move, const tkm_procedure *procedure, tkm_thread caller) {
+    tkm_matcher *matcher = move->matcher;
+    if (caller.state == TKM_TAIL_CALL) {
+        start_round(move, procedure, 0, caller.frame);
+    } else if (tkm_frames_depth(matcher, caller.frame) < matcher->nesting &&
+               can_finish(matcher, caller.state, caller.frame)) {
+        uint16_t frame = tkm_frames_push(matcher, caller);
+        if (frame == TKM_NO_FRAME) {
+            move->overflowed = true;
+        } else {
+            start_round(move, procedure, 0, frame);
+        }
+    }
+}
+
+/* How many rounds the thread has finished once it takes an AGAIN link. */
+static uint32_t rounds_after(tkm_thread thread) {
+    return (thread.rounds & TKM_MAX_ROUNDS) + 1u;
+}
+
+static const tkm_procedure *procedure_of(const tkm_grammar *grammar, uint32_t link) {
+    return &grammar->procedures[tkm_link_operand(link)];
+}
+
+/* Whether `link` starts a round of its procedure for this thread. */
+static bool enters(const tkm_grammar *grammar, uint32_t link, tkm_thread thread) {
+    if (tkm_link_kind_of(link) != TKM_LINK_AGAIN) {
+        return tkm_link_kind_of(link) == TKM_LINK_CALL;
+    }
+    uint32_t most = procedure_of(grammar, link)->max_rounds;
+    return most == 0 || rounds_after(thread) < most;
+}
+
+static void follow_link(step *move, uint32_t link, tkm_thread thread) {
+    const tkm_grammar *grammar = move->matcher->grammar;
+    tkm_thread after = {tkm_edge_target(link), thread.rounds, thread.frame};
+    tkm_link_kind kind = tkm_link_kind_of(link);
+    if (enters(grammar, link, thread) && can_start(move, procedure_of(grammar, link))) {
+        const tkm_procedure *procedure = procedure_of(grammar, link);
+        if (kind == TKM_LINK_CALL) {
+            call(move, procedure, after);
+        } else {
+            /* Without a maximum, counting stops at the minimum. */
+            bool uncounted = procedure->max_rounds == 0 && (thread.rounds & TKM_ROUNDS_MET);
+            uint32_t finished = uncounted ? procedure->min_rounds : rounds_after(thread);
+            start_round(move, procedure, finished, thread.frame);
+        }
+    } else if (kind == TKM_LINK_TOKEN && move->byte == WHOLE_TOKEN &&
+               tkm_set_has(grammar, tkm_link_operand(link), move->token)) {
+        add_thread(move, move->arrivals, after);
+    }
+}
+
+static bool can_return(const tkm_grammar *grammar, tkm_thread thread) {
+    uint32_t room = 0;
+    tkm_edges edges = tkm_edges_of(grammar, thread.state, &room);
+    for (const uint32_t *link = edges.links; link < edges.end; link++) {
+        tkm_link_kind kind = tkm_link_kind_of(*link);
+        if (kind == TKM_LINK_RETURN ||
+            (kind == TKM_LINK_AGAIN && (thread.rounds & TKM_ROUNDS_MET))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Replaces `thread` with its caller, if it has one and may return now. */
+static bool return_to_caller(const tkm_matcher *matcher, tkm_thread *thread) {
+    if (thread->frame == TKM_NO_FRAME || !can_return(matcher->grammar, *thread)) {
+        return false;
+    }
+    *thread = matcher->frames[thread->frame].caller;
+    return true;
+}
+
+static void step_thread(step *move, tkm_thread thread) {
+    do {
+        uint32_t room = 0;
+        tkm_edges edges = tkm_edges_of(move->matcher->grammar, thread.state, &room);
+        for (const uint32_t *range = edges.ranges; range < edges.links; range++) {
+            if (move->byte < tkm_range_low(*range)) {
+                break;
+            }
+            if (move->byte <= tkm_range_high(*range)) {
+                tkm_thread after = {tkm_edge_target(*range), thread.rounds, thread.frame};
+                add_thread(move, move->arrivals, after);
+            }
+        }
+        for (const uint32_t *link = edges.links; link < edges.end; link++) {
+            follow_link(move, *link, thread);
+        }
+    } while (return_to_caller(move->matcher, &thread));
+}
+
+/* `entered` only grows, so the work is bounded even if the image loops without reading. */
+static tkm_status step_all(step *move, const tkm_threads_ *from) {
+    tkm_threads_ *entered = &move->matcher->entered;
+    entered->count = 0;
+    for (uint32_t i = 0; i < from->count; i++) {
+        step_thread(move, from->items[i]);
+    }
+    for (uint32_t i = 0; i < entered->count; i++) {
+        step_thread(move, entered->items[i]);
+    }
+    return move->overflowed ? TKM_ERR_ALTERNATIVES : TKM_OK;
+}
+
+TKM_INLINE bool is_short_of_frames(const tkm_matcher *matcher) {
+    return TKM_FRAME_CAPACITY(matcher) - matcher->frame_count < matcher->alternatives;
+}
+
+static void make_room_for_step(tkm_matcher *matcher) {
+    if (is_short_of_frames(matcher)) {
+        tkm_frames_collect(matcher, matcher->live_frames);
+    }
+}
+
+/* The common case, a lone thread in a plain state. Returns false if the byte is refused. */
+TKM_INLINE bool step_plain(const tkm_matcher *matcher, tkm_thread *thread, uint32_t byte) {
+    uint32_t room = 0;
+    tkm_edges edges = tkm_edges_of(matcher->grammar, thread->state, &room);
+    const uint32_t *range = edges.ranges;
+    while (range < edges.links && tkm_range_high(*range) < byte) {
+        range++;
+    }
+    if (range == edges.links || byte < tkm_range_low(*range) ||
+        !can_finish(matcher, tkm_edge_target(*range), thread->frame)) {
+        return false;
+    }
+    thread->state = tkm_edge_target(*range);
+    return true;
+}
+
+void tkm_trial_start(tkm_matcher *matcher) {
+    copy_threads(&matcher->trial, &matcher->live);
+    matcher->frame_count = matcher->live_frames;
+}
+
+/* Sets *taken unless the byte is refused. */
+static tkm_status step_generally(tkm_matcher *matcher, uint32_t byte, bool *taken) {
+    make_room_for_step(matcher);
+    matcher->next.count = 0;
+    step move = {matcher, &matcher->next, byte, TKM_NO_TOKEN, false};
+    tkm_status status = step_all(&move, &matcher->trial);
+    *taken = status == TKM_OK && matcher->next.count > 0;
+    if (*taken) {
+        tkm_threads_ before = matcher->trial;
+        matcher->trial = matcher->next;
+        matcher->next = before;
+    }
+    return status;
+}
+
+/* Notes the trial's place after `matched` bytes, if it and all before it can be returned to. */
+TKM_INLINE void blaze(tkm_trail *trail, const tkm_matcher *matcher, size_t matched) {
+    if (trail->length + 1 == matched && matched <= TKM_TRAIL_LENGTH && matcher->trial.count == 1) {
+        trail->places[trail->length++] =
+            (tkm_trail_place){matcher->trial.items[0], (uint16_t)matcher->frame_count};
+    }
+}
+
+tkm_status tkm_trial_text(tkm_matcher *matcher, tkm_bytes text, size_t *matched, tkm_trail *trail) {
+    tkm_status status = TKM_OK;
+    size_t at = *matched;
+    for (bool taken = true; at < text.size;) {
+        tkm_thread *lone = matcher->trial.items;
+        if (matcher->trial.count == 1 && tkm_state_is_plain(matcher->grammar, lone->state)) {
+            taken = step_plain(matcher, lone, text.data[at]);
+        } else {
+            if (trail != NULL && is_short_of_frames(matcher)) {
+                trail->length = 0; /* its frames are about to move */
+            }
+            status = step_generally(matcher, text.data[at], &taken);
+        }
+        if (!taken) {
+            break;
+        }
+        at++;
+        if (trail != NULL) {
+            blaze(trail, matcher, at);
+        }
+    }
+    *matched = at;
+    return status;
+}
+
+size_t tkm_trial_return(tkm_matcher *matcher, tkm_trail *trail, size_t matched) {
+    trail->length = tkm_min(trail->length, matched);
+    if (trail->length == 0) {
+        tkm_trial_start(matcher);
+    } else {
+        const tkm_trail_place *place = &trail->places[trail->length - 1];
+        matcher->trial.items[0] = place->thread;
+        matcher->trial.count = 1;
+        matcher->frame_count = place->frame_count;
+    }
+    return trail->length;
+}
+
+tkm_status tkm_trial_add_token(tkm_matcher *matcher, tkm_token token) {
+    make_room_for_step(matcher);
+    step move = {matcher, &matcher->trial, WHOLE_TOKEN, token, false};
+    return step_all(&move, &matcher->live);
+}
+
+/* The lowest byte from `from` that the thread might take without returning; at most `limit`. */
+static uint32_t lowest_byte(const tkm_grammar *grammar, tkm_thread thread, uint32_t from,
+                            uint32_t limit) {
+    uint32_t room = 0;
+    tkm_edges edges = tkm_edges_of(grammar, thread.state, &room);
+    for (const uint32_t *range = edges.ranges; range < edges.links; range++) {
+        if (tkm_range_high(*range) >= from && tkm_range_low(*range) < limit) {
+            limit = tkm_range_low(*range) > from ? tkm_range_low(*range) : from;
+        }
+    }
+    for (const uint32_t *link = edges.links; link < edges.end; link++) {
+        if (!enters(grammar, *link, thread)) {
+            continue;
+        }
+        const uint32_t *first_bytes = procedure_of(grammar, *link)->first_bytes;
+        for (uint32_t byte = from; byte < limit; byte++) {
+            uint32_t rest = first_bytes[byte / 32] >> (byte % 32);
+            limit = rest & 1 ? byte : limit;
+            byte |= rest == 0 ? 31 : 0;
+        }
+    }
+    return limit;
+}
+
+uint32_t tkm_trial_next_byte(const tkm_matcher *matcher, uint32_t byte) {
+    uint32_t lowest = 256;
+    for (uint32_t i = 0; i < matcher->trial.count; i++) {
+        tkm_thread thread = matcher->trial.items[i];
+        do {
+            lowest = lowest_byte(matcher->grammar, thread, byte + 1, lowest);
+        } while (return_to_caller(matcher, &thread));
+    }
+    return lowest;
+}
+
+void tkm_trial_commit(tkm_matcher *matcher) {
+    tkm_frames_collect(matcher, 0);
+    copy_threads(&matcher->live, &matcher->trial);
+    matcher->live_frames = matcher->frame_count;
+}
+
+bool tkm_threads_can_end(const tkm_matcher *matcher) {
+    for (uint32_t i = 0; i < matcher->live.count; i++) {
+        tkm_thread thread = matcher->live.items[i];
+        while (return_to_caller(matcher, &thread)) {
+        }
+        if (thread.frame == TKM_NO_FRAME && can_return(matcher->grammar, thread)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool can_read(const tkm_grammar *grammar, tkm_thread thread) {
+    uint32_t room = 0;
+    tkm_edges edges = tkm_edges_of(grammar, thread.state, &room);
+    for (const uint32_t *link = edges.links; link < edges.end; link++) {
+        if (tkm_link_kind_of(*link) == TKM_LINK_TOKEN || enters(grammar, *link, thread)) {
+            return true;
+        }
+    }
+    return edges.ranges < edges.links;
+}
+
+bool tkm_threads_can_go_on(const tkm_matcher *matcher) {
+    for (uint32_t i = 0; i < matcher->live.count; i++) {
+        tkm_thread thread = matcher->live.items[i];
+        do {
+            if (can_read(matcher->grammar, thread)) {
+                return true;
+            }
+        } while (return_to_caller(matcher, &thread));
+    }
+    return false;
+}

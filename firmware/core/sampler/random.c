@@ -1,0 +1,49 @@
+#include "random.h"
+
+#include "../base/maths.h"
+
+#define WORD_COUNT 624u
+#define SHIFT      397u
+
+void tkm_random_seed(tkm_random_ *random, uint32_t seed) {
+    for (uint32_t i = 0; i < WORD_COUNT; i++) {
+        random->words[i] = seed;
+        seed = 1812433253u * (seed ^ (seed >> 30)) + i + 1;
+    }
+    random->index = 0;
+}
+
+static uint32_t wrap(uint32_t index) {
+    return index < WORD_COUNT ? index : index - WORD_COUNT;
+}
+
+/* Renews one word of state for each word drawn, so that every draw costs the same. */
+static uint32_t next_word(tkm_random_ *random) {
+    uint32_t *words = random->words;
+    uint32_t i = random->index;
+    uint32_t joined = (words[i] & 0x80000000u) | (words[wrap(i + 1)] & 0x7FFFFFFFu);
+    uint32_t word = words[wrap(i + SHIFT)] ^ (joined >> 1) ^ (joined & 1 ? 0x9908B0DFu : 0);
+    words[i] = word;
+    random->index = wrap(i + 1);
+
+    word ^= word >> 11;
+    word ^= (word << 7) & 0x9D2C5680u;
+    word ^= (word << 15) & 0xEFC60000u;
+    return word ^ (word >> 18);
+}
+
+double tkm_random_uniform(tkm_random_ *random) {
+    double low = next_word(random);
+    double high = next_word(random);
+    double uniform = (low + high * 0x1p32) * 0x1p-64;
+    return uniform < 1.0 ? uniform : 1.0 - DBL_EPSILON / 2;
+}
+
+float tkm_random_uniform_float(tkm_random_ *random) {
+    float uniform = (float)next_word(random) * 0x1p-32f;
+    return uniform < 1.0f ? uniform : 1.0f - FLT_EPSILON / 2;
+}
+
+uint32_t tkm_random_digest(const tkm_random_ *random) {
+    return tkm_mix(random->index, random->words[random->index]);
+}

@@ -1,0 +1,249 @@
+/* Each sum has llama.cpp's order and width, because the token depends on their rounding.
+ * Weights are computed again when needed, which costs far less than the row and saves storing them.
+ */
+#include "stages.h"
+
+#include "../base/maths.h"
+#include "random.h"
+
+typedef struct {
+    const tkm_sampler_config *config;
+    tkm_ranked *items;
+    size_t count;
+} shortlist;
+
+typedef struct {
+    float peak, total;
+} softmax;
+
+bool tkm_chain_has_xtc(const tkm_sampler_config *config) {
+    return config->xtc_probability > 0.0f && config->xtc_threshold <= 0.5f;
+}
+
+size_t tkm_chain_width(const tkm_sampler *sampler) {
+    const tkm_sampler_config *config = &sampler->config;
+    bool best_wins = config->temp <= 0.0f && config->dynatemp_range <= 0.0f &&
+                     config->typical_p >= 1.0f && !tkm_chain_has_xtc(config);
+    return best_wins ? 1 : tkm_min(config->top_k, sampler->vocab_size);
+}
+
+static bool outranks(const tkm_ranked *item, const tkm_ranked *other) {
+    return item->logit > other->logit ||
+           (item->logit == other->logit && item->token < other->token);
+}
+
+/* Only typical sampling leaves the list out of order. */
+static void sort(const shortlist *list) {
+    for (size_t i = 1; i < list->count && list->config->typical_p < 1.0f; i++) {
+        tkm_ranked item = list->items[i];
+        size_t at = i;
+        for (; at > 0 && outranks(&item, &list->items[at - 1]); at--) {
+            list->items[at] = list->items[at - 1];
+        }
+        list->items[at] = item;
+    }
+}
+
+static tkm_ranked *best_of(const shortlist *list) {
+    tkm_ranked *best = list->items;
+    for (size_t i = 1; i < list->count; i++) {
+        best = outranks(&list->items[i], best) ? &list->items[i] : best;
+    }
+    return best;
+}
+
+static softmax softmax_of(const shortlist *list) {
+    softmax sums = {best_of(list)->logit, 0.0f};
+    for (size_t i = 0; i < list->count; i++) {
+        sums.total += tkm_exp(list->items[i].logit - sums.peak);
+    }
+    return sums;
+}
+
+static float probability_of(const tkm_ranked *item, softmax sums) {
+    return tkm_exp(item->logit - sums.peak) / sums.total;
+}
+
+static float entropy_of(const shortlist *list, softmax sums) {
+    float entropy = 0.0f;
+    for (size_t i = 0; i < list->count; i++) {
+        float probability = probability_of(&list->items[i], sums);
+        entropy -= probability > 0.0f ? probability * tkm_log(probability) : 0.0f;
+    }
+    return entropy;
+}
+
+static float atypicality(const tkm_ranked *item, softmax sums, float entropy) {
+    float probability = probability_of(item, sums);
+    return probability > 0.0f ? tkm_abs(-tkm_log(probability) - entropy) : FLT_MAX;
+}
+
+/* Atypicality falls and then rises along a sorted list, so the survivors grow outwards from one
+ * place. They are kept in the order in which they join, as in llama.cpp. */
+static void apply_typical(shortlist *list) {
+    if (list->config->typical_p >= 1.0f) {
+        return;
+    }
+    softmax sums = softmax_of(list);
+    float entropy = entropy_of(list, sums);
+    tkm_ranked *end = list->items + list->count;
+    tkm_ranked *first = list->items;
+    while (first + 1 < end &&
+           atypicality(first + 1, sums, entropy) <= atypicality(first, sums, entropy)) {
+        first++;
+    }
+    size_t kept = 1;
+    float mass = probability_of(first, sums);
+    for (; kept < list->count && (mass <= list->config->typical_p || kept < list->config->min_keep);
+         kept++) {
+        tkm_ranked *right = first + kept;
+        if (right == end || (first > list->items && atypicality(first - 1, sums, entropy) <=
+                                                        atypicality(right, sums, entropy))) {
+            tkm_ranked left = *--first;
+            memmove(first, first + 1, kept * sizeof *first);
+            first[kept] = left;
+        }
+        mass += probability_of(first + kept, sums);
+    }
+    list->items = first;
+    list->count = kept;
+}
+
+static void apply_top_p(shortlist *list) {
+    const tkm_sampler_config *config = list->config;
+    if (config->top_p >= 1.0f) {
+        return;
+    }
+    softmax sums = softmax_of(list);
+    sort(list);
+    float mass = 0.0f;
+    size_t kept = 0;
+    do {
+        mass += probability_of(&list->items[kept++], sums);
+    } while (kept < list->count && (mass < config->top_p || kept < config->min_keep));
+    list->count = kept;
+}
+
+static void apply_min_p(shortlist *list) {
+    if (list->config->min_p <= 0.0f) {
+        return;
+    }
+    float lowest = best_of(list)->logit + tkm_log(list->config->min_p);
+    size_t passing = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        passing += list->items[i].logit >= lowest;
+    }
+    size_t least = list->config->min_keep > 0 ? list->config->min_keep : 1;
+    if (passing < least) {
+        sort(list);
+        list->count = tkm_min(least, list->count);
+        return;
+    }
+    for (size_t from = 0, to = 0; to < passing; from++) {
+        if (list->items[from].logit >= lowest) {
+            list->items[to++] = list->items[from];
+        }
+    }
+    list->count = passing;
+}
+
+static void apply_xtc(shortlist *list, tkm_random_ *random) {
+    const tkm_sampler_config *config = list->config;
+    if (random == NULL || list->count < 2 ||
+        tkm_random_uniform_float(random) > config->xtc_probability) {
+        return;
+    }
+    sort(list);
+    softmax sums = softmax_of(list);
+    size_t dropped = 0;
+    while (dropped + 1 < list->count &&
+           probability_of(&list->items[dropped + 1], sums) >= config->xtc_threshold) {
+        dropped++;
+    }
+    if (list->count - dropped >= config->min_keep) {
+        list->items += dropped;
+        list->count -= dropped;
+    }
+}
+
+/* For a share from 0 to 1, give or take rounding, and an exponent of at least 0. */
+static float power_of(float share, float exponent) {
+    if (exponent == 1.0f) {
+        return share;
+    }
+    if (exponent == 0.0f || share >= 1.0f) {
+        return 1.0f;
+    }
+    return share > 0.0f ? tkm_exp(exponent * tkm_log(share)) : 0.0f;
+}
+
+static float temperature_for(const shortlist *list) {
+    const tkm_sampler_config *config = list->config;
+    if (config->dynatemp_range <= 0.0f) {
+        return config->temp;
+    }
+    if (list->count == 1) {
+        return 1.0f;
+    }
+    sort(list);
+    float share = entropy_of(list, softmax_of(list)) / -tkm_log(1.0f / (float)list->count);
+    float low =
+        config->temp > config->dynatemp_range ? config->temp - config->dynatemp_range : 0.0f;
+    float high = config->temp + config->dynatemp_range;
+    return low + (high - low) * power_of(share, config->dynatemp_exp);
+}
+
+/* A temperature that makes the best logit overflow is greedy, like zero. */
+static void apply_temperature(shortlist *list) {
+    float temp = temperature_for(list);
+    tkm_ranked *best = best_of(list);
+    if (!tkm_is_finite(temp) || temp <= 0.0f || !tkm_is_finite(best->logit / temp)) {
+        list->items = best;
+        list->count = 1;
+        return;
+    }
+    for (size_t i = 0; i < list->count; i++) {
+        list->items[i].logit /= temp;
+    }
+}
+
+static tkm_candidate candidate_of(const tkm_ranked *item, float peak, double total) {
+    double weight = (double)tkm_exp(item->logit - peak);
+    return (tkm_candidate){item->token, item->logit, (float)(weight / total)};
+}
+
+static int32_t draw(const shortlist *list, tkm_random_ *random, tkm_choice *choice) {
+    float peak = best_of(list)->logit;
+    double total = 0.0;
+    for (size_t i = 0; i < list->count; i++) {
+        total += (double)tkm_exp(list->items[i].logit - peak);
+    }
+    double target = total * tkm_random_uniform(random);
+    const tkm_ranked *winner = list->items;
+    for (double reached = 0.0; winner + 1 < list->items + list->count; winner++) {
+        reached += (double)tkm_exp(winner->logit - peak);
+        if (reached >= target) {
+            break;
+        }
+    }
+    int32_t key = winner->key;
+    choice->chosen = candidate_of(winner, peak, total);
+    sort(list);
+    for (size_t i = 0; i < list->count; i++) {
+        tkm_candidate candidate = candidate_of(&list->items[i], peak, total);
+        memcpy(&list->items[i], &candidate, sizeof candidate);
+    }
+    choice->candidates = (const tkm_candidate *)list->items;
+    choice->candidate_count = list->count;
+    return key;
+}
+
+int32_t tkm_chain_choose(tkm_sampler *sampler, tkm_choice *choice, tkm_ranked *best, size_t count) {
+    shortlist list = {&sampler->config, best, count};
+    apply_typical(&list);
+    apply_top_p(&list);
+    apply_min_p(&list);
+    apply_xtc(&list, sampler->xtc_random);
+    apply_temperature(&list);
+    return draw(&list, &sampler->random, choice);
+}

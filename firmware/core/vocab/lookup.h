@@ -1,0 +1,75 @@
+/* Reads the tables of an opened vocabulary. tkm_vocab_open() has checked every index in them. */
+#ifndef TKM_TABLES_H
+#define TKM_TABLES_H
+
+#include "../base/base.h"
+#include "tokmote/vocab.h"
+
+enum {
+    TKM_KIND_BYTE_BPE, /* patterns cut the text; merging starts from bytes */
+    TKM_KIND_SPM,      /* merging starts from characters; broken UTF-8 is kept */
+    TKM_KIND_CHAR_BPE, /* the same, but broken UTF-8 becomes U+FFFD */
+    TKM_KIND_COUNT
+};
+
+#define TKM_VOCAB_ADD_BOS     0x1u
+#define TKM_VOCAB_ADD_EOS     0x2u
+#define TKM_VOCAB_ADD_SPACE   0x4u  /* before each stretch of text, when encoding */
+#define TKM_VOCAB_STRIP_SPACE 0x8u  /* from the first token, when decoding */
+#define TKM_VOCAB_ONE_SPACE   0x10u /* add none to a stretch that starts with one */
+#define TKM_VOCAB_FIRST_SPACE 0x20u /* add none after a special token */
+#define TKM_VOCAB_LEFTMOST                                                                         \
+    0x40u /* of overlapping special tokens the first wins, not the longest                         \
+           */
+
+/* Tokens that are text only when the caller asks. */
+#define TKM_ATTR_HIDDEN (TKM_ATTR_CONTROL | TKM_ATTR_UNKNOWN)
+
+#define TKM_SPANS_PER_BASE 32u
+#define TKM_ATTRIBUTE_BITS 12u
+#define TKM_CLASS_BITS     8u
+
+/* A slot of the hash index: a token id, a flag, and the low bits of the piece's hash. */
+#define TKM_SLOT_HASH_BITS 6u
+#define TKM_SLOT_MERGEABLE (1u << TKM_SLOT_HASH_BITS)
+#define TKM_SLOT_ID_SHIFT  (TKM_SLOT_HASH_BITS + 1)
+#define TKM_NO_SLOT        0xFFFFFFFFu
+
+TKM_INLINE uint32_t tkm_packed_at(const tkm_packed_ *table, uint32_t index) {
+    uint32_t bit = index * table->bits;
+    const uint32_t *word = table->words + bit / 32;
+    /* Two shifts, because one of 32 is undefined. The table ends with a spare word. */
+    uint32_t value = word[0] >> (bit % 32) | word[1] << 1 << (31 - bit % 32);
+    return value & ((1u << table->bits) - 1);
+}
+
+/* Where span `index` starts, which is where the one before it ends. */
+TKM_INLINE uint32_t tkm_span_start(const tkm_spans_ *spans, uint32_t index) {
+    return spans->bases[index / TKM_SPANS_PER_BASE] + spans->deltas[index];
+}
+
+/* The value of the range that holds `key`, in a table of (first key << bits | value). */
+uint32_t tkm_range_value(const tkm_words_ *ranges, uint32_t bits, uint32_t key);
+
+/* The lowest end-of-generation id from `first` up, or TKM_NO_TOKEN. */
+tkm_token tkm_vocab_next_end(const tkm_vocab *vocab, tkm_token first);
+
+/* The index slot of the token that spells `text`, which is not empty, or TKM_NO_SLOT. */
+uint32_t tkm_vocab_find(const tkm_vocab *vocab, const uint8_t *text, size_t size);
+
+/* `order` lists ids by piece. From index `from`, skips the pieces that are `prefix` itself or
+ * continue it with a byte below `byte`, and returns the next index. */
+uint32_t tkm_order_seek(const tkm_vocab *vocab, const tkm_packed_ *order, uint32_t from,
+                        tkm_bytes prefix, uint32_t byte);
+
+typedef struct {
+    tkm_token token;
+    size_t size; /* 0 if nothing matches */
+    bool open;   /* the text ran out while a longer piece still matched */
+} tkm_match;
+
+/* The longest piece in `order` that starts `text` and has none of the `excluded` attributes. */
+tkm_match tkm_order_longest(const tkm_vocab *vocab, const tkm_packed_ *order, tkm_bytes text,
+                            uint32_t excluded);
+
+#endif

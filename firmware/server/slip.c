@@ -1,0 +1,83 @@
+#include "slip.h"
+
+#include "../core/base/crc32.h"
+
+#define DELIMITER         TKM_FRAME_DELIMITER
+#define ESCAPE            0xDBu
+#define ESCAPED_DELIMITER 0xDCu
+#define ESCAPED_ESCAPE    0xDDu
+
+/* The CRC of any message followed by its own CRC. */
+#define CRC_RESIDUE 0x2144DF1Cu
+
+static size_t end_frame(tkm_frame_reader *reader) {
+    size_t size = reader->size;
+    bool intact = !reader->spoiled && !reader->escaped && size > TKM_FRAME_CRC_SIZE &&
+                  tkm_crc32(reader->buffer, size) == CRC_RESIDUE;
+    reader->size = 0;
+    reader->escaped = reader->spoiled = false;
+    return intact ? size - TKM_FRAME_CRC_SIZE : 0;
+}
+
+static void store(tkm_frame_reader *reader, uint8_t byte) {
+    if (reader->escaped) {
+        reader->escaped = false;
+        reader->spoiled |= byte != ESCAPED_DELIMITER && byte != ESCAPED_ESCAPE;
+        byte = byte == ESCAPED_DELIMITER ? DELIMITER : ESCAPE;
+    } else if (byte == ESCAPE) {
+        reader->escaped = true;
+        return;
+    }
+    if (reader->size < reader->capacity) {
+        reader->buffer[reader->size++] = byte;
+    } else {
+        reader->spoiled = true;
+    }
+}
+
+size_t tkm_frame_read(tkm_frame_reader *reader, const uint8_t *bytes, size_t count,
+                      size_t *message_size) {
+    for (size_t i = 0; i < count; i++) {
+        if (bytes[i] != DELIMITER) {
+            store(reader, bytes[i]);
+            continue;
+        }
+        *message_size = end_frame(reader);
+        if (*message_size > 0) {
+            return i + 1;
+        }
+    }
+    *message_size = 0;
+    return count;
+}
+
+void tkm_frame_seal(tkm_frame_writer *writer, size_t message_size) {
+    uint32_t crc = tkm_crc32(writer->buffer, message_size);
+    memcpy(writer->buffer + message_size, &crc, sizeof crc);
+    writer->size = message_size + sizeof crc;
+    writer->sent = 0;
+}
+
+void tkm_frame_rewind(tkm_frame_writer *writer) {
+    if (writer->sent == writer->size + 2) {
+        writer->sent = 0;
+    }
+}
+
+size_t tkm_frame_write(tkm_frame_writer *writer, uint8_t *out, size_t capacity) {
+    size_t count = 0;
+    for (; writer->size > 0 && writer->sent < writer->size + 2 && count + 2 <= capacity;
+         writer->sent++) {
+        if (writer->sent == 0 || writer->sent > writer->size) {
+            out[count++] = DELIMITER;
+            continue;
+        }
+        uint8_t byte = writer->buffer[writer->sent - 1];
+        if (byte == DELIMITER || byte == ESCAPE) {
+            out[count++] = ESCAPE;
+            byte = byte == DELIMITER ? ESCAPED_DELIMITER : ESCAPED_ESCAPE;
+        }
+        out[count++] = byte;
+    }
+    return count;
+}
