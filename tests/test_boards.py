@@ -17,15 +17,15 @@ from tests.support.builds import TEST_SOURCES, build_altered, copy_board, output
 from tests.support.desk import board_on_a_port
 from tests.support.small_suite import write_small_suite
 from tokmote.boards.board import FIRMWARE, board_names, load_board
-from tokmote.boards.build import Link, build_firmware
-from tokmote.boards.elf import measure
-from tokmote.boards.toolchain import Compiler, Level, Toolchain, binutil
 from tokmote.device.channel import PortChannel
 from tokmote.device.client import Client
 from tokmote.device.reference import host_client
 from tokmote.device.rows import Row
 from tokmote.device.target import Place, Target
-from tokmote.errors import InputError, LinkError
+from tokmote.support.errors import InputError, LinkError
+from tokmote.toolchain.build import Link, build_firmware
+from tokmote.toolchain.compilers import Compiler, Level, Toolchain, binutil
+from tokmote.toolchain.elf import measure
 
 VOCAB = vocabs.of_size(600)
 COUNT_LOOP, PEEK = 0, 1

@@ -13,9 +13,9 @@ import tokmote
 from tests.support import vocabs
 from tests.support.builds import TEST_SOURCES, output_of
 from tokmote.boards.board import FIRMWARE, load_board
-from tokmote.boards.build import Link, board_flags, runtime_sources
-from tokmote.boards.toolchain import Toolchain, binutil
 from tokmote.device.target import Place, Target
+from tokmote.toolchain.build import Link, board_flags, runtime_sources
+from tokmote.toolchain.compilers import Toolchain, binutil
 
 PROMPT = "<|im_start|>user\ndim the hall light to 30<|im_end|>\n<|im_start|>assistant\n"
 ARGUMENTS = {

@@ -16,8 +16,8 @@ from tests.support import vocabs
 from tests.support.builds import output_of
 from tests.support.vocabs import QEMU, QEMU_UART
 from tokmote.boards.board import FIRMWARE, KERNELS, load_board
-from tokmote.boards.build import COMMON_FLAGS, Link, build_firmware
-from tokmote.boards.elf import measure
+from tokmote.toolchain.build import COMMON_FLAGS, Link, build_firmware
+from tokmote.toolchain.elf import measure
 
 BOARD = load_board("mps2-an386")
 

@@ -14,10 +14,10 @@ from tests.support import vocabs
 from tests.support.builds import copy_board, output_of
 from tests.support.desk import board_on_a_port, board_with_files
 from tests.support.small_suite import write_small_suite
-from tokmote.boards.artifacts import intel_hex
 from tokmote.boards.board import board_names, load_board
 from tokmote.boards.flashing import Tool, flash_commands, tools_for
-from tokmote.boards.toolchain import binutil
+from tokmote.toolchain.artifacts import intel_hex
+from tokmote.toolchain.compilers import binutil
 
 VOCAB = vocabs.of_size(300)
 

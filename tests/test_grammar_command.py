@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tokmote.replay.cases import BUNDLED
-from tokmote.replay.downloads import llama_cpp_data
+from tokmote.sources.downloads import llama_cpp_data
 
 VOCAB = f"--vocab={BUNDLED / 'vocabs' / 'small.json'}"
 HOME = BUNDLED / "tools" / "home.json"

@@ -10,7 +10,7 @@ from tests.support.masks import walk_together
 from tokmote.models.llama_sampler import LlamaGrammar
 from tokmote.models.llama_vocab import LlamaVocab
 from tokmote.models.vocab_gguf import write_vocab_gguf
-from tokmote.replay.downloads import llama_cpp_data
+from tokmote.sources.downloads import llama_cpp_data
 from tokmote.vocab.source import Source
 
 SAMPLE_GRAMMARS = sorted((llama_cpp_data() / "grammars").glob("*.gbnf"))

@@ -17,13 +17,13 @@ import tokmote
 from tests.support import vocabs
 from tests.support.schemas import SCHEMAS
 from tests.support.walks import Walker, json_vocab
-from tokmote.files import decode_text
-from tokmote.grammar.needs import needs_of
-from tokmote.grammar.tools.formats import FORMATS
-from tokmote.replay import downloads
+from tokmote.grammar.sizing import needs_of
 from tokmote.replay.cases import BUNDLED, assemble
 from tokmote.replay.suite import read_suite
 from tokmote.replay.trace import Trace
+from tokmote.sources import downloads
+from tokmote.support.files import decode_text
+from tokmote.toolcalls.formats import FORMATS
 
 SMALL = BUNDLED / "vocabs" / "small.json"
 KEPT = BUNDLED.parent / "tests" / "released" / "1"

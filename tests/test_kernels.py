@@ -8,9 +8,9 @@ import pytest
 
 from tests.support.builds import TEST_SOURCES, output_of
 from tokmote.boards.board import FIRMWARE, KERNELS, load_board
-from tokmote.boards.build import COMMON_FLAGS, Link, build_firmware
-from tokmote.boards.toolchain import Compiler, Toolchain
 from tokmote.device.target import Place, Target
+from tokmote.toolchain.build import COMMON_FLAGS, Link, build_firmware
+from tokmote.toolchain.compilers import Compiler, Toolchain
 
 
 @pytest.mark.parametrize("kernel", ["host", "portable"])

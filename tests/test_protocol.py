@@ -11,12 +11,12 @@ import pytest
 import tokmote
 from tests.support import vocabs
 from tests.support.core import header_text
-from tokmote.device import protocol
 from tokmote.device.channel import PortChannel
 from tokmote.device.client import Client
 from tokmote.device.reference import HOST_LIMITS, ReferencePort, host_client
 from tokmote.device.rows import Row
-from tokmote.options import OPTIONS
+from tokmote.formats import protocol
+from tokmote.formats.options import OPTIONS
 from tokmote.vocab.source import Attribute
 
 HELLO, SAMPLE, ACCEPT, SET_GRAMMAR, PRIME = 1, 4, 5, 7, 8

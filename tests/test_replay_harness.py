@@ -10,7 +10,7 @@ from tests.support import vocabs
 from tests.support.desk import board_on_a_port
 from tests.support.vocabs import QEMU, QEMU_UART
 from tokmote.boards.board import FIRMWARE, load_board
-from tokmote.boards.build import Link, build_firmware
+from tokmote.toolchain.build import Link, build_firmware
 
 BOARD = load_board("mps2-an386")
 

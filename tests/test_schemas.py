@@ -13,10 +13,10 @@ from tests.support.walks import Walker, accepts, json_vocab
 from tokmote.boards.board import FIRMWARE
 from tokmote.device.channel import PortChannel
 from tokmote.device.client import Client
-from tokmote.device.protocol import Opcode
 from tokmote.device.reference import HOST_LIMITS, ReferencePort, host_client
-from tokmote.grammar.needs import STRUCTS_SIZE, needs_of
-from tokmote.grammar.tools.formats import FORMATS
+from tokmote.formats.protocol import Opcode
+from tokmote.grammar.sizing import STRUCTS_SIZE, needs_of
+from tokmote.toolcalls.formats import FORMATS
 
 VOCAB = json_vocab()
 WALKS_EACH = -(-10_000 // len(SCHEMAS))

@@ -20,10 +20,10 @@ from tokmote.boards.board import load_board
 from tokmote.device import channel
 from tokmote.device.channel import PortChannel
 from tokmote.device.client import Client
-from tokmote.device.protocol import Opcode
 from tokmote.device.reference import ReferencePort
 from tokmote.device.target import Target
-from tokmote.errors import LinkError
+from tokmote.formats.protocol import Opcode
+from tokmote.support.errors import LinkError
 
 VOCAB = vocabs.of_size(300)
 

@@ -10,25 +10,25 @@ import tokmote
 from tests.support import vocabs
 from tests.support.builds import copy_board, output_of
 from tokmote.boards.board import FIRMWARE, board_names, load_board
-from tokmote.boards.build import (
+from tokmote.device.channel import PortChannel
+from tokmote.device.client import Client
+from tokmote.device.rows import Row
+from tokmote.device.session import Session
+from tokmote.device.target import Target
+from tokmote.formats.protocol import Opcode
+from tokmote.replay.cases import BUNDLED
+from tokmote.replay.mirror import Mirror
+from tokmote.toolchain.build import (
     COMMON_FLAGS,
     Link,
     board_flags,
     build_firmware,
     firmware_sources,
 )
-from tokmote.boards.elf import functions, measure
-from tokmote.boards.footprint import link_part
-from tokmote.boards.stack import CallGraph
-from tokmote.boards.toolchain import Toolchain
-from tokmote.device.channel import PortChannel
-from tokmote.device.client import Client
-from tokmote.device.protocol import Opcode
-from tokmote.device.rows import Row
-from tokmote.device.session import Session
-from tokmote.device.target import Target
-from tokmote.replay.cases import BUNDLED
-from tokmote.replay.mirror import Mirror
+from tokmote.toolchain.compilers import Toolchain
+from tokmote.toolchain.elf import functions, measure
+from tokmote.toolchain.footprint import link_part
+from tokmote.toolchain.stack import CallGraph
 
 HIFIVE1 = load_board("hifive1")
 

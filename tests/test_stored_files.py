@@ -8,10 +8,10 @@ import pytest
 import tokmote
 from tests.support import vocabs
 from tests.support.core import OpenVocab, lib
+from tokmote.formats.vocab_image import VOCAB_IMAGE
 from tokmote.replay.cases import BUNDLED, load_suite
 from tokmote.replay.trace import Trace
 from tokmote.replay.vocabularies import find_source
-from tokmote.vocab.layout import VOCAB_IMAGE
 
 HEAD = 'version = 1\nvocab = "llama-spm"\n'
 CASE = '[[case]]\nname = "é"\n'

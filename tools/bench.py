@@ -7,7 +7,7 @@ from xml.sax.saxutils import escape
 
 from tokmote.bench.figure import Figure, rounded
 from tokmote.bench.parts import Part, as_table, measure
-from tokmote.files import read_text, write_bytes
+from tokmote.support.files import read_text, write_bytes
 from tools.system import ROOT, announce
 
 PAGE = ROOT / "docs" / "performance.md"

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from tokmote.boards.board import FIRMWARE
-from tokmote.boards.build import build_reference
+from tokmote.toolchain.build import build_reference
 from tools import fuzz
 from tools.system import give_up, run
 

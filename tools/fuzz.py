@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tokmote.boards.board import FIRMWARE
-from tokmote.boards.build import COMMON_FLAGS, compile_cached, library_sources
-from tokmote.files import cache_folder, write_bytes
+from tokmote.support.files import cache_folder, write_bytes
+from tokmote.toolchain.build import COMMON_FLAGS, compile_cached, library_sources
 from tools.fuzz_inputs import make_inputs
 from tools.system import ROOT, announce
 

@@ -11,13 +11,13 @@ import numpy as np
 from tokmote import Error, Grammar, Trigger, Vocab
 from tokmote.device.channel import PortChannel
 from tokmote.device.client import Client
-from tokmote.device.framing import frame
-from tokmote.device.protocol import LOGIT_TYPES, REQUEST_HEADER, Frame, Opcode, RequestHeader
 from tokmote.device.reference import HOST_LIMITS, ReferencePort
 from tokmote.device.rows import Row
-from tokmote.files import read_text
-from tokmote.options import OPTIONS
+from tokmote.formats.options import OPTIONS
+from tokmote.formats.protocol import LOGIT_TYPES, REQUEST_HEADER, Frame, Opcode, RequestHeader
+from tokmote.formats.slip import frame
 from tokmote.replay.cases import BUNDLED
+from tokmote.support.files import read_text
 from tokmote.vocab.pretokenizers import DIGIT_PATTERN, GPT2_PATTERN
 from tokmote.vocab.source import Attribute, Kind, Lines, Source, Spacing
 from tokmote.vocab.spelling import ALPHABET

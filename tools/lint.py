@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tokmote.boards.board import DEFAULT_BOARD, FIRMWARE, Board, board_names, load_board
-from tokmote.boards.build import COMMON_FLAGS, Link, board_flags, firmware_sources
-from tokmote.boards.export import WorkSizes, render_header
-from tokmote.boards.toolchain import Compiler, Toolchain
-from tokmote.files import write_bytes
+from tokmote.codegen.export import WorkSizes, render_header
+from tokmote.support.files import write_bytes
+from tokmote.toolchain.build import COMMON_FLAGS, Link, board_flags, firmware_sources
+from tokmote.toolchain.compilers import Compiler, Toolchain
 from tools.system import ROOT, run
 
 _GENERATED = ROOT / "build" / "lint"
@@ -40,6 +40,7 @@ def _boards_by_source() -> dict[Path, Board | None]:
     for folder in (
         ROOT / "tests" / "firmware",
         FIRMWARE / "probes",
+        ROOT / "host" / "tokmote" / "toolchain",
         ROOT / "examples" / "tool_call",
     ):
         found |= dict.fromkeys(folder.glob("*.c"), load_board(DEFAULT_BOARD))

@@ -5,8 +5,8 @@ import os
 import tempfile
 from pathlib import Path
 
-from tokmote.files import cache_folder, read_bytes, write_bytes
-from tokmote.replay.downloads import LLAMA_CPP_VERSION, llama_cpp_sdist
+from tokmote.sources.downloads import LLAMA_CPP_VERSION, llama_cpp_sdist
+from tokmote.support.files import cache_folder, read_bytes, write_bytes
 from tools.environment import pip
 from tools.system import announce, require_programs
 

@@ -10,15 +10,15 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 
 from tokmote.boards.board import board_names, load_board
-from tokmote.boards.build import Link, build_firmware
-from tokmote.boards.toolchain import DEFAULT_TOOLCHAIN, Compiler, Level, Toolchain
 from tokmote.device.target import Place, Target
-from tokmote.errors import MismatchError
-from tokmote.files import read_text, write_bytes
 from tokmote.replay.cases import BUNDLED, Suite, bundled_names, load_suite
 from tokmote.replay.play import Transcript
 from tokmote.replay.report import table
 from tokmote.replay.runner import Pass, run_suite
+from tokmote.support.errors import MismatchError
+from tokmote.support.files import read_text, write_bytes
+from tokmote.toolchain.build import Link, build_firmware
+from tokmote.toolchain.compilers import DEFAULT_TOOLCHAIN, Compiler, Level, Toolchain
 from tools.system import ROOT, announce
 
 REPORT = ROOT / "TEST_REPORT.md"

@@ -9,7 +9,7 @@ import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tokmote.files import read_text
+from tokmote.support.files import read_text
 from tools.system import ROOT, announce, give_up
 
 _LIST = tomllib.loads(read_text(ROOT / "tools" / "mutants.toml"))

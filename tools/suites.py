@@ -6,7 +6,6 @@ from typing import Any
 
 import tomlkit
 
-from tokmote.files import read_text, write_bytes
 from tokmote.models.optional import import_optional
 from tokmote.models.transformers_model import TransformersModel
 from tokmote.replay.cases import BUNDLED, load_suite
@@ -14,6 +13,7 @@ from tokmote.replay.oracle import ask_llama_cpp
 from tokmote.replay.record import record, run_model
 from tokmote.replay.suite import read_suite
 from tokmote.replay.vocabularies import FROM_HUB, load_vocab
+from tokmote.support.files import read_text, write_bytes
 from tools.system import announce
 
 _IDS_PER_LINE = 12

@@ -10,10 +10,10 @@ from invoke.tasks import task
 from tokmote.bench.parts import Part
 from tokmote.boards.board import load_board
 from tokmote.boards.flashing import Tool, choose_tool
-from tokmote.boards.programs import run_program
-from tokmote.errors import Error
 from tokmote.replay.cases import BUNDLED, find_suites
-from tokmote.replay.downloads import llama_cpp_data
+from tokmote.sources.downloads import llama_cpp_data
+from tokmote.support.errors import Error
+from tokmote.support.programs import run_program
 from tools import bench as benchmarks
 from tools import coverage, fuzz, matrix, mutants
 from tools import lint as checks

@@ -3,14 +3,14 @@
 The names below are the public interface. The subpackages are internal.
 """
 
-from tokmote.chat.detect import TemplateFormat, detect_format
-from tokmote.chat.parser import Parser, Part
 from tokmote.device.connect import connect
 from tokmote.device.device import Device
 from tokmote.device.step import Candidate, Stats, Step, Turn
-from tokmote.errors import Error
 from tokmote.grammar.grammar import Grammar
 from tokmote.grammar.lazy.trigger import Trigger
+from tokmote.support.errors import Error
+from tokmote.toolcalls.detect import TemplateFormat, detect_format
+from tokmote.toolcalls.parser import Parser, Part
 from tokmote.vocab.pack import pack
 from tokmote.vocab.vocab import Vocab
 

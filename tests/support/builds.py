@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from tokmote.boards.board import FIRMWARE
-from tokmote.boards.build import build_firmware
+from tokmote.toolchain.build import build_firmware
 
 TEST_SOURCES = Path(__file__).parents[1] / "firmware"
 

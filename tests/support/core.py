@@ -6,7 +6,7 @@ import subprocess
 import cffi
 
 from tokmote.boards.board import FIRMWARE
-from tokmote.boards.build import build_reference
+from tokmote.toolchain.build import build_reference
 
 _HEADERS = ("types", "vocab", "tokenizer", "sampler", "grammar", "turn", "protocol")
 

@@ -5,8 +5,8 @@ import socket
 import subprocess
 
 from tokmote.boards.board import load_board
-from tokmote.boards.build import Link, build_firmware
 from tokmote.boards.emulator import Machine, emulate_uart
+from tokmote.toolchain.build import Link, build_firmware
 
 
 @contextlib.contextmanager

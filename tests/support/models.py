@@ -9,9 +9,9 @@ from pathlib import Path
 
 import huggingface_hub
 
-from tokmote.files import cache_folder, replacing
-from tokmote.replay.downloads import LLAMA_CPP_VERSION, llama_cpp_sdist
 from tokmote.replay.vocabularies import FROM_HUB
+from tokmote.sources.downloads import LLAMA_CPP_VERSION, llama_cpp_sdist
+from tokmote.support.files import cache_folder, replacing
 
 SMOLLM2, _REVISION, _ = FROM_HUB["smollm2"]
 SMOLVLM2 = FROM_HUB["smolvlm2"][0]

@@ -13,15 +13,15 @@ from tokmote.bench.figure import Figure
 from tokmote.boards.board import DEFAULT_BOARD, load_board
 from tokmote.device.channel import PortChannel
 from tokmote.device.client import Client
-from tokmote.device.protocol import Opcode
 from tokmote.device.reference import host_client
 from tokmote.device.rows import Row
 from tokmote.device.step import Step
 from tokmote.device.target import Place, Target
-from tokmote.errors import MismatchError
+from tokmote.formats.protocol import Opcode
 from tokmote.grammar.grammar import Grammar
 from tokmote.replay.cases import Case
 from tokmote.replay.play import Transcript, play, play_on_host
+from tokmote.support.errors import MismatchError
 from tokmote.vocab.vocab import Vocab
 
 BOARDS = (DEFAULT_BOARD, "mps3-an547", "hifive1", "microbit")

@@ -11,12 +11,12 @@ import numpy as np
 import numpy.typing as npt
 
 from tokmote.boards.board import FIRMWARE
-from tokmote.boards.build import COMMON_FLAGS, compile_cached, library_sources
-from tokmote.device.values import Logits
-from tokmote.errors import ToolError
-from tokmote.files import read_text
 from tokmote.models.llama_sampler import LlamaGrammar, LlamaSampler
 from tokmote.models.llama_vocab import LlamaVocab, llama_api
+from tokmote.support.errors import ToolError
+from tokmote.support.files import read_text
+from tokmote.support.values import Logits
+from tokmote.toolchain.build import COMMON_FLAGS, compile_cached, library_sources
 from tokmote.vocab.vocab import Vocab
 
 SEED = 1

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from tokmote.bench import inputs, peers
 from tokmote.bench.figure import Figure
 from tokmote.bench.harness import Harness, Timed
-from tokmote.errors import MismatchError
-from tokmote.files import read_text
 from tokmote.replay.oracle import load_llama_vocab
 from tokmote.replay.vocabularies import find_source
+from tokmote.support.errors import MismatchError
+from tokmote.support.files import read_text
 from tokmote.vocab.pack import read_source
 
 _VOCABS = ("llama-spm", "llama-bpe", "qwen2", "gemma-4")

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from tokmote.bench.harness import Harness, Timed
-from tokmote.device.values import Logits
 from tokmote.models.optional import import_optional
+from tokmote.support.values import Logits
 from tokmote.vocab.source import Attribute, Source
 from tokmote.vocab.spelling import input_bytes
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from tokmote.bench import inputs
 from tokmote.bench.figure import Figure
 from tokmote.boards.board import DEFAULT_BOARD, FIRMWARE, load_board
-from tokmote.boards.build import COMMON_FLAGS, compile_cached, library_sources
-from tokmote.boards.elf import measure
-from tokmote.boards.toolchain import DEFAULT_TOOLCHAIN
+from tokmote.toolchain.build import COMMON_FLAGS, compile_cached, library_sources
+from tokmote.toolchain.compilers import DEFAULT_TOOLCHAIN
+from tokmote.toolchain.elf import measure
 
 _KIB = 1024
 _IMAGE_TARGETS = {

@@ -1,1 +1,1 @@
-"""Board descriptions, firmware builds and the emulator."""
+"""Board descriptions, the emulator and flashing."""

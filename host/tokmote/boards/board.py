@@ -4,12 +4,13 @@ import itertools
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from tokmote.boards.architectures import ARCHITECTURES
 from tokmote.boards.description import FlashTools, Region, read_description, read_region
-from tokmote.errors import InputError, suggest
-from tokmote.files import packaged
+from tokmote.formats.limits import Limits
+from tokmote.support.errors import InputError, suggest
+from tokmote.support.files import packaged
 
 FIRMWARE = packaged("firmware")
 
@@ -18,20 +19,6 @@ KERNELS = FIRMWARE / "core" / "sampler" / "kernels"
 DEFAULT_BOARD = "mps2-an386"
 
 _LONGEST_NAME = 64  # bytes that a greeting has room for
-
-
-class Limits(NamedTuple):
-    """tkm_limits of firmware/server/server.h, in the same order."""
-
-    frame_size: int
-    scratch_size: int
-    grammar_size: int
-    sampler_size: int
-    top_k: int
-    few_ids: int
-    nesting: int
-    alternatives: int
-    lookback: int
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from typing import Annotated, Literal, NamedTuple, Self
 import pydantic
 from pydantic import Field
 
-from tokmote.checked_toml import Table, check, read_toml
-from tokmote.errors import InputError
-from tokmote.files import read_text
+from tokmote.support.checked_toml import Table, check, read_toml
+from tokmote.support.errors import InputError
+from tokmote.support.files import read_text
 
 DEFAULT_BAUD = 115_200
 

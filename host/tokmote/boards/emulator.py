@@ -11,11 +11,11 @@ from pathlib import Path
 
 from tokmote.boards.architectures import ARCHITECTURES
 from tokmote.boards.board import Board
-from tokmote.boards.elf import wrap_in_elf
 from tokmote.boards.images import require_room
-from tokmote.boards.programs import find_program
-from tokmote.errors import InputError, LinkError
-from tokmote.files import read_bytes, write_bytes
+from tokmote.support.errors import InputError, LinkError
+from tokmote.support.files import read_bytes, write_bytes
+from tokmote.support.programs import find_program
+from tokmote.toolchain.elf import wrap_in_elf
 
 # Kills QEMU and removes its folder when standard input closes. That happens however the owner
 # dies, even by SIGKILL, which no handler in the owner could see.

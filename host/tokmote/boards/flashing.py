@@ -10,8 +10,8 @@ import sys
 from pathlib import Path
 
 from tokmote.boards.board import Board
-from tokmote.boards.programs import find_program
-from tokmote.errors import InputError, ToolError
+from tokmote.support.errors import InputError, ToolError
+from tokmote.support.programs import find_program
 
 FIRMWARE_STEM = "firmware"
 IMAGES_STEM = "images"

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from tokmote.boards.board import Board
-from tokmote.errors import InputError
+from tokmote.support.errors import InputError
 
 # Ends the list, so that grammars left in flash by an earlier write are not found.
 _END = bytes(4)

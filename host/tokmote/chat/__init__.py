@@ -1,1 +1,1 @@
-"""The host's side of a conversation: chat templates, and parsing what the device generates."""
+"""The host's side of a conversation: the prompt, and the loop around the model."""

@@ -4,13 +4,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from tokmote.chat.parser import Part
 from tokmote.chat.setup import Setup
-from tokmote.chat.template import Message
 from tokmote.device.device import Device
 from tokmote.device.step import Turn
 from tokmote.grammar.grammar import Grammar
+from tokmote.models.chat_template import Message
 from tokmote.models.model import Model
+from tokmote.toolcalls.parser import Part
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from tokmote.chat.detect import describes_tools
-from tokmote.chat.template import ChatTemplate, Message
 from tokmote.device.device import Device
-from tokmote.grammar.tools.tool_list import SCHEMA_KEYS
-from tokmote.vocab.layout import NO_TOKEN, Flag
+from tokmote.formats.vocab_image import NO_TOKEN, Flag
+from tokmote.models.chat_template import ChatTemplate, Message
+from tokmote.toolcalls.detect import describes_tools
+from tokmote.toolcalls.tool_list import SCHEMA_KEYS
 from tokmote.vocab.source import HIDDEN
 from tokmote.vocab.vocab import Vocab, contents_of
 

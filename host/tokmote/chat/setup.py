@@ -4,14 +4,14 @@ import logging
 from dataclasses import dataclass, replace
 from typing import Self
 
-from tokmote.chat.detect import has_thinking_switch, tool_format_of
-from tokmote.chat.parser import Parser
 from tokmote.chat.prompt import Prompter
-from tokmote.errors import InputError
 from tokmote.grammar.recipe import Recipe
-from tokmote.grammar.tools.formats import find_format
-from tokmote.grammar.tools.tool_list import read_tools
 from tokmote.models.model import Model
+from tokmote.support.errors import InputError
+from tokmote.toolcalls.detect import has_thinking_switch, tool_format_of
+from tokmote.toolcalls.formats import find_format
+from tokmote.toolcalls.parser import Parser
+from tokmote.toolcalls.tool_list import read_tools
 from tokmote.vocab.vocab import Vocab
 
 _log = logging.getLogger(__name__)

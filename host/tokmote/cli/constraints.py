@@ -6,10 +6,10 @@ from typing import Annotated, Any
 
 import typer
 
-from tokmote.errors import InputError
 from tokmote.grammar.recipe import Kind, Recipe
-from tokmote.grammar.tools.formats import FORMATS
 from tokmote.replay.suite import with_token_keys
+from tokmote.support.errors import InputError
+from tokmote.toolcalls.formats import FORMATS
 
 GrammarOption = Annotated[Path | None, typer.Option("--grammar", help="A GBNF file to follow.")]
 SchemaOption = Annotated[Path | None, typer.Option("--schema", help="A JSON Schema to satisfy.")]

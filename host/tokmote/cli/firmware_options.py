@@ -6,13 +6,13 @@ from typing import Annotated
 
 import typer
 
-from tokmote.boards.toolchain import Compiler, Level
-from tokmote.errors import InputError
-from tokmote.files import read_bytes
+from tokmote.formats.image import words
 from tokmote.grammar.grammar import Grammar
 from tokmote.grammar.recipe import Recipe
 from tokmote.grammar.writer import GRAMMAR_IMAGE
-from tokmote.image import words
+from tokmote.support.errors import InputError
+from tokmote.support.files import read_bytes
+from tokmote.toolchain.compilers import Compiler, Level
 from tokmote.vocab.vocab import Vocab
 
 BoardOption = Annotated[

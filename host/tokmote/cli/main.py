@@ -21,7 +21,7 @@ from tokmote.cli.commands import (
     tokenize,
 )
 from tokmote.cli.common import ProgressHandler, say, stderr
-from tokmote.errors import Error
+from tokmote.support.errors import Error
 
 app = typer.Typer(
     add_completion=False,

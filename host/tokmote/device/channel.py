@@ -4,10 +4,10 @@ import time
 from typing import Protocol
 
 from tokmote.device.faults import describe_fault
-from tokmote.device.framing import Deframer, frame
 from tokmote.device.ports import Port, SerialPort
-from tokmote.device.protocol import REPLY_HEADER, Opcode, Reply, RequestHeader, Status
-from tokmote.errors import LinkError
+from tokmote.formats.protocol import REPLY_HEADER, Opcode, Reply, RequestHeader, Status
+from tokmote.formats.slip import Deframer, frame
+from tokmote.support.errors import LinkError
 
 # Seconds, each beyond the time on the wire. Sending again is safe, because a server answers a
 # repeated sequence number from memory, so the first retry comes early.

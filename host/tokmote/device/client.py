@@ -6,16 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokmote.device import protocol, rows
+from tokmote.device import rows
 from tokmote.device.channel import Channel
-from tokmote.device.protocol import Decode, Encode, Frame, Greeting, Opcode, Reply, Sample, Status
 from tokmote.device.rows import Row
+from tokmote.device.sampler_options import compile_settings
 from tokmote.device.session import Session, explaining
-from tokmote.device.settings import compile_settings
 from tokmote.device.step import Candidate, Stats, Step, Turn
-from tokmote.device.values import Ids
-from tokmote.errors import InputError, LinkError
-from tokmote.image import checksum_of, words
+from tokmote.formats import protocol
+from tokmote.formats.image import checksum_of, words
+from tokmote.formats.protocol import Decode, Encode, Frame, Greeting, Opcode, Reply, Sample, Status
+from tokmote.support.errors import InputError, LinkError
+from tokmote.support.values import Ids
 from tokmote.vocab.vocab import Vocab, contents_of
 
 # A sparse row starts this far below the k-th logit, so that penalties and masks seldom cost a

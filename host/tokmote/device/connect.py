@@ -8,8 +8,8 @@ from tokmote.device.client import Client
 from tokmote.device.device import Device
 from tokmote.device.ports import DEFAULT_BAUD
 from tokmote.device.target import Target
-from tokmote.errors import InputError
 from tokmote.grammar.grammar import Grammar
+from tokmote.support.errors import InputError
 from tokmote.vocab.vocab import Vocab, contents_of
 
 

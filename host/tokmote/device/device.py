@@ -7,13 +7,13 @@ from typing import Self
 import numpy as np
 import numpy.typing as npt
 
-from tokmote.device import values
 from tokmote.device.client import Client
-from tokmote.device.protocol import Frame, Opcode
 from tokmote.device.rows import Row
 from tokmote.device.step import Step, Turn
-from tokmote.errors import InputError, LinkError
+from tokmote.formats.protocol import Frame, Opcode
 from tokmote.grammar.grammar import Grammar
+from tokmote.support import values
+from tokmote.support.errors import InputError, LinkError
 
 
 class Device:

@@ -3,8 +3,8 @@
 import struct
 from pathlib import Path
 
-from tokmote.boards.build import find_build
-from tokmote.boards.elf import Function, functions
+from tokmote.toolchain.build import find_build
+from tokmote.toolchain.elf import Function, functions
 
 _REPORT = struct.Struct("<IIII")  # program counter, return address, cause, build id
 _STACK_OVERFLOW = 0xFFFFFFFF

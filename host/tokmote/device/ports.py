@@ -13,8 +13,8 @@ import serial
 
 from tokmote.boards.description import DEFAULT_BAUD as DEFAULT_BAUD
 from tokmote.boards.emulator import FastLink
-from tokmote.device.framing import DELIMITER, LONGEST_FRAME
-from tokmote.errors import LinkError
+from tokmote.formats.slip import DELIMITER, LONGEST_FRAME
+from tokmote.support.errors import LinkError
 
 BITS_PER_BYTE = 10  # with the start and stop bits
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import cffi
 
-from tokmote.boards.board import Limits
-from tokmote.boards.build import build_reference
 from tokmote.device.channel import PortChannel
 from tokmote.device.client import Client
-from tokmote.errors import LinkError, ToolError
+from tokmote.formats.limits import Limits
+from tokmote.support.errors import LinkError, ToolError
+from tokmote.toolchain.build import build_reference
 from tokmote.vocab.vocab import Vocab
 
 _HOST_BOARD = "host"

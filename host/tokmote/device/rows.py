@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 import numpy.typing as npt
 
-from tokmote.device import values
-from tokmote.device.protocol import LOGIT_TYPES, ROW_HEADER, pack_gap
-from tokmote.device.values import Ids, Logits
-from tokmote.errors import InputError
-from tokmote.image import words
+from tokmote.formats.image import words
+from tokmote.formats.protocol import LOGIT_TYPES, ROW_HEADER, pack_gap
+from tokmote.support import values
+from tokmote.support.errors import InputError
+from tokmote.support.values import Ids, Logits
 
 _WORD = 4
 _MAX_SCALE = 2.0**90  # so that no integer overflows a float32

@@ -6,7 +6,7 @@ import struct
 from collections.abc import Iterator
 
 from tokmote.device.channel import Channel
-from tokmote.device.protocol import (
+from tokmote.formats.protocol import (
     CRC_SIZE,
     METER,
     REQUEST_HEADER,
@@ -18,7 +18,7 @@ from tokmote.device.protocol import (
     Status,
     status_name,
 )
-from tokmote.errors import InputError, LinkError
+from tokmote.support.errors import InputError, LinkError
 
 _REFUSALS: dict[int, str] = {
     Status.ERR_IMAGE: "The grammar image is malformed. Compile the grammar again.",

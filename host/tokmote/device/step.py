@@ -1,10 +1,8 @@
 """What sampling returns. Every float is exactly the device's float32."""
 
 from dataclasses import dataclass
-from typing import Literal
 
-Channel = Literal["content", "reasoning", "call"]
-EndReason = Literal["complete", "truncated", "no_call", "error"]
+from tokmote.formats.protocol import Channel, EndReason
 
 
 @dataclass(frozen=True)

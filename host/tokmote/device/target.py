@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Self
 
 from tokmote.boards.board import load_board
-from tokmote.boards.build import Link, build_firmware, require_built_for
 from tokmote.boards.emulator import Machine, emulate_fast, emulate_uart
-from tokmote.device import values
 from tokmote.device.ports import DEFAULT_BAUD, FifoPort, Port, open_serial
 from tokmote.device.reference import ReferencePort
-from tokmote.errors import InputError
+from tokmote.support import values
+from tokmote.support.errors import InputError
+from tokmote.toolchain.build import Link, build_firmware, require_built_for
 
 
 class Place(enum.StrEnum):

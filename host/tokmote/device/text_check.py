@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from tokmote.device.client import Client
-from tokmote.device.protocol import Status
 from tokmote.device.reference import host_client
 from tokmote.device.session import RefusedError
+from tokmote.formats.protocol import Status
 from tokmote.grammar.grammar import Grammar
 from tokmote.grammar.pieces import Speller
 from tokmote.vocab.vocab import Vocab, contents_of

@@ -6,7 +6,7 @@ from tokmote.boards.board import Board
 from tokmote.device.channel import PortChannel
 from tokmote.device.client import Client
 from tokmote.device.target import Target
-from tokmote.errors import InputError
+from tokmote.support.errors import InputError
 from tokmote.vocab.vocab import Vocab
 
 # After a reset a board checks its whole vocabulary, perhaps through a serial flash.

@@ -4,9 +4,9 @@ import collections
 import graphlib
 from collections.abc import Callable, Iterator
 
-from tokmote.errors import InputError
 from tokmote.grammar.rules import ROOT, Bytes, Node, Reference, Repeat, Rules, Sequence, Tokens
-from tokmote.patterns.ranges import Ranges, intersection
+from tokmote.regex.ranges import Ranges, intersection
+from tokmote.support.errors import InputError
 
 # Sizes count byte and token tests. Up to these, an expression is copied into its users.
 _MAX_UNROLLED_SIZE = 12

@@ -22,7 +22,7 @@ from tokmote.grammar.rules import (
     Tokens,
     TooLargeError,
 )
-from tokmote.patterns.ranges import bounds, contains
+from tokmote.regex.ranges import bounds, contains
 
 MAX_STATES = 0xFFFF
 

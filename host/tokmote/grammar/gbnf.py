@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NoReturn
 
-from tokmote.errors import InputError, suggest
 from tokmote.grammar.rules import ROOT, Reference, Rules, Tokens
-from tokmote.patterns.ranges import ANY_CHARACTER, MAX_CODE_POINT, Range, complement, union
+from tokmote.regex.ranges import ANY_CHARACTER, MAX_CODE_POINT, Range, complement, union
+from tokmote.support.errors import InputError, suggest
 
 MAX_REPEAT = 2000
 MAX_NESTING = 256

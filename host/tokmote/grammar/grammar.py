@@ -1,15 +1,15 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
-from tokmote.errors import InputError
-from tokmote.files import StrPath
+from tokmote.formats.image import StoredImage
 from tokmote.grammar.gbnf import parse_gbnf
 from tokmote.grammar.lazy.trigger import Pattern, Trigger, meaning_of
-from tokmote.grammar.lazy.watch import Watch, compile_watch
+from tokmote.grammar.lazy.trigger_automaton import Watch, compile_watch
 from tokmote.grammar.schema.build import schema_rules
-from tokmote.grammar.tools.compile import compile_tools
 from tokmote.grammar.writer import GRAMMAR_IMAGE, write_image
-from tokmote.image import StoredImage
+from tokmote.support.errors import InputError
+from tokmote.support.files import StrPath
+from tokmote.toolcalls.compile import compile_tools
 from tokmote.vocab.vocab import Vocab, contents_of
 
 _MAX_GBNF = 1 << 19

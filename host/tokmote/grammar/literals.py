@@ -1,4 +1,4 @@
-"""Stores each state that takes just one byte as that byte. See firmware/core/grammar/automaton.h."""
+"""Stores each state that takes just one byte as that byte. automaton.h has the layout."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from tokmote.errors import InputError
-from tokmote.files import read_text
 from tokmote.grammar.grammar import Grammar
-from tokmote.grammar.tools.tool_list import SCHEMA_KEYS
+from tokmote.support.errors import InputError
+from tokmote.support.files import read_text
+from tokmote.toolcalls.tool_list import SCHEMA_KEYS
 from tokmote.vocab.vocab import Vocab
 
 Kind = Literal["grammar", "schema", "tools"]

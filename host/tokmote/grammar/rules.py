@@ -7,9 +7,9 @@ its whole, so an analysis is a loop, and no grammar is too deep for Python's sta
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from tokmote.errors import InputError
 from tokmote.grammar.utf8 import byte_sequences
-from tokmote.patterns.ranges import Ranges, of_characters
+from tokmote.regex.ranges import Ranges, of_characters
+from tokmote.support.errors import InputError
 
 
 @dataclass(frozen=True)

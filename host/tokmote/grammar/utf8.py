@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tokmote.patterns.ranges import MAX_CODE_POINT, Range, Ranges
+from tokmote.regex.ranges import MAX_CODE_POINT, Range, Ranges
 
 # The code points that UTF-8 can hold, split where its length changes.
 _BANDS = ((0, 0x7F), (0x80, 0x7FF), (0x800, 0xD7FF), (0xE000, 0xFFFF), (0x10000, MAX_CODE_POINT))

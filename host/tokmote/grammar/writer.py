@@ -5,12 +5,12 @@ import itertools
 import struct
 from collections.abc import Iterable, Mapping
 
+from tokmote.formats.image import ImageKind, words
 from tokmote.grammar.automaton import Automaton, State, build_automata
 from tokmote.grammar.literals import number_states
 from tokmote.grammar.lookahead import procedure_starts, stack_needs
 from tokmote.grammar.rules import Rules, Tokens, TooLargeError
-from tokmote.image import ImageKind, words
-from tokmote.patterns.ranges import bounds, union
+from tokmote.regex.ranges import bounds, union
 
 GRAMMAR_IMAGE = ImageKind(
     name="grammar image",

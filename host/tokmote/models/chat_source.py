@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
-from tokmote.errors import InputError
-from tokmote.files import read_text, reading
+from tokmote.support.errors import InputError
+from tokmote.support.files import read_text, reading
 from tokmote.vocab import gguf_file
 
 _FILES = ("chat_template.jinja", "chat_template.json", "tokenizer_config.json")

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from tokmote.errors import InputError
 from tokmote.models.chat_source import find_chat_template
 from tokmote.models.llama_vocab import llama_api
+from tokmote.support.errors import InputError
 
 _MAX_CONTEXT = 8192
 _BATCH = 512

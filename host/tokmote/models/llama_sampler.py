@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from tokmote.errors import InputError
 from tokmote.models.llama_vocab import LlamaVocab, llama_api
+from tokmote.support.errors import InputError
 
 _ENTRY = np.dtype([("id", "i4"), ("logit", "f4"), ("p", "f4")])
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tokmote.errors import InputError
 from tokmote.models.optional import import_optional
+from tokmote.support.errors import InputError
 
 _MAX_PIECE_SIZE = 4096
 _IDS_PER_BYTE = 4  # a broken byte becomes U+FFFD, and that three byte tokens

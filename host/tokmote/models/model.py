@@ -7,10 +7,10 @@ from typing import Protocol
 import numpy as np
 import numpy.typing as npt
 
-from tokmote.errors import InputError
-from tokmote.hub import local_gguf
 from tokmote.models.gguf_model import GgufModel
 from tokmote.models.transformers_model import TransformersModel
+from tokmote.sources.hub import local_gguf
+from tokmote.support.errors import InputError
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 

@@ -1,7 +1,7 @@
 import importlib
 from typing import Any
 
-from tokmote.errors import ToolError
+from tokmote.support.errors import ToolError
 
 
 def import_optional(module: str, extra: str) -> Any:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from tokmote.errors import Error, InputError
 from tokmote.models.optional import import_optional
+from tokmote.support.errors import Error, InputError
 
 _TEXT_INPUTS = ("input_ids", "attention_mask")
 

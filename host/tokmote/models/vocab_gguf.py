@@ -7,8 +7,8 @@ from pathlib import Path
 from gguf.constants import TokenType
 from gguf.gguf_writer import GGUFWriter
 
-from tokmote.errors import InputError
-from tokmote.files import replacing
+from tokmote.support.errors import InputError
+from tokmote.support.files import replacing
 from tokmote.vocab.merges import scores_from_merges
 from tokmote.vocab.pretokenizers import CONTRACTION, PRE_TOKENIZERS, PreTokenizer
 from tokmote.vocab.source import Attribute, Kind, Lines, Source, Spacing

@@ -8,9 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tokmote.device.reference import host_client
-from tokmote.device.settings import RANDOM_SEEDS
-from tokmote.errors import InputError, suggest
-from tokmote.files import packaged, reading
+from tokmote.device.sampler_options import RANDOM_SEEDS
 from tokmote.grammar.grammar import Grammar
 from tokmote.grammar.lazy.trigger import Trigger
 from tokmote.grammar.recipe import OPTIONS_OF, Recipe
@@ -18,6 +16,8 @@ from tokmote.replay.logits import RowMaker, Rows
 from tokmote.replay.suite import CaseSpec, SuiteSpec, read_suite, with_token_keys
 from tokmote.replay.trace import Trace
 from tokmote.replay.vocabularies import load_vocab
+from tokmote.support.errors import InputError, suggest
+from tokmote.support.files import packaged, reading
 from tokmote.vocab.vocab import Vocab, contents_of
 
 BUNDLED = packaged("replay")

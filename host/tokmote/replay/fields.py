@@ -6,9 +6,9 @@ import struct
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-from tokmote.device import protocol
-from tokmote.device.protocol import Opcode, Reply, RequestHeader
 from tokmote.device.step import Step
+from tokmote.formats import protocol
+from tokmote.formats.protocol import Opcode, Reply, RequestHeader
 
 Value = int | float | bytes | str | None  # None for a field that one side lacks
 

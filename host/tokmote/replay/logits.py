@@ -8,14 +8,14 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from tokmote.device.protocol import LOGIT_TYPES
 from tokmote.device.rows import Row
-from tokmote.device.values import Ids, Logits, token_id
-from tokmote.errors import InputError, suggest
+from tokmote.formats.protocol import LOGIT_TYPES
 from tokmote.grammar.pieces import Speller
 from tokmote.replay.noise import bell_noise
 from tokmote.replay.suite import CaseSpec, LogitsSpec
 from tokmote.replay.trace import Trace
+from tokmote.support.errors import InputError, suggest
+from tokmote.support.values import Ids, Logits, token_id
 from tokmote.vocab.reader import Contents
 from tokmote.vocab.source import Attribute
 

@@ -1,8 +1,8 @@
 """Sends each request to a device and to the host reference, and compares the replies."""
 
 from tokmote.device.channel import Channel, PortChannel
-from tokmote.device.protocol import Greeting, Opcode, RequestHeader
 from tokmote.device.reference import ReferencePort
+from tokmote.formats.protocol import Greeting, Opcode, RequestHeader
 from tokmote.replay.fields import Difference, reply_differences
 from tokmote.replay.wire import WireTrace
 

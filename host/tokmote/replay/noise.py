@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tokmote.device.values import Logits
+from tokmote.support.values import Logits
 
 _LANE = 0xFFFF
 _LANE_SHIFTS = (0, 16, 32, 48)

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from tokmote.device.rows import Row
-from tokmote.errors import InputError
-from tokmote.files import reading
+from tokmote.support.errors import InputError
+from tokmote.support.files import reading
 
 
 def read_rows(

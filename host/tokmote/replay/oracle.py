@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from pathlib import Path
 
-from tokmote.errors import InputError
 from tokmote.grammar.recipe import Recipe
 from tokmote.models.llama_sampler import LlamaGrammar, LlamaSampler
 from tokmote.models.llama_vocab import LlamaVocab
@@ -19,6 +18,7 @@ from tokmote.replay.judge import Expected
 from tokmote.replay.play import play_on_host
 from tokmote.replay.suite import TriggerSpec
 from tokmote.replay.vocabularies import find_source
+from tokmote.support.errors import InputError
 from tokmote.vocab.pack import Format, detect_format, read_source
 from tokmote.vocab.vocab import contents_of
 

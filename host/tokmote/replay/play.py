@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from tokmote.device.client import Client
-from tokmote.device.protocol import Frame
 from tokmote.device.reference import host_client
 from tokmote.device.step import Step, Turn
+from tokmote.formats.protocol import Frame
 from tokmote.grammar.grammar import Grammar
 from tokmote.replay.cases import Case
 from tokmote.replay.suite import CaseSpec

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tokmote.device.reference import host_client
-from tokmote.device.values import Logits
-from tokmote.errors import InputError
 from tokmote.models.model import Model
 from tokmote.replay.cases import Case, Suite, assemble, blaming, compile_grammar, sampler_options
 from tokmote.replay.logits import Rows
 from tokmote.replay.play import Transcript, play
 from tokmote.replay.suite import CaseSpec, SuiteSpec
 from tokmote.replay.trace import RecordedRow, Trace
+from tokmote.support.errors import InputError
+from tokmote.support.values import Logits
 from tokmote.vocab.pack import pack
 from tokmote.vocab.vocab import Vocab, contents_of
 

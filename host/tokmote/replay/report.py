@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from tokmote.boards.board import load_board
-from tokmote.boards.elf import measure
-from tokmote.boards.programs import run_program
 from tokmote.replay.fields import show
 from tokmote.replay.results import CaseResult, SuiteResult, Totals
 from tokmote.replay.runner import Pass
+from tokmote.support.programs import run_program
+from tokmote.toolchain.elf import measure
 
 _MARKUP = re.compile(r"([\\`*_\[\]<>|&])")
 

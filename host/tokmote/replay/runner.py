@@ -12,16 +12,16 @@ from tokmote.boards.images import join_images
 from tokmote.device.channel import PortChannel
 from tokmote.device.client import Client, require_usable_vocab
 from tokmote.device.ports import BITS_PER_BYTE
-from tokmote.device.protocol import Status
 from tokmote.device.session import RefusedError, Session
 from tokmote.device.target import Place, Target
-from tokmote.errors import InputError
+from tokmote.formats.protocol import Status
 from tokmote.replay import judge
 from tokmote.replay.cases import Case, Suite, blaming
 from tokmote.replay.mirror import Mirror, RepliesDifferError
 from tokmote.replay.play import Transcript, play, play_on_host
 from tokmote.replay.results import CaseResult, Failure, SuiteResult
 from tokmote.replay.wire import WireTrace
+from tokmote.support.errors import InputError
 
 _LOGIT_SIZE = 4
 

@@ -9,9 +9,9 @@ from typing import Annotated, Any, Literal, Self
 import pydantic
 from pydantic import Field
 
-from tokmote.checked_toml import Place, Table, check, dotted, read_toml
-from tokmote.device.step import Channel, EndReason
-from tokmote.errors import InputError
+from tokmote.formats.protocol import Channel, EndReason
+from tokmote.support.checked_toml import Place, Table, check, dotted, read_toml
+from tokmote.support.errors import InputError
 
 VERSION = 1
 MAX_STEPS = 100_000

@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
-from tokmote.files import write_bytes
 from tokmote.replay.suite import SuiteSpec
+from tokmote.support.files import write_bytes
 
 
 def _toml(value: object) -> str:

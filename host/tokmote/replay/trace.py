@@ -8,10 +8,10 @@ from typing import Self
 
 import numpy as np
 
-from tokmote.device.values import Ids, Logits
-from tokmote.files import StrPath, read_bytes, write_bytes
-from tokmote.image import ImageKind, words
+from tokmote.formats.image import ImageKind, words
 from tokmote.replay.noise import bell_noise
+from tokmote.support.files import StrPath, read_bytes, write_bytes
+from tokmote.support.values import Ids, Logits
 
 TRACE = ImageKind(
     name="trace",

@@ -5,12 +5,12 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from tokmote.errors import InputError, suggest
-from tokmote.files import as_path, cache_folder, fingerprint, reading
-from tokmote.hub import hub_model
 from tokmote.models.vocab_gguf import write_vocab_gguf
-from tokmote.replay import downloads
-from tokmote.replay.downloads import LLAMA_CPP_VERSION
+from tokmote.sources import downloads
+from tokmote.sources.downloads import LLAMA_CPP_VERSION
+from tokmote.sources.hub import hub_model
+from tokmote.support.errors import InputError, suggest
+from tokmote.support.files import as_path, cache_folder, fingerprint, reading
 from tokmote.vocab.locate import locate
 from tokmote.vocab.merges import scores_from_merges
 from tokmote.vocab.pack import pack, pack_quietly, read_source
@@ -89,7 +89,11 @@ def load_vocab(name: str, folder: Path = Path()) -> Vocab:
     source = find_source(name, folder)
     if not _is_sample(name, folder):
         return pack(source)
-    packer = [*_PACKAGE.glob("vocab/*.py"), *_PACKAGE.glob("patterns/*.py"), _PACKAGE / "image.py"]
+    packer = [
+        *_PACKAGE.glob("vocab/*.py"),
+        *_PACKAGE.glob("regex/*.py"),
+        *_PACKAGE.glob("formats/*image.py"),
+    ]
     packed = cache_folder() / "vocabularies" / f"{name}-{fingerprint([source, *packer])}.tkv"
     if not packed.exists():
         pack_quietly(source).vocab.save(packed)

@@ -2,7 +2,7 @@
 
 from typing import TextIO
 
-from tokmote.device.protocol import (
+from tokmote.formats.protocol import (
     REQUEST_HEADER,
     Opcode,
     Reply,

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from tokmote.errors import InputError
+from tokmote.support.errors import InputError
 from tokmote.vocab.inputs import require_token_count
 from tokmote.vocab.source import Attribute, listed
 

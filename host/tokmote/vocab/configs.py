@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tokmote.errors import InputError
+from tokmote.support.errors import InputError
 from tokmote.vocab.added_tokens import AddedToken, in_id_order, require_ids, unmatched_options
 from tokmote.vocab.inputs import MALFORMED, read_json_object
 from tokmote.vocab.roles import mark_ends

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from gguf.constants import TokenType
 
-from tokmote.errors import InputError
+from tokmote.support.errors import InputError
 from tokmote.vocab.gguf_file import read_metadata
 from tokmote.vocab.inputs import require_token_count
 from tokmote.vocab.pretokenizers import PRE_TOKENIZERS, PreTokenizer

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from tokmote.errors import InputError
+from tokmote.support.errors import InputError
 from tokmote.vocab.added_tokens import (
     AddedToken,
     Token,

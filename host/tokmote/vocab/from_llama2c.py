@@ -4,9 +4,9 @@ import struct
 from collections.abc import Iterator
 from pathlib import Path
 
-from tokmote.errors import InputError
+from tokmote.formats.vocab_image import MAX_TOKENS
+from tokmote.support.errors import InputError
 from tokmote.vocab.inputs import damaged, read_bounded
-from tokmote.vocab.layout import MAX_TOKENS
 from tokmote.vocab.source import Attribute, Kind, Source, Spacing
 from tokmote.vocab.spelling import META_SPACE
 

@@ -8,9 +8,9 @@ from typing import TypeVar
 
 from gguf.constants import TokenType
 
-from tokmote.errors import InputError
+from tokmote.formats.vocab_image import MAX_TOKENS
+from tokmote.support.errors import InputError
 from tokmote.vocab.inputs import damaged, read_bounded
-from tokmote.vocab.layout import MAX_TOKENS
 from tokmote.vocab.roles import mark_ends
 from tokmote.vocab.source import Attribute, Kind, Source, Spacing, listed
 from tokmote.vocab.spelling import META_SPACE

@@ -9,8 +9,8 @@ from typing import Any, BinaryIO
 
 from gguf.constants import GGUFValueType
 
-from tokmote.errors import InputError
-from tokmote.files import reading
+from tokmote.support.errors import InputError
+from tokmote.support.files import reading
 from tokmote.vocab.inputs import MAX_ITEMS, damaged
 
 MAGIC = b"GGUF"

@@ -1,4 +1,4 @@
-"""Builds the perfect hash that finds a token by its piece, which firmware/core/vocab/lookup.c reads.
+"""Builds the perfect hash that finds a token by its piece. The core reads it in lookup.c.
 
 Pieces fall into small buckets. Each bucket has a pilot, a byte chosen so that its pieces land on
 slots that no other piece has. A look-up therefore reads one pilot and one slot.
@@ -9,8 +9,8 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import numpy.typing as npt
 
-from tokmote.errors import InputError
-from tokmote.vocab.layout import SLOT_HASH_BITS, SLOT_ID_SHIFT
+from tokmote.formats.vocab_image import SLOT_HASH_BITS, SLOT_ID_SHIFT
+from tokmote.support.errors import InputError
 from tokmote.vocab.tables import Integers, pack_bits
 
 _Words = npt.NDArray[np.uint32]

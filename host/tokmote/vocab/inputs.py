@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 from typing import Any
 
-from tokmote.errors import InputError
-from tokmote.files import decode_text, reading
-from tokmote.vocab.layout import MAX_TOKENS
+from tokmote.formats.vocab_image import MAX_TOKENS
+from tokmote.support.errors import InputError
+from tokmote.support.files import decode_text, reading
 
 MAX_ITEMS = 2_500_000  # a third more than the largest real vocabularies hold
 

@@ -3,9 +3,9 @@
 import hashlib
 from pathlib import Path
 
-from tokmote.errors import InputError
-from tokmote.files import StrPath, cache_folder, reading, write_bytes
-from tokmote.hub import HubModel, hub_model
+from tokmote.sources.hub import HubModel, hub_model
+from tokmote.support.errors import InputError
+from tokmote.support.files import StrPath, cache_folder, reading, write_bytes
 from tokmote.vocab import gguf_file
 from tokmote.vocab.configs import CONFIG_FILES
 

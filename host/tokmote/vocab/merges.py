@@ -9,7 +9,7 @@ import itertools
 import logging
 from collections.abc import Callable
 
-from tokmote.errors import InputError
+from tokmote.support.errors import InputError
 from tokmote.vocab.source import Kind, Lines, Source
 
 _NEVER = 1 << 62

@@ -8,9 +8,10 @@ import stat
 from pathlib import Path
 from typing import NamedTuple
 
-from tokmote.errors import InputError
-from tokmote.files import StrPath, reading
-from tokmote.patterns.ranges import union
+from tokmote.formats.vocab_image import VOCAB_IMAGE
+from tokmote.regex.ranges import union
+from tokmote.support.errors import InputError
+from tokmote.support.files import StrPath, reading
 from tokmote.vocab import gguf_file
 from tokmote.vocab.configs import apply_configs
 from tokmote.vocab.from_gguf import read_gguf
@@ -18,7 +19,6 @@ from tokmote.vocab.from_json import read_tokenizer_json
 from tokmote.vocab.from_llama2c import is_llama2c, read_llama2c
 from tokmote.vocab.from_sentencepiece import read_sentencepiece
 from tokmote.vocab.inputs import read_bounded
-from tokmote.vocab.layout import VOCAB_IMAGE
 from tokmote.vocab.locate import locate, tokenizer_file
 from tokmote.vocab.source import Source
 from tokmote.vocab.vocab import Vocab, contents_of

@@ -6,27 +6,27 @@ import struct
 
 import numpy as np
 
-from tokmote.files import StrPath
-from tokmote.options import OPTIONS
-from tokmote.patterns.ranges import Ranges, union
-from tokmote.vocab import layout
+from tokmote.formats import vocab_image
+from tokmote.formats.options import OPTIONS
+from tokmote.regex.ranges import Ranges, union
+from tokmote.support.files import StrPath
 from tokmote.vocab.source import HIDDEN, SPECIAL, Attribute, Spacing
 from tokmote.vocab.tables import unpack_bits, unpack_runs, unpack_spans
 
 
 class Contents:
     def __init__(self, image: bytes, origin: StrPath) -> None:
-        self.sections = layout.VOCAB_IMAGE.parse(image, origin)
+        self.sections = vocab_image.VOCAB_IMAGE.parse(image, origin)
         try:
-            self.head = layout.Head(*struct.unpack_from("<7I", self.sections["HEAD"]))
+            self.head = vocab_image.Head(*struct.unpack_from("<7I", self.sections["HEAD"]))
             self._starts = unpack_spans(self.sections["OFFS"])
             if len(self._starts) != self.head.size + 1:
                 raise ValueError("the piece count is wrong")
             self.attributes = unpack_runs(
-                self.sections["ATTR"], layout.ATTRIBUTE_BITS, self.head.size
+                self.sections["ATTR"], vocab_image.ATTRIBUTE_BITS, self.head.size
             )
         except (struct.error, ValueError) as error:
-            raise layout.VOCAB_IMAGE.damaged(origin) from error
+            raise vocab_image.VOCAB_IMAGE.damaged(origin) from error
 
     @functools.cached_property
     def pieces(self) -> list[bytes]:
@@ -39,7 +39,7 @@ class Contents:
 
     def bytes_without_token(self) -> list[int]:
         tokens = np.frombuffer(self.sections["BYTE"], "<u4")
-        return [int(byte) for byte in np.flatnonzero(tokens == layout.NO_TOKEN)]
+        return [int(byte) for byte in np.flatnonzero(tokens == vocab_image.NO_TOKEN)]
 
     def has(self, token: int, attributes: Attribute) -> bool:
         return bool(self.attributes[token] & attributes.value)
@@ -64,7 +64,7 @@ class Contents:
 
     @functools.cached_property
     def _ordinary_tokens(self) -> dict[bytes, int]:
-        findable = unpack_bits(self.sections["SLOT"]) >> layout.SLOT_ID_SHIFT
+        findable = unpack_bits(self.sections["SLOT"]) >> vocab_image.SLOT_ID_SHIFT
         return {self.pieces[token]: token for token in findable.tolist()}
 
     def single_token(self, text: bytes) -> int | None:

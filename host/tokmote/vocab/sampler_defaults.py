@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from tokmote.options import OPTIONS
+from tokmote.formats.options import OPTIONS
 
 _PREFIX = "general.sampling."
 _MAX_COUNT = 1 << 20

@@ -2,8 +2,8 @@
 
 import re
 
-from tokmote.errors import InputError
-from tokmote.vocab.layout import MAX_PIECE_SIZE
+from tokmote.formats.vocab_image import MAX_PIECE_SIZE
+from tokmote.support.errors import InputError
 from tokmote.vocab.source import SPECIAL, Attribute, Kind
 
 META_SPACE = "\u2581"

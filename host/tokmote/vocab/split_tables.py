@@ -10,12 +10,12 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from tokmote.errors import InputError
-from tokmote.image import words
-from tokmote.patterns import regex
-from tokmote.patterns.dialects import PRE_TOKENIZER
-from tokmote.patterns.program import MATCH, Program, Test, TooComplexError
-from tokmote.patterns.ranges import Ranges, complement, contains, partition
+from tokmote.formats.image import words
+from tokmote.regex import syntax
+from tokmote.regex.dialects import PRE_TOKENIZER
+from tokmote.regex.program import MATCH, Program, Test, TooComplexError
+from tokmote.regex.ranges import Ranges, complement, contains, partition
+from tokmote.support.errors import InputError
 from tokmote.vocab.tables import pack_runs
 
 _MAX_PATTERNS = 8
@@ -34,13 +34,13 @@ _State = tuple[int, ...]
 def _what_passes(test: Test | None) -> tuple[Ranges, bool]:
     """The next characters that get past a position, and whether the end of the text does."""
     match test:
-        case regex.Characters(ranges):
+        case syntax.Characters(ranges):
             return ranges, False
-        case regex.Ahead(regex.Characters(ranges), positive):
+        case syntax.Ahead(syntax.Characters(ranges), positive):
             return (ranges, False) if positive else (complement(ranges), True)
-        case regex.Anchor(at_end=True):
+        case syntax.Anchor(at_end=True):
             return (), True
-        case regex.Ahead() | regex.Anchor():
+        case syntax.Ahead() | syntax.Anchor():
             raise InputError(
                 "The pre-tokenizer looks behind, or more than one character ahead, which the "
                 "device cannot. Use another model."
@@ -60,7 +60,7 @@ def _move(program: Program, state: _State, passing: frozenset[int]) -> tuple[_St
         position = program.positions[index]
         if index not in seen and index in passing:
             seen.add(index)
-            if isinstance(position.test, regex.Characters):
+            if isinstance(position.test, syntax.Characters):
                 arrivals[position.successors[0]] = None
             else:
                 pending += reversed(position.successors)
@@ -95,7 +95,7 @@ def _parse(patterns: Sequence[str]) -> tuple[Program, list[_State]]:
     if len(patterns) > _MAX_PATTERNS or sum(map(len, patterns)) > _MAX_TEXT:
         raise TooComplexError
     program = Program()
-    entries: list[_State] = [(program.compile(regex.parse(p, PRE_TOKENIZER)),) for p in patterns]
+    entries: list[_State] = [(program.compile(syntax.parse(p, PRE_TOKENIZER)),) for p in patterns]
     if len(program.positions) > _MAX_POSITIONS:
         raise TooComplexError
     every_test = frozenset(range(len(program.positions)))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import numpy.typing as npt
 
-from tokmote.image import words
+from tokmote.formats.image import words
 
 Integers = npt.NDArray[np.int64]
 

@@ -1,6 +1,6 @@
-from tokmote.errors import InputError
-from tokmote.files import StrPath
-from tokmote.image import StoredImage, checksum_of
+from tokmote.formats.image import StoredImage, checksum_of
+from tokmote.support.errors import InputError
+from tokmote.support.files import StrPath
 from tokmote.vocab.reader import Contents
 from tokmote.vocab.source import Attribute
 

@@ -6,13 +6,14 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 
-from tokmote.errors import InputError
-from tokmote.image import words
-from tokmote.options import OPTIONS
-from tokmote.vocab import layout, spelling
+from tokmote.formats import vocab_image
+from tokmote.formats.image import words
+from tokmote.formats.options import OPTIONS
+from tokmote.formats.vocab_image import NO_TOKEN, Flag
+from tokmote.support.errors import InputError
+from tokmote.vocab import spelling
 from tokmote.vocab.index import index_sections
 from tokmote.vocab.inputs import require_token_count
-from tokmote.vocab.layout import NO_TOKEN, Flag
 from tokmote.vocab.merges import merge_ranks
 from tokmote.vocab.source import SPECIAL, Kind, Lines, Source
 from tokmote.vocab.split_tables import compile_patterns
@@ -21,8 +22,8 @@ from tokmote.vocab.tables import pack_bitmap, pack_bits, pack_runs, pack_spans
 
 def _check(source: Source, pieces: Sequence[bytes]) -> None:
     require_token_count(len(pieces))
-    if (longest := max(map(len, pieces))) > layout.MAX_PIECE_SIZE:
-        problem = f"has a token of {longest:,} bytes; the limit is {layout.MAX_PIECE_SIZE:,}"
+    if (longest := max(map(len, pieces))) > vocab_image.MAX_PIECE_SIZE:
+        problem = f"has a token of {longest:,} bytes; the limit is {vocab_image.MAX_PIECE_SIZE:,}"
     elif "" in source.texts:
         problem = "has an empty token"
     elif len(set(source.texts)) < len(pieces):
@@ -112,18 +113,18 @@ def _special_window(specials: Sequence[bytes], source: Source) -> int:
     }
     window = max(longest_from.values(), default=1)
     window += 0 if source.leftmost_specials else sum(can_lose)
-    if window > layout.MAX_SPECIAL_WINDOW:
+    if window > vocab_image.MAX_SPECIAL_WINDOW:
         raise InputError("Too many of the special tokens can overlap. Use another model.")
     return window
 
 
-def _head(source: Source, pieces: Sequence[bytes], specials: Sequence[int]) -> layout.Head:
+def _head(source: Source, pieces: Sequence[bytes], specials: Sequence[int]) -> vocab_image.Head:
     flags = {
         Flag.ADD_BOS: source.add_bos,
         Flag.ADD_EOS: source.add_eos,
         Flag.LEFTMOST_SPECIALS: source.leftmost_specials,
     }
-    return layout.Head(
+    return vocab_image.Head(
         size=len(pieces),
         kind=source.kind,
         flags=sum(flag for flag, wanted in flags.items() if wanted) | source.spacing.value,
@@ -150,7 +151,7 @@ def write_image(source: Source) -> bytes:
         "HEAD": words(_head(source, pieces, specials)),
         "TEXT": b"".join(pieces),
         "OFFS": pack_spans([len(piece) for piece in pieces]),
-        "ATTR": pack_runs(np.arange(len(pieces)), attributes, layout.ATTRIBUTE_BITS),
+        "ATTR": pack_runs(np.arange(len(pieces)), attributes, vocab_image.ATTRIBUTE_BITS),
         "SORT": pack_bits(by_piece),
         "SPEC": pack_bits(specials),
         "LEAD": words(_special_leads(pieces[token] for token in specials)),
@@ -163,4 +164,4 @@ def write_image(source: Source) -> bytes:
         sections["JOIN"] = _joins(pieces[token] for token in findable)
     if defaults := source.sampler_defaults:
         sections["dflt"] = b"".join(OPTIONS[name].pack(value) for name, value in defaults.items())
-    return layout.VOCAB_IMAGE.build(sections)
+    return vocab_image.VOCAB_IMAGE.build(sections)

@@ -6,13 +6,13 @@ import typer
 from tokmote.boards.board import Board, board_names, load_board
 from tokmote.boards.flashing import tools_for
 from tokmote.cli.common import BaudOption, JsonOption, say, say_json, say_table
-from tokmote.device import protocol
 from tokmote.device.channel import PortChannel
 from tokmote.device.client import vocab_fault
 from tokmote.device.ports import DEFAULT_BAUD
 from tokmote.device.session import Session
 from tokmote.device.target import Place, Target
-from tokmote.errors import InputError
+from tokmote.formats import protocol
+from tokmote.support.errors import InputError
 
 
 def _facts(board: Board) -> dict[str, Any]:

@@ -4,13 +4,7 @@ from typing import Annotated
 
 import typer
 
-from tokmote.boards.artifacts import write_firmware_files
 from tokmote.boards.board import DEFAULT_BOARD, Board, load_board
-from tokmote.boards.build import Link
-from tokmote.boards.elf import measure
-from tokmote.boards.export import export_library
-from tokmote.boards.footprint import build_to_ship
-from tokmote.boards.toolchain import Compiler, Level, Toolchain
 from tokmote.cli.common import VOCAB_HELP, JsonOption, say, say_json
 from tokmote.cli.firmware_options import (
     CompilerOption,
@@ -19,8 +13,14 @@ from tokmote.cli.firmware_options import (
     LevelOption,
     load_grammars,
 )
-from tokmote.errors import InputError
+from tokmote.codegen.export import export_library
 from tokmote.replay.vocabularies import load_vocab
+from tokmote.support.errors import InputError
+from tokmote.toolchain.artifacts import write_firmware_files
+from tokmote.toolchain.build import Link
+from tokmote.toolchain.compilers import Compiler, Level, Toolchain
+from tokmote.toolchain.elf import measure
+from tokmote.toolchain.footprint import build_to_ship
 
 
 def _export(

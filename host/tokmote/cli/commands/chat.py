@@ -9,15 +9,15 @@ from typing import Annotated
 import typer
 
 from tokmote.chat.conversation import Answer, Conversation
-from tokmote.chat.parser import Part
 from tokmote.chat.setup import Setup
-from tokmote.chat.template import Message
 from tokmote.cli import constraints
 from tokmote.cli.common import BaudOption, JsonOption, TargetOption, say, stderr, stdout
 from tokmote.device.connect import connect
 from tokmote.device.ports import DEFAULT_BAUD
 from tokmote.device.target import Target
+from tokmote.models.chat_template import Message
 from tokmote.models.model import DEFAULT_MODEL, load_model
+from tokmote.toolcalls.parser import Part
 from tokmote.vocab.pack import pack
 
 # A model's text must not drive the terminal.

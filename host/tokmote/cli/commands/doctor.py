@@ -4,11 +4,11 @@ from typing import Annotated, NamedTuple
 import typer
 
 from tokmote.boards.board import Board, board_names, load_board
-from tokmote.boards.build import host_compiler
 from tokmote.boards.flashing import tools_for
-from tokmote.boards.programs import how_to_install
 from tokmote.cli.common import JsonOption, say, say_json, say_table
-from tokmote.errors import ToolError
+from tokmote.support.errors import ToolError
+from tokmote.support.programs import how_to_install
+from tokmote.toolchain.build import host_compiler
 
 
 class _Need(NamedTuple):

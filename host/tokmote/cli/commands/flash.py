@@ -5,13 +5,9 @@ from typing import Annotated
 import typer
 
 from tokmote.boards import flashing
-from tokmote.boards.artifacts import write_firmware_files, write_raw_files
 from tokmote.boards.board import Board, load_board
-from tokmote.boards.build import Link, build_id_of
 from tokmote.boards.flashing import Tool
-from tokmote.boards.footprint import build_to_ship
 from tokmote.boards.images import join_images, require_room
-from tokmote.boards.toolchain import Compiler, Level, Toolchain
 from tokmote.cli.common import VocabOption, say, stderr
 from tokmote.cli.firmware_options import (
     BoardOption,
@@ -23,8 +19,12 @@ from tokmote.cli.firmware_options import (
 )
 from tokmote.device.target import Place, Target
 from tokmote.device.verify import verify_flashed
-from tokmote.errors import InputError
 from tokmote.replay.vocabularies import load_vocab
+from tokmote.support.errors import InputError
+from tokmote.toolchain.artifacts import write_firmware_files, write_raw_files
+from tokmote.toolchain.build import Link, build_id_of
+from tokmote.toolchain.compilers import Compiler, Level, Toolchain
+from tokmote.toolchain.footprint import build_to_ship
 
 _AFTER_DFU = "Release BOOT0 and reset the board."
 

@@ -5,18 +5,18 @@ from typing import Annotated, Any
 
 import typer
 
-from tokmote.chat.detect import detect_format
 from tokmote.cli import constraints
 from tokmote.cli.common import JsonOption, VocabOption, say, say_json
 from tokmote.device.text_check import Verdict, check_text
-from tokmote.errors import InputError, MismatchError
-from tokmote.files import read_text, require_distinct
+from tokmote.formats.image import checksum_of
 from tokmote.grammar.lazy.trigger import Trigger
-from tokmote.grammar.needs import DEFAULT_NESTING, Needs, needs_of
 from tokmote.grammar.recipe import Recipe
-from tokmote.image import checksum_of
+from tokmote.grammar.sizing import DEFAULT_NESTING, Needs, needs_of
 from tokmote.models.chat_source import read_chat_template
 from tokmote.replay.vocabularies import load_vocab
+from tokmote.support.errors import InputError, MismatchError
+from tokmote.support.files import read_text, require_distinct
+from tokmote.toolcalls.detect import detect_format
 
 _CONTEXT = 60  # characters shown on each side of a refused byte
 

@@ -9,7 +9,6 @@ import typer
 from tokmote.chat.setup import Setup
 from tokmote.cli import constraints
 from tokmote.cli.common import VOCAB_HELP, JsonOption, say, say_json
-from tokmote.errors import InputError
 from tokmote.grammar.recipe import Recipe
 from tokmote.models.model import load_model
 from tokmote.replay import record as recording
@@ -18,6 +17,7 @@ from tokmote.replay.play import Transcript
 from tokmote.replay.suite import MAX_STEPS, VERSION, CaseSpec, SuiteSpec
 from tokmote.replay.suite_writer import write_suite
 from tokmote.replay.vocabularies import load_vocab
+from tokmote.support.errors import InputError
 from tokmote.vocab.pack import pack
 from tokmote.vocab.vocab import Vocab
 

@@ -15,8 +15,6 @@ from tokmote.boards.board import DEFAULT_BOARD
 from tokmote.cli.common import BaudOption, JsonOption, TargetOption, say, say_json, stderr
 from tokmote.device.ports import DEFAULT_BAUD
 from tokmote.device.target import Target
-from tokmote.errors import InputError, MismatchError, suggest
-from tokmote.files import replacing, require_distinct, write_bytes
 from tokmote.models.model import load_model
 from tokmote.replay import report
 from tokmote.replay.cases import MAIN_JOB, Suite, find_suites, load_suite, only_cases
@@ -28,6 +26,8 @@ from tokmote.replay.results import SuiteResult, Totals
 from tokmote.replay.runner import Pass, count_ticks, plan_passes, run_suite
 from tokmote.replay.suite import read_suite
 from tokmote.replay.wire import WireTrace
+from tokmote.support.errors import InputError, MismatchError, suggest
+from tokmote.support.files import replacing, require_distinct, write_bytes
 
 _SHOWN_FAILURES = 3
 

@@ -1,8 +1,13 @@
 from tokmote.boards.board import DEFAULT_BOARD, load_board
-from tokmote.boards.footprint import PARTS, part_footprint, require_enough_stack, server_footprint
-from tokmote.boards.toolchain import Compiler, Level, Toolchain
 from tokmote.cli.common import JsonOption, say, say_json, say_table
 from tokmote.cli.firmware_options import BoardOption, CompilerOption, LevelOption
+from tokmote.toolchain.compilers import Compiler, Level, Toolchain
+from tokmote.toolchain.footprint import (
+    PARTS,
+    part_footprint,
+    require_enough_stack,
+    server_footprint,
+)
 
 
 def size(

@@ -11,9 +11,9 @@ from tokmote.device.channel import PortChannel
 from tokmote.device.client import Client
 from tokmote.device.ports import DEFAULT_BAUD
 from tokmote.device.target import Target
-from tokmote.errors import InputError
-from tokmote.files import decode_text, read_bytes
 from tokmote.replay.vocabularies import load_vocab
+from tokmote.support.errors import InputError
+from tokmote.support.files import decode_text, read_bytes
 
 _log = logging.getLogger(__name__)
 

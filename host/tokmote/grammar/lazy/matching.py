@@ -9,16 +9,16 @@ import functools
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from tokmote.errors import InputError
 from tokmote.grammar.lazy.trigger import Pattern
-from tokmote.patterns import regex
-from tokmote.patterns.dialects import ASCII_SPACE
-from tokmote.patterns.program import MATCH, Boundary, Program
-from tokmote.patterns.ranges import Ranges, intersection
+from tokmote.regex import syntax
+from tokmote.regex.dialects import ASCII_SPACE
+from tokmote.regex.program import MATCH, Boundary, Program
+from tokmote.regex.ranges import Ranges, intersection
+from tokmote.support.errors import InputError
 
 MAX_REPLAY = 256
 
-_ANY_BYTE = regex.Characters(((0, 0xFF),))
+_ANY_BYTE = syntax.Characters(((0, 0xFF),))
 _WHOLE_MATCH = 1 << 20  # the number of the group to replay if no other has text
 _NO_GROUP = _WHOLE_MATCH + 1
 
@@ -42,17 +42,17 @@ class Outlook:
 class Patterns:
     def __init__(self) -> None:
         self.program = Program()
-        self.matched = self.program.compile(regex.Repeat(_ANY_BYTE, 0, None))  # takes the rest
+        self.matched = self.program.compile(syntax.Repeat(_ANY_BYTE, 0, None))  # takes the rest
         self.worth_marking: set[Spot] = set()  # a mark here may yet be replayed from
         self.lookback = 0  # the most bytes to replay from before the token that fires
         self.outlook = functools.cache(self._outlook)
 
-    def compile(self, node: regex.Node, then: int, *, anywhere: bool) -> Spot:
-        skipped = (regex.Repeat(_ANY_BYTE, 0, None, greedy=False),) if anywhere else ()
-        return self.program.compile(regex.Sequence((*skipped, node)), then), _NO_GROUP
+    def compile(self, node: syntax.Node, then: int, *, anywhere: bool) -> Spot:
+        skipped = (syntax.Repeat(_ANY_BYTE, 0, None, greedy=False),) if anywhere else ()
+        return self.program.compile(syntax.Sequence((*skipped, node)), then), _NO_GROUP
 
     def add_trigger(self, pattern: Pattern) -> Spot:
-        node, then = regex.Capture(_WHOLE_MATCH, pattern.node), self.matched
+        node, then = syntax.Capture(_WHOLE_MATCH, pattern.node), self.matched
         anywhere = not (pattern.whole or _is_anchored(pattern.node))
         start = self.compile(node, MATCH if pattern.whole else then, anywhere=anywhere)
         if self.outlook(start, True).matches:
@@ -68,18 +68,18 @@ class Patterns:
             index, opened, ended = pending.pop()
             position = self.program.positions[index]
             test = position.test
-            if (index, ended) in seen or (test == regex.Anchor(at_end=False) and not at_start):
+            if (index, ended) in seen or (test == syntax.Anchor(at_end=False) and not at_start):
                 continue
             seen.add((index, ended))
             matches |= index == MATCH
-            if isinstance(test, regex.Characters):
+            if isinstance(test, syntax.Characters):
                 marks = opened <= min(spot[1], _WHOLE_MATCH)
                 target = position.successors[0], min(opened, spot[1])
                 moves += [] if ended else [Move(index, test.ranges, target, marks)]
                 continue
             if isinstance(test, Boundary):
                 opened = self._opened_after(test, opened, spot[1])
-            ended |= test == regex.Anchor(at_end=True)
+            ended |= test == syntax.Anchor(at_end=True)
             pending += [(successor, opened, ended) for successor in reversed(position.successors)]
         return Outlook(tuple(moves), matches)
 
@@ -122,8 +122,8 @@ class Patterns:
         self.lookback = max(self.lookback, min(longest, MAX_REPLAY - 1))
 
 
-def _is_anchored(node: regex.Node) -> bool:
-    return isinstance(node, regex.Sequence) and node.items[:1] == (regex.Anchor(at_end=False),)
+def _is_anchored(node: syntax.Node) -> bool:
+    return isinstance(node, syntax.Sequence) and node.items[:1] == (syntax.Anchor(at_end=False),)
 
 
 def _leading_to(goals: Iterable[Spot], graph: dict[Spot, tuple[Move, ...]]) -> set[Spot]:

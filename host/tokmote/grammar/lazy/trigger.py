@@ -2,11 +2,11 @@ import numbers
 from dataclasses import dataclass
 from typing import Self
 
-from tokmote.errors import InputError
 from tokmote.grammar.utf8 import byte_sequences
-from tokmote.patterns import regex
-from tokmote.patterns.dialects import TRIGGER
-from tokmote.patterns.ranges import NON_ASCII, Ranges, intersection
+from tokmote.regex import syntax
+from tokmote.regex.dialects import TRIGGER
+from tokmote.regex.ranges import NON_ASCII, Ranges, intersection
+from tokmote.support.errors import InputError
 
 _ASCII: Ranges = ((0, 0x7F),)
 
@@ -50,7 +50,7 @@ class Pattern:
     """A trigger on text, as an expression over bytes."""
 
     label: str
-    node: regex.Node
+    node: syntax.Node
     whole: bool  # it must span the whole output
 
 
@@ -60,27 +60,27 @@ def _checked(text: object) -> str:
     return text
 
 
-def _class_over_bytes(ranges: Ranges) -> regex.Node:
+def _class_over_bytes(ranges: Ranges) -> syntax.Node:
     """A class with every non-ASCII character takes any such byte, as std::regex does."""
     if intersection(ranges, NON_ASCII) == NON_ASCII:
-        return regex.Characters((*intersection(ranges, _ASCII), (0x80, 0xFF)))
+        return syntax.Characters((*intersection(ranges, _ASCII), (0x80, 0xFF)))
     longer = (
-        regex.Sequence(tuple(regex.Characters((span,)) for span in sequence))
+        syntax.Sequence(tuple(syntax.Characters((span,)) for span in sequence))
         for sequence in byte_sequences(intersection(ranges, NON_ASCII))
     )
-    return regex.Choice((regex.Characters(intersection(ranges, _ASCII)), *longer))
+    return syntax.Choice((syntax.Characters(intersection(ranges, _ASCII)), *longer))
 
 
-def over_bytes(node: regex.Node) -> regex.Node:
+def over_bytes(node: syntax.Node) -> syntax.Node:
     match node:
-        case regex.Characters(ranges):
+        case syntax.Characters(ranges):
             return _class_over_bytes(ranges) if intersection(ranges, NON_ASCII) else node
-        case regex.Sequence(parts) | regex.Choice(parts):
+        case syntax.Sequence(parts) | syntax.Choice(parts):
             return type(node)(tuple(map(over_bytes, parts)))
-        case regex.Repeat(body, least, most, greedy):
-            return regex.Repeat(over_bytes(body), least, most, greedy)
-        case regex.Capture(number, body):
-            return regex.Capture(number, over_bytes(body))
+        case syntax.Repeat(body, least, most, greedy):
+            return syntax.Repeat(over_bytes(body), least, most, greedy)
+        case syntax.Capture(number, body):
+            return syntax.Capture(number, over_bytes(body))
         case _:
             return node
 
@@ -93,6 +93,6 @@ def meaning_of(trigger: Trigger) -> int | Pattern:
     if isinstance(value, int):
         return value
     if trigger._kind == "word":
-        return Pattern(repr(trigger), over_bytes(regex.literal(value)), whole=False)
+        return Pattern(repr(trigger), over_bytes(syntax.literal(value)), whole=False)
     whole = trigger._kind == "full_pattern" or (value.startswith("^") and value.endswith("$"))
-    return Pattern(repr(trigger), over_bytes(regex.parse(value, TRIGGER)), whole)
+    return Pattern(repr(trigger), over_bytes(syntax.parse(value, TRIGGER)), whole)

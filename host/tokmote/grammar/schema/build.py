@@ -4,13 +4,13 @@ import contextlib
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
-from tokmote.errors import InputError
 from tokmote.grammar.analysis import find_finishable
 from tokmote.grammar.rules import ROOT, Rules
 from tokmote.grammar.schema.location import Location
 from tokmote.grammar.schema.reader import Reader
 from tokmote.grammar.schema.values import Style, ValueWriter
-from tokmote.patterns.ranges import Ranges
+from tokmote.regex.ranges import Ranges
+from tokmote.support.errors import InputError
 
 _MAX_WHITESPACE = 64
 _WRAPPER_KEYS = ("schema", "json_schema", "parameters", "input_schema", "function", "tools")

@@ -15,7 +15,7 @@ from tokmote.grammar.schema.shapes import (
     String,
     meet,
 )
-from tokmote.patterns.dfa import one_of
+from tokmote.regex.dfa import one_of
 
 _MAX_DEPTH = 4  # of the search for a member that tells two options apart
 

@@ -7,7 +7,6 @@ import math
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from tokmote.errors import InputError, suggest
 from tokmote.grammar.schema import string_formats
 from tokmote.grammar.schema.location import Location, Parts
 from tokmote.grammar.schema.shapes import (
@@ -22,8 +21,9 @@ from tokmote.grammar.schema.shapes import (
     String,
     meet,
 )
-from tokmote.patterns import language, regex
-from tokmote.patterns.dialects import SCHEMA
+from tokmote.regex import language, syntax
+from tokmote.regex.dialects import SCHEMA
+from tokmote.support.errors import InputError, suggest
 
 _ENFORCED = (
     *("type", "enum", "const", "$ref", "allOf", "anyOf", "oneOf", "format", "pattern"),
@@ -115,7 +115,7 @@ class Keywords:
         if place := schema.get("pattern"):
             pattern = place.text()
             try:
-                limits.append(_matching(regex.parse(pattern, SCHEMA)))
+                limits.append(_matching(syntax.parse(pattern, SCHEMA)))
             except InputError as error:
                 self.give_up(schema, "pattern", str(error).rpartition(". ")[0] + ".")
         return limits
@@ -140,17 +140,17 @@ def _counts(schema: Location, what: str) -> tuple[int, int | float]:
     return least.count() if least else 0, most.count() if most else math.inf
 
 
-def _matching(node: regex.Node) -> String:
+def _matching(node: syntax.Node) -> String:
     """A count of one class, as in ^.{1,500}$, becomes a length, which needs no state for each."""
     match node:
-        case regex.Sequence(
+        case syntax.Sequence(
             (
-                regex.Anchor(False),
-                regex.Repeat(regex.Characters() as body, least, most),
-                regex.Anchor(True),
+                syntax.Anchor(False),
+                syntax.Repeat(syntax.Characters() as body, least, most),
+                syntax.Anchor(True),
             )
         ):
-            any_number = language.matching_whole(regex.Repeat(body, 0, None))
+            any_number = language.matching_whole(syntax.Repeat(body, 0, None))
             return String(least, math.inf if most is None else most, any_number)
         case _:
             return String(language=language.containing(node))

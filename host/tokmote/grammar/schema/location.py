@@ -5,7 +5,7 @@ import urllib.parse
 from dataclasses import dataclass, field
 from typing import Any
 
-from tokmote.errors import InputError
+from tokmote.support.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,8 +5,8 @@ import math
 from decimal import Decimal
 
 from tokmote.grammar.schema.shapes import Number
-from tokmote.patterns.dfa import Dfa
-from tokmote.patterns.language import spelled
+from tokmote.regex.dfa import Dfa
+from tokmote.regex.language import spelled
 
 # Digits are bounded, so that a number always ends.
 _WHOLE_DIGITS = 19  # or as many as the range's nearest end has

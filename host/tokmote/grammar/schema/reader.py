@@ -15,7 +15,7 @@ from tokmote.grammar.schema.shapes import (
     fits_outwardly,
     meet,
 )
-from tokmote.patterns.program import TooComplexError
+from tokmote.regex.program import TooComplexError
 
 _MAX_SCHEMAS = 4000
 _MAX_SHAPES = 5000

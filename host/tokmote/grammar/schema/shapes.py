@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tokmote.grammar.schema.location import Parts
-from tokmote.patterns.dfa import ANY_TEXT, Dfa
+from tokmote.regex.dfa import ANY_TEXT, Dfa
 
 
 @dataclass(frozen=True, kw_only=True)

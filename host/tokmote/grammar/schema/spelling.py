@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterator
 
 from tokmote.grammar.rules import Rules
-from tokmote.patterns.ranges import (
+from tokmote.regex.ranges import (
     ANY_CHARACTER,
     NON_ASCII,
     Ranges,

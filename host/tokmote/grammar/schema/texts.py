@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 from tokmote.grammar.automaton import MAX_ROUNDS
 from tokmote.grammar.rules import Reference, Rules
-from tokmote.patterns.dfa import Dfa
-from tokmote.patterns.program import TooComplexError
-from tokmote.patterns.ranges import Ranges
+from tokmote.regex.dfa import Dfa
+from tokmote.regex.program import TooComplexError
+from tokmote.regex.ranges import Ranges
 
 # Writes one character of a class.
 Speller = Callable[[Ranges], int]

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tokmote.errors import InputError
 from tokmote.grammar.automaton import MAX_ROUNDS
 from tokmote.grammar.rules import Reference, Rules
 from tokmote.grammar.schema.location import Parts
@@ -15,10 +14,11 @@ from tokmote.grammar.schema.reader import Reader
 from tokmote.grammar.schema.shapes import Array, Constant, Number, Object, Shape, String
 from tokmote.grammar.schema.spelling import Quote, one_character
 from tokmote.grammar.schema.texts import most_rounds, texts_of
-from tokmote.patterns import language, regex
-from tokmote.patterns.dfa import ANY_TEXT, Dfa, one_of
-from tokmote.patterns.program import TooComplexError
-from tokmote.patterns.ranges import of_characters
+from tokmote.regex import language, syntax
+from tokmote.regex.dfa import ANY_TEXT, Dfa, one_of
+from tokmote.regex.program import TooComplexError
+from tokmote.regex.ranges import of_characters
+from tokmote.support.errors import InputError
 
 _MAX_RULES = 50_000
 
@@ -49,7 +49,7 @@ class ValueWriter:
         self.comma = rules.sequence([rules.text(","), self.gap])
         self.quotes = (Quote.DOUBLE, Quote.SINGLE) if style.python_strings else (Quote.DOUBLE,)
         self.allowed = (
-            ~language.containing(regex.literal(style.forbidden)) if style.forbidden else None
+            ~language.containing(syntax.literal(style.forbidden)) if style.forbidden else None
         )
         self.uses: list[tuple[Parts, int]] = []  # each schema that was written, and its rule
         self._names: dict[Shape, str] = {}

@@ -1,0 +1,1 @@
+"""Writes C: the export, and images as arrays."""

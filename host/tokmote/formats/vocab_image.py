@@ -1,0 +1,40 @@
+"""The constants of the vocabulary image, which firmware/core/vocab/lookup.h mirrors."""
+
+import enum
+from typing import NamedTuple
+
+from tokmote.formats.image import ImageKind
+
+VOCAB_IMAGE = ImageKind(
+    name="vocabulary image",
+    magic=b"TKMV",
+    version=1,
+    required=frozenset({"HEAD", "TEXT", "OFFS", "ATTR", "SLOT", "BYTE"}),
+    remedy="Make one with `tokmote pack`.",
+)
+
+NO_TOKEN = 0xFFFFFFFF
+MAX_TOKENS = 1 << 20
+MAX_PIECE_SIZE = 2048
+MAX_SPECIAL_WINDOW = 65536
+ATTRIBUTE_BITS = 12
+SLOT_HASH_BITS = 6
+SLOT_ID_SHIFT = SLOT_HASH_BITS + 1
+
+
+class Flag(enum.IntFlag):
+    """The bits between these are those of Spacing."""
+
+    ADD_BOS = 0x1
+    ADD_EOS = 0x2
+    LEFTMOST_SPECIALS = 0x40
+
+
+class Head(NamedTuple):
+    size: int
+    kind: int
+    flags: int
+    bos: int
+    eos: int
+    longest_piece: int
+    special_window: int

@@ -1,1 +1,0 @@
-"""Tool lists, the formats in which models call them, and their rules."""

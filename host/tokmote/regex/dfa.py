@@ -1,0 +1,163 @@
+"""Sets of texts as deterministic automata over code points, which can be intersected."""
+
+import collections
+import graphlib
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import TypeVar
+
+from tokmote.regex.program import TooComplexError
+from tokmote.regex.ranges import (
+    ANY_CHARACTER,
+    Range,
+    Ranges,
+    complement,
+    contains,
+    intersection,
+    union,
+)
+
+MAX_STATES = 8192
+
+_State = TypeVar("_State", bound=Hashable)
+
+Edges = tuple[tuple[Ranges, int], ...]
+
+
+@dataclass(frozen=True)
+class Dfa:
+    """State 0 is the start. Every state can reach an accepting one, unless the set is empty."""
+
+    edges: tuple[Edges, ...]
+    accepting: frozenset[int]
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.accepting
+
+    @property
+    def is_acyclic(self) -> bool:
+        targets = {state: [to for _, to in edges] for state, edges in enumerate(self.edges)}
+        try:
+            graphlib.TopologicalSorter(targets).prepare()
+        except graphlib.CycleError:
+            return False
+        return True
+
+    def matches(self, text: str) -> bool:
+        state: int | None = 0
+        for character in map(ord, text):
+            edges = () if state is None else self.edges[state]
+            state = next((to for ranges, to in edges if contains(ranges, character)), None)
+        return state in self.accepting
+
+    def distances(self) -> dict[int, int]:
+        """The fewest characters from each state to an accepting one, where there is a way."""
+        sources = collections.defaultdict(list)
+        for state, edges in enumerate(self.edges):
+            for _, target in edges:
+                sources[target].append(state)
+        found = dict.fromkeys(self.accepting, 0)
+        pending = collections.deque(found)
+        while pending:
+            target = pending.popleft()
+            for state in sources[target]:
+                if state not in found:
+                    found[state] = found[target] + 1
+                    pending.append(state)
+        return found
+
+    def __and__(self, other: "Dfa") -> "Dfa":
+        def moves(pair: tuple[int, int]) -> Iterator[tuple[Ranges, tuple[int, int]]]:
+            for left, left_target in self.edges[pair[0]]:
+                for right, right_target in other.edges[pair[1]]:
+                    yield intersection(left, right), (left_target, right_target)
+
+        return explore(
+            (0, 0), moves, lambda pair: pair[0] in self.accepting and pair[1] in other.accepting
+        )
+
+    def __invert__(self) -> "Dfa":
+        outside = -1
+
+        def moves(state: int) -> Edges:
+            edges = () if state == outside else self.edges[state]
+            taken = union(span for ranges, _ in edges for span in ranges)
+            return (*edges, (complement(taken), outside))
+
+        return explore(0, moves, lambda state: state not in self.accepting)
+
+    def with_length(self, least: int, most: int | None) -> "Dfa":
+        """This needs states for each length, so it suits small bounds."""
+
+        def moves(place: tuple[int, int]) -> Iterator[tuple[Ranges, tuple[int, int]]]:
+            state, length = place
+            for ranges, target in self.edges[state] if length != most else ():
+                yield ranges, (target, min(length + 1, least if most is None else most))
+
+        return explore(
+            (0, 0), moves, lambda place: place[0] in self.accepting and place[1] >= least
+        )
+
+
+ANY_TEXT = Dfa((((ANY_CHARACTER, 0),),), frozenset({0}))
+
+
+def _grouped(moves: Iterable[tuple[Ranges, int]]) -> Edges:
+    """One edge for each target."""
+    by_target: dict[int, list[Range]] = collections.defaultdict(list)
+    for ranges, target in moves:
+        by_target[target] += ranges
+    return tuple(sorted((union(ranges), target) for target, ranges in by_target.items()))
+
+
+def _reach(
+    start: _State,
+    moves: Callable[[_State], Iterable[tuple[Ranges, _State]]],
+    accepts: Callable[[_State], bool],
+) -> Dfa:
+    states, numbers, edges = [start], {start: 0}, []
+    for state in states:
+        numbered = []
+        for ranges, target in moves(state):
+            if ranges and numbers.setdefault(target, len(states)) == len(states):
+                states.append(target)
+            numbered += [(ranges, numbers[target])] if ranges else []
+        edges.append(_grouped(numbered))
+        if len(states) > MAX_STATES:
+            raise TooComplexError
+    return Dfa(tuple(edges), frozenset(numbers[state] for state in states if accepts(state)))
+
+
+def _merge_twins(dfa: Dfa) -> Dfa:
+    """Drop the dead states, and join those with equal edges. The last go first, so a chain of
+    twins folds in one pass."""
+    live, itself = dfa.distances(), -1
+    twins: dict[tuple[bool, Edges], int] = {}
+    stand_in = list(range(len(dfa.edges)))
+
+    def moves(state: int) -> list[tuple[Ranges, int]]:
+        return [(ranges, stand_in[to]) for ranges, to in dfa.edges[state] if to in live]
+
+    for state in sorted(live, reverse=True):
+        edges = _grouped((ranges, itself if to == state else to) for ranges, to in moves(state))
+        stand_in[state] = twins.setdefault((state in dfa.accepting, edges), state)
+    return _reach(stand_in[0], moves, dfa.accepting.__contains__)
+
+
+def explore(
+    start: _State,
+    moves: Callable[[_State], Iterable[tuple[Ranges, _State]]],
+    accepts: Callable[[_State], bool],
+) -> Dfa:
+    """The automaton of the states that `start` leads to. A state's moves must not overlap."""
+    return _merge_twins(_merge_twins(_reach(start, moves, accepts)))
+
+
+def one_of(texts: Iterable[str]) -> Dfa:
+    def moves(rests: frozenset[str]) -> Iterator[tuple[Ranges, frozenset[str]]]:
+        for first in sorted({rest[0] for rest in rests if rest}):
+            after = frozenset(rest[1:] for rest in rests if rest.startswith(first))
+            yield ((ord(first), ord(first)),), after
+
+    return explore(frozenset(texts), moves, lambda rests: "" in rests)

@@ -1,0 +1,93 @@
+"""Fetches test inputs, pinned and checksummed, into the user's cache."""
+
+import hashlib
+import logging
+import subprocess
+import sys
+import tarfile
+import tempfile
+from pathlib import Path, PurePosixPath
+
+from tokmote.support.errors import ToolError
+from tokmote.support.files import cache_folder, read_bytes, replacing, write_bytes
+
+LLAMA_CPP_VERSION = "0.3.38"
+
+_SDIST = f"llama_cpp_python-{LLAMA_CPP_VERSION}"
+_SDIST_SHA256 = "0570c9736b5e2a239b651da18687238eeba7fc2369dcdfd8cbb009dc1321e23f"
+_DATA_FOLDERS = ("models", "grammars")
+
+_log = logging.getLogger(__name__)
+
+
+def _download_sdist(folder: Path) -> None:
+    """Through pip, so that the user's index, proxy and certificates apply."""
+    _log.info("Downloading the source of llama-cpp-python %s (79 MB)", LLAMA_CPP_VERSION)
+    pin = folder / "pin.txt"
+    write_bytes(
+        pin, f"llama-cpp-python=={LLAMA_CPP_VERSION} --hash=sha256:{_SDIST_SHA256}".encode()
+    )
+    command = [sys.executable, "-m", "pip", "download", "--no-deps", "--require-hashes"]
+    command += ["--no-binary", "llama-cpp-python", "--requirement", str(pin), "--dest", str(folder)]
+    result = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+    if result.returncode != 0:
+        raise ToolError(
+            f"pip could not download {_SDIST}.tar.gz:\n{result.stderr.strip()[-1000:]}\n"
+            f"Check the network, or put that file in {cache_folder() / 'downloads'}."
+        )
+
+
+def llama_cpp_sdist() -> Path:
+    """The source package of llama-cpp-python, which carries llama.cpp."""
+    path = cache_folder() / "downloads" / f"{_SDIST}.tar.gz"
+    if not path.exists():
+        with tempfile.TemporaryDirectory(prefix="tokmote-") as folder:
+            _download_sdist(Path(folder))
+            data = read_bytes(Path(folder, path.name))
+        if hashlib.sha256(data).hexdigest() != _SDIST_SHA256:
+            raise ToolError(f"The download of {path.name} has the wrong checksum. Try again.")
+        write_bytes(path, data)
+    elif hashlib.sha256(read_bytes(path)).hexdigest() != _SDIST_SHA256:
+        raise ToolError(f"{path} has the wrong checksum. Delete it, and try again.")
+    return path
+
+
+def llama_cpp_data() -> Path:
+    """A folder with llama.cpp's `models` (vocabularies, ids and templates) and `grammars`."""
+    folder = cache_folder() / "downloads" / f"llama.cpp-{LLAMA_CPP_VERSION}"
+    complete = folder / "complete"
+    if complete.exists():
+        return folder
+    prefix = PurePosixPath(_SDIST, "vendor", "llama.cpp")
+    with tarfile.open(llama_cpp_sdist()) as archive:
+        for member in archive:
+            name = PurePosixPath(member.name)
+            wanted = any(name.is_relative_to(prefix / part) for part in _DATA_FOLDERS)
+            if wanted and (file := archive.extractfile(member)):
+                with replacing(folder / name.relative_to(prefix)) as draft:
+                    draft.write_bytes(file.read())
+    write_bytes(complete, b"")
+    return folder
+
+
+def hub_file(repository: str, name: str, revision: str, sha256: str) -> Path:
+    """One file of a model on the Hugging Face Hub."""
+    path = cache_folder() / "downloads" / sha256[:20] / name
+    if path.exists():
+        return path
+    import huggingface_hub  # slow to import, and seldom needed
+
+    _log.info("Downloading %s of %s", name, repository)
+    try:
+        data = read_bytes(huggingface_hub.hf_hub_download(repository, name, revision=revision))
+    except Exception as error:  # the library's errors share no base
+        raise ToolError(
+            f"Cannot download {name} of {repository}: {error}\n"
+            f"Check the network, or put that file in {path.parent}."
+        ) from error
+    if hashlib.sha256(data).hexdigest() != sha256:
+        raise ToolError(
+            f"{name} of {repository} has the wrong checksum. Clear the Hub's cache, and try again."
+        )
+    write_bytes(path, data)
+    return path

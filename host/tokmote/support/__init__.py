@@ -1,0 +1,1 @@
+"""Plumbing that every part uses: errors, files, checked TOML and values, and running programs."""

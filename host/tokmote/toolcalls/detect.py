@@ -1,0 +1,82 @@
+"""Learns a model's tool format by having its template write a call, and parsing that back."""
+
+import json
+from dataclasses import dataclass
+
+from tokmote.models.chat_template import ChatTemplate, Message
+from tokmote.support.errors import InputError
+from tokmote.toolcalls.formats import FORMATS, Format
+from tokmote.toolcalls.parser import Parser
+
+_NAME = "probe_tool"
+_ARGUMENTS = {"place": "two words", "count": 7}
+_PROPERTIES = {
+    "place": {"type": "string", "description": "Where"},
+    "count": {"type": "integer", "description": "How many"},
+}
+_PARAMETERS = {"type": "object", "properties": _PROPERTIES, "required": list(_PROPERTIES)}
+_TOOLS = [
+    {
+        "type": "function",
+        "function": {"name": _NAME, "description": "A probe", "parameters": _PARAMETERS},
+    }
+]
+_QUESTION: Message = {"role": "user", "content": "A probing question"}
+
+
+@dataclass(frozen=True)
+class TemplateFormat:
+    format: str  # for Grammar.from_tools and Parser
+    thinking_switch: bool  # `enable_thinking` changes the prompt
+
+
+def _answered(template: ChatTemplate, **answer: object) -> str:
+    return template.render([_QUESTION, {"role": "assistant", **answer}], prompt=False, tools=_TOOLS)
+
+
+def _written_call(template: ChatTemplate, layout: Format) -> str:
+    """The template's text after the question or, for a bare call, in place of the content."""
+    call = {
+        "id": layout.call_id.format(name=_NAME, index=0),
+        "type": "function",
+        "function": {"name": _NAME, "arguments": json.dumps(_ARGUMENTS)},
+    }
+    text = _answered(template, content="", tool_calls=[call])
+    before = _answered(template, content="A reply").partition("A reply")[0]
+    if layout.is_bare:
+        return text.removeprefix(before)
+    return text.partition(_QUESTION["content"])[2]
+
+
+def _parses_back(template: ChatTemplate, name: str) -> bool:
+    parser = Parser(name, _TOOLS)
+    parts = parser.feed(_written_call(template, FORMATS[name])) + parser.finish()
+    calls = [part.call["function"] for part in parts if part.call]
+    return [json.loads(call["arguments"]) for call in calls] == [_ARGUMENTS]
+
+
+def describes_tools(template: ChatTemplate) -> bool:
+    """Whether the template tells the model about its tools."""
+    return _NAME in template.render([_QUESTION], prompt=True, tools=_TOOLS)
+
+
+def has_thinking_switch(template: ChatTemplate) -> bool:
+    on, off = (template.render([_QUESTION], prompt=True, enable_thinking=x) for x in (True, False))
+    return on != off
+
+
+def tool_format_of(template: ChatTemplate) -> str:
+    try:
+        return next(name for name in FORMATS if _parses_back(template, name))
+    except (StopIteration, InputError) as error:
+        cause = f" ({str(error).rpartition('. ')[0]})" if str(error) else ""
+        raise InputError(
+            f"This chat template does not write tool calls in a known format{cause}. "
+            f"Name the format that the model uses: {', '.join(FORMATS)}."
+        ) from None
+
+
+def detect_format(template: str) -> TemplateFormat:
+    """What the text of a model's Jinja chat template says about its tool calls."""
+    loaded = ChatTemplate(template)
+    return TemplateFormat(tool_format_of(loaded), has_thinking_switch(loaded))

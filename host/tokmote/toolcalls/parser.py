@@ -1,0 +1,135 @@
+"""Sorts a model's output into reasoning, content and tool calls, as the device's watch does."""
+
+import codecs
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tokmote.formats.protocol import Channel
+from tokmote.support.errors import InputError
+from tokmote.support.values import text_bytes
+from tokmote.toolcalls.call_reader import Call, CallReader
+from tokmote.toolcalls.formats import calls_close_reasoning, find_format
+from tokmote.toolcalls.scanner import Reading, Scanner, UnexpectedTextError
+from tokmote.toolcalls.tool_list import read_tools
+
+
+@dataclass(frozen=True)
+class Part:
+    channel: Channel
+    text: str = ""  # of reasoning or content
+    call: dict[str, Any] | None = None  # in OpenAI's shape, with its arguments as JSON text
+
+
+class Parser:
+    """Reads one turn. A call is given once it is whole; one that is malformed, cut short or to an
+    unknown tool is content. Joined up, the parts are the same however the stream is cut.
+
+    `format` and `reasoning` are those of `Grammar.from_tools`. Set `in_reasoning` if the prompt has
+    opened the reasoning block.
+    """
+
+    def __init__(
+        self,
+        format: str,  # noqa: A002
+        tools: Sequence[Mapping[str, Any]],
+        *,
+        reasoning: str = "keep",
+        in_reasoning: bool = False,
+    ) -> None:
+        self._layout = find_format(format)
+        self._calls_close = calls_close_reasoning(self._layout, reasoning)
+        self._scanner = Scanner()
+        self._reader = CallReader(self._scanner, self._layout, read_tools(tools))
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._parts: list[Part] = []
+        self._call_count = 0
+        self._reading = self._turn(bool(in_reasoning))
+
+    def feed(self, data: bytes | str) -> list[Part]:
+        """Take more output, cut anywhere, and return the parts that are now certain."""
+        if self._scanner.ended:
+            raise InputError("This parser has finished. Make a new one for each turn.")
+        return self._advance(self._decoder.decode(text_bytes(data)))
+
+    def finish(self) -> list[Part]:
+        """End the turn, and return the parts that were held back."""
+        self._scanner.ended = True
+        return self._advance(self._decoder.decode(b"", final=True))
+
+    @property
+    def message(self) -> dict[str, Any]:
+        """The turn so far, as an assistant message for a chat template."""
+
+        def joined(channel: Channel) -> str:
+            return "".join(part.text for part in self._parts if part.channel == channel).strip()
+
+        calls = [part.call for part in self._parts if part.call]
+        extras = {"reasoning_content": joined("reasoning"), "tool_calls": calls}
+        present = {key: value for key, value in extras.items() if value}
+        return {"role": "assistant", "content": joined("content"), **present}
+
+    def _advance(self, text: str) -> list[Part]:
+        given = len(self._parts)
+        self._scanner.add(text)
+        next(self._reading, None)
+        return self._parts[given:]
+
+    def _emit(self, channel: Channel) -> None:
+        if text := self._scanner.release():
+            self._parts.append(Part(channel, text))
+
+    def _emit_calls(self, calls: list[Call]) -> None:
+        self._scanner.release()
+        for name, arguments in calls:
+            call_id = self._layout.call_id.format(name=name, index=self._call_count)
+            function = {"name": name, "arguments": arguments}
+            call = {"id": call_id, "type": "function", "function": function}
+            self._parts.append(Part("call", call=call))
+            self._call_count += 1
+        calls.clear()
+
+    def _text(self, channel: Channel, tag: str | None, *, or_call: bool) -> Reading[str | None]:
+        """Up to `tag`, which is dropped, or to a call's opening marker."""
+        stops = [*([tag] if tag else []), *([self._layout.opener] if or_call else [])]
+        stop = yield from self._scanner.until(stops, lambda _: self._emit(channel))
+        if tag and stop == tag:
+            self._scanner.take(len(tag))
+            self._scanner.release()
+        return stop
+
+    def _calls(self) -> Reading[None]:
+        """Where a format encloses all its calls, they count only once that has been closed."""
+        layout, calls = self._layout, []
+        try:
+            yield from self._reader.fixed(layout.start)
+            while True:
+                calls.append((yield from self._reader.call()))
+                if not layout.end.strip():
+                    self._emit_calls(calls)
+                if not (yield from self._reader.sees_another()):
+                    break
+            yield from self._reader.fixed(layout.end)
+            self._emit_calls(calls)
+        except UnexpectedTextError:
+            self._emit("content")
+
+    def _bare_calls(self) -> Reading[None]:
+        yield from self._scanner.space()
+        self._emit("content")
+        if (yield from self._scanner.sees(self._layout.opener)):
+            yield from self._calls()
+
+    def _turn(self, in_reasoning: bool) -> Reading[None]:
+        layout = self._layout
+        opening, closing = layout.reasoning or (None, None)
+        stop: str | None = opening if in_reasoning and opening else ""
+        while stop is not None:
+            if stop == opening:
+                stop = yield from self._text("reasoning", closing, or_call=self._calls_close)
+                continue
+            if stop == layout.opener:
+                yield from self._calls()
+            elif layout.is_bare:
+                yield from self._bare_calls()
+            stop = yield from self._text("content", opening, or_call=not layout.is_bare)

@@ -1,0 +1,1 @@
+"""Compiles the C, and reads sizes and call graphs from the result."""

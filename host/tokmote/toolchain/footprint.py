@@ -1,0 +1,88 @@
+"""Flash, RAM and worst-case stack: of each part of the library linked alone, and of the server."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from tokmote.boards.board import FIRMWARE, Board
+from tokmote.support.errors import InputError
+from tokmote.support.files import read_text
+from tokmote.toolchain.build import (
+    COMMON_FLAGS,
+    TRIMMING_FLAGS,
+    Link,
+    board_flags,
+    build_firmware,
+    compile_cached,
+    library_sources,
+)
+from tokmote.toolchain.compilers import DEFAULT_TOOLCHAIN, Toolchain
+from tokmote.toolchain.elf import measure
+from tokmote.toolchain.stack import CallGraph
+
+# The headers whose functions each part has. part_memory.c has its RAM.
+PARTS = {
+    "tokenizer": ("vocab", "tokenizer"),
+    "sampler": ("sampler",),
+    "grammar": ("vocab", "grammar"),
+    "library": ("vocab", "tokenizer", "sampler", "grammar", "turn"),
+}
+
+_DECLARATION = re.compile(r"^\w[\w *]*\b(tkm_\w+)\(", re.MULTILINE)
+
+
+class Footprint(NamedTuple):
+    flash: int
+    ram: int  # without the stack
+    stack: int
+
+
+def _public_functions(part: str) -> list[str]:
+    headers = (FIRMWARE / "include" / "tokmote" / f"{name}.h" for name in PARTS[part])
+    return [name for header in headers for name in _DECLARATION.findall(read_text(header))]
+
+
+def link_part(board: Board, part: str, toolchain: Toolchain = DEFAULT_TOOLCHAIN) -> Path:
+    """An ELF file of all that the part's functions reach, with memcpy and the like."""
+    own = (FIRMWARE / "runtime" / "memory.c", Path(__file__).with_name("part_memory.c"))
+    roots = [*_public_functions(part), f"{part}_memory"]
+    arguments = [
+        *COMMON_FLAGS,
+        *toolchain.compile_flags(board),
+        *board_flags(board),
+        *TRIMMING_FLAGS,
+        *map(str, [*library_sources(board.kernel), *own]),
+        *toolchain.link_flags(board),
+        *(f"-Wl,--require-defined={name}" for name in roots),
+        f"-Wl,--entry={roots[0]}",
+    ]
+    return compile_cached(
+        toolchain.program(board), arguments, [FIRMWARE, Path(__file__).parent], f"{part}.elf"
+    )
+
+
+def part_footprint(board: Board, part: str, toolchain: Toolchain) -> Footprint:
+    elf = link_part(board, part, toolchain)
+    sizes, graph = measure(elf), CallGraph(board, elf)
+    return Footprint(sizes.flash, sizes.ram, max(map(graph.depth, _public_functions(part))))
+
+
+def server_footprint(board: Board, toolchain: Toolchain) -> Footprint:
+    elf = build_firmware(board, Link.UART, toolchain=toolchain)
+    sizes, stack = measure(elf), CallGraph(board, elf).firmware_depth()
+    return Footprint(sizes.flash, sizes.ram - board.stack_size, stack)
+
+
+def require_enough_stack(board: Board, needed: int) -> None:
+    if needed > board.stack_size:
+        raise InputError(
+            f"The stack may need {needed - board.stack_size:,} bytes more than it has. "
+            f"Raise stack_size in {board.folder / 'board.toml'} to {needed + -needed % 16}."
+        )
+
+
+def build_to_ship(board: Board, link: Link, toolchain: Toolchain) -> Path:
+    """Firmware whose stack, too, is known to fit."""
+    elf = build_firmware(board, link, toolchain=toolchain)
+    require_enough_stack(board, CallGraph(board, elf).firmware_depth())
+    return elf
