@@ -10,7 +10,7 @@ from pathlib import Path
 from tokmote.boards.board import FIRMWARE
 from tokmote.toolchain.build import build_reference
 from tools import fuzz
-from tools.system import give_up, run
+from tools.system import give_up, run, test_files
 
 GOALS = {"lines": 95, "branches": 90}
 
@@ -27,7 +27,7 @@ def measure_coverage() -> dict[str, float]:
         folder = Path(name)
         os.environ["CC"] = " ".join(["clang", *_FLAGS])
         os.environ["LLVM_PROFILE_FILE"] = str(folder / "%m.profraw")
-        run(sys.executable, "-m", "pytest", "-q", *(f"tests/test_{test}.py" for test in _TESTS))
+        run(sys.executable, "-m", "pytest", "-q", *test_files(_TESTS))
         for fuzzer in fuzz.NAMES:
             program = fuzz.build(fuzzer, ("-O1", "-fsanitize=fuzzer-no-link", *_FLAGS))
             if finding := fuzz.run_fuzzer(program, fuzz.BRIEFLY):

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tokmote.support.files import read_text
-from tools.system import ROOT, announce, give_up
+from tools.system import ROOT, announce, give_up, test_files
 
 _LIST = tomllib.loads(read_text(ROOT / "tools" / "mutants.toml"))
 _COPIED = ("examples", "firmware", "host", "replay", "tests", "tools")
@@ -27,7 +27,7 @@ def _run_tests(tests: list[str], fault: dict[str, str] | None) -> int:
         if fault:
             path = copy / "firmware" / fault["file"]
             path.write_text(path.read_text().replace(fault["right"], fault["wrong"]))
-        command = [sys.executable, "-m", "pytest", "-x", *(f"tests/test_{t}.py" for t in tests)]
+        command = [sys.executable, "-m", "pytest", "-x", *map(str, test_files(tests))]
         environment = {**os.environ, "PYTHONPATH": str(copy / "host")}
         result = subprocess.run(
             command, cwd=copy, env=environment, capture_output=True, timeout=_HANG_SECONDS

@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NoReturn
 
@@ -30,6 +31,11 @@ _PACKAGES = {
     "qemu-system-riscv32": "qemu-system-misc",
     "riscv64-unknown-elf-gcc": "gcc-riscv64-unknown-elf",
 }
+
+
+def test_files(names: Iterable[str]) -> list[Path]:
+    """The file test_NAME.py for each name, relative to the repository."""
+    return [next(ROOT.glob(f"tests/**/test_{name}.py")).relative_to(ROOT) for name in names]
 
 
 def announce(message: str) -> None:

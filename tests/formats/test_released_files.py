@@ -8,7 +8,7 @@ import tokmote
 from tests.support.vocabs import QEMU
 from tests.support.walks import accepts
 
-RELEASES = sorted((Path(__file__).parent / "released").iterdir())
+RELEASES = sorted((Path(__file__).parents[1] / "released").iterdir())
 CALL = '<think>a</think><tool_call>{"name": "set_timer", "arguments": {"minutes": 5}}</tool_call>'
 
 
