@@ -17,7 +17,7 @@ import tokmote
 from tests.support import vocabs
 from tests.support.schemas import SCHEMAS
 from tests.support.walks import Walker, json_vocab
-from tokmote.grammar.sizing import needs_of
+from tokmote.grammar.sizing import sizing_of
 from tokmote.replay.cases import BUNDLED, assemble
 from tokmote.replay.suite import read_suite
 from tokmote.replay.trace import Trace
@@ -81,7 +81,7 @@ def test_hundreds_of_optional_keys_simply_work():
     grammar = tokmote.Grammar.from_json_schema(
         {"properties": dict.fromkeys(keys, SCHEMAS[9])}, VOCAB
     )
-    assert needs_of(bytes(grammar)).alternatives <= 64
+    assert sizing_of(bytes(grammar)).alternatives <= 64
     with tokmote.connect("host", VOCAB) as device:
         written = list(json.loads(Walker(VOCAB, 1).walk(device, grammar)))
     assert written == [key for key in keys if key in written]

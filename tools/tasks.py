@@ -9,7 +9,7 @@ from invoke.tasks import task
 
 from tokmote.bench.parts import Part
 from tokmote.boards.board import load_board
-from tokmote.boards.flashing import Tool, choose_tool
+from tokmote.boards.flashing import Flasher, choose_flasher
 from tokmote.replay.cases import BUNDLED, find_suites
 from tokmote.sources.downloads import llama_cpp_data
 from tokmote.support.errors import Error
@@ -91,12 +91,12 @@ def flash(_: Context) -> None:
             options.append(f"--{option}={value}")
     if board.compiler in _EVERY_BOARD:
         require_programs(board.compiler)
-    tool = _make_variable("TOOL") or choose_tool(board, None)
+    tool = _make_variable("TOOL") or choose_flasher(board, None)
     if _is_set("DRY_RUN"):
         options.append("--dry-run")
-    elif tool == Tool.PYOCD:
+    elif tool == Flasher.PYOCD:
         require_extra("pyocd")
-    elif tool in list(Tool):
+    elif tool in list(Flasher):
         require_programs(str(tool))
     os.environ["PATH"] += f"{os.pathsep}{PYTHON.parent}"
     run(sys.executable, "-m", "tokmote", "flash", *options)

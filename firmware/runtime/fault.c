@@ -3,10 +3,10 @@
 #include "runtime.h"
 #include "tokmote/protocol.h"
 
-static void send(tkm_frame_writer *writer) {
+static void send(tkm_slip_writer *writer) {
     uint8_t bytes[16];
     size_t count = 0;
-    while ((count = tkm_frame_write(writer, bytes, sizeof bytes)) > 0) {
+    while ((count = tkm_slip_write(writer, bytes, sizeof bytes)) > 0) {
         link_write(bytes, count);
     }
 }
@@ -17,12 +17,12 @@ void fault_report(uint32_t pc, uint32_t return_address, uint32_t cause) {
         uint32_t pc, return_address, cause, build_id;
         uint8_t crc[TKM_FRAME_CRC_SIZE];
     } report = {{.status = TKM_ERR_FAULT}, pc, return_address, cause, BOARD_BUILD_ID, {0}};
-    tkm_frame_writer writer = {.buffer = (uint8_t *)&report};
-    tkm_frame_seal(&writer, sizeof report - sizeof report.crc);
+    tkm_slip_writer writer = {.buffer = (uint8_t *)&report};
+    tkm_slip_seal(&writer, sizeof report - sizeof report.crc);
     for (;;) {
         send(&writer);
-        while (link_poll() != TKM_FRAME_DELIMITER) {
+        while (link_poll() != TKM_SLIP_DELIMITER) {
         }
-        tkm_frame_rewind(&writer);
+        tkm_slip_rewind(&writer);
     }
 }

@@ -77,7 +77,7 @@ static tkm_status read_setting(tkm_input *in, settings *wanted, tkm_bias *biases
         wanted->turn.max_tokens = value;
     } else if (key == TKM_SET_PENALIZE_CALLS) {
         wanted->turn.penalize_calls = value != 0;
-    } else if (!tkm_settings_store(&wanted->sampler, key, value)) {
+    } else if (!tkm_options_store(&wanted->sampler, key, value)) {
         return TKM_ERR_UNSUPPORTED;
     }
     return TKM_OK;

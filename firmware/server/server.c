@@ -136,7 +136,7 @@ static void serve(tkm_server *server, const tkm_request_header *header, size_t p
         .digest = state_digest(server),
     };
     size_t used = status >= TKM_ERR_ARGUMENT ? 0 : room - request.out.left;
-    tkm_frame_seal(&server->writer, sizeof *reply + used);
+    tkm_slip_seal(&server->writer, sizeof *reply + used);
 }
 
 /* A greeting that would be refused must not open a session, whose state it would not set up. */
@@ -149,7 +149,7 @@ static bool opens_session(const tkm_request_header *header) {
 static void handle(tkm_server *server, const tkm_request_header *header, size_t payload_size) {
     bool in_session = server->session != 0 && header->session == server->session;
     if (in_session && header->sequence == server->sequence) {
-        tkm_frame_rewind(&server->writer);
+        tkm_slip_rewind(&server->writer);
     } else if (in_session ? header->sequence == server->sequence + 1 : opens_session(header)) {
         server->session = header->session;
         server->sequence = header->sequence;
@@ -161,7 +161,7 @@ static void handle(tkm_server *server, const tkm_request_header *header, size_t 
 
 size_t tkm_server_receive(tkm_server *server, const uint8_t *bytes, size_t count) {
     size_t size = 0;
-    size_t taken = tkm_frame_read(&server->reader, bytes, count, &size);
+    size_t taken = tkm_slip_read(&server->reader, bytes, count, &size);
     if (size >= sizeof(tkm_request_header)) {
         handle(server, (const tkm_request_header *)server->reader.buffer,
                size - sizeof(tkm_request_header));
@@ -170,5 +170,5 @@ size_t tkm_server_receive(tkm_server *server, const uint8_t *bytes, size_t count
 }
 
 size_t tkm_server_transmit(tkm_server *server, uint8_t *out, size_t capacity) {
-    return tkm_frame_write(&server->writer, out, capacity);
+    return tkm_slip_write(&server->writer, out, capacity);
 }

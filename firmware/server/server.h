@@ -48,8 +48,8 @@ typedef enum {
 
 typedef struct tkm_server {
     tkm_server_config config;
-    tkm_frame_reader reader;
-    tkm_frame_writer writer;
+    tkm_slip_reader reader;
+    tkm_slip_writer writer;
     uint8_t *scratch, *grammar_image, *sampler_work, *matcher_work;
     uint32_t session, sequence;
     uint64_t instructions;

@@ -2,7 +2,7 @@
 
 #include "../core/base/crc32.h"
 
-#define DELIMITER         TKM_FRAME_DELIMITER
+#define DELIMITER         TKM_SLIP_DELIMITER
 #define ESCAPE            0xDBu
 #define ESCAPED_DELIMITER 0xDCu
 #define ESCAPED_ESCAPE    0xDDu
@@ -10,7 +10,7 @@
 /* The CRC of any message followed by its own CRC. */
 #define CRC_RESIDUE 0x2144DF1Cu
 
-static size_t end_frame(tkm_frame_reader *reader) {
+static size_t end_frame(tkm_slip_reader *reader) {
     size_t size = reader->size;
     bool intact = !reader->spoiled && !reader->escaped && size > TKM_FRAME_CRC_SIZE &&
                   tkm_crc32(reader->buffer, size) == CRC_RESIDUE;
@@ -19,7 +19,7 @@ static size_t end_frame(tkm_frame_reader *reader) {
     return intact ? size - TKM_FRAME_CRC_SIZE : 0;
 }
 
-static void store(tkm_frame_reader *reader, uint8_t byte) {
+static void store(tkm_slip_reader *reader, uint8_t byte) {
     if (reader->escaped) {
         reader->escaped = false;
         reader->spoiled |= byte != ESCAPED_DELIMITER && byte != ESCAPED_ESCAPE;
@@ -35,8 +35,8 @@ static void store(tkm_frame_reader *reader, uint8_t byte) {
     }
 }
 
-size_t tkm_frame_read(tkm_frame_reader *reader, const uint8_t *bytes, size_t count,
-                      size_t *message_size) {
+size_t tkm_slip_read(tkm_slip_reader *reader, const uint8_t *bytes, size_t count,
+                     size_t *message_size) {
     for (size_t i = 0; i < count; i++) {
         if (bytes[i] != DELIMITER) {
             store(reader, bytes[i]);
@@ -51,20 +51,20 @@ size_t tkm_frame_read(tkm_frame_reader *reader, const uint8_t *bytes, size_t cou
     return count;
 }
 
-void tkm_frame_seal(tkm_frame_writer *writer, size_t message_size) {
+void tkm_slip_seal(tkm_slip_writer *writer, size_t message_size) {
     uint32_t crc = tkm_crc32(writer->buffer, message_size);
     memcpy(writer->buffer + message_size, &crc, sizeof crc);
     writer->size = message_size + sizeof crc;
     writer->sent = 0;
 }
 
-void tkm_frame_rewind(tkm_frame_writer *writer) {
+void tkm_slip_rewind(tkm_slip_writer *writer) {
     if (writer->sent == writer->size + 2) {
         writer->sent = 0;
     }
 }
 
-size_t tkm_frame_write(tkm_frame_writer *writer, uint8_t *out, size_t capacity) {
+size_t tkm_slip_write(tkm_slip_writer *writer, uint8_t *out, size_t capacity) {
     size_t count = 0;
     for (; writer->size > 0 && writer->sent < writer->size + 2 && count + 2 <= capacity;
          writer->sent++) {

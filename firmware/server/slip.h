@@ -1,12 +1,12 @@
 /* Frames on a byte stream: a message and its CRC-32, SLIP-escaped between two delimiters.
  * After any noise, the next delimiter puts the reader back in step. */
-#ifndef TKM_FRAME_H
-#define TKM_FRAME_H
+#ifndef TKM_SLIP_H
+#define TKM_SLIP_H
 
 #include "tokmote/types.h"
 
-#define TKM_FRAME_DELIMITER 0xC0u
-#define TKM_FRAME_CRC_SIZE  4u
+#define TKM_SLIP_DELIMITER 0xC0u
+#define TKM_FRAME_CRC_SIZE 4u
 
 /* A message starts with one of these. */
 typedef struct {
@@ -25,26 +25,26 @@ typedef struct {
     uint8_t *buffer;
     size_t capacity, size;
     bool escaped, spoiled;
-} tkm_frame_reader;
+} tkm_slip_reader;
 
 typedef struct {
     uint8_t *buffer;
     size_t size;
     size_t sent; /* counts the two delimiters as well */
-} tkm_frame_writer;
+} tkm_slip_writer;
 
 /* Reads up to the end of the first intact frame, and returns how many bytes it took. Sets
  * *message_size to the size of the message now in the buffer, or to 0. */
-size_t tkm_frame_read(tkm_frame_reader *reader, const uint8_t *bytes, size_t count,
-                      size_t *message_size);
+size_t tkm_slip_read(tkm_slip_reader *reader, const uint8_t *bytes, size_t count,
+                     size_t *message_size);
 
 /* Appends the CRC to the message in the buffer, and makes it the frame to send. */
-void tkm_frame_seal(tkm_frame_writer *writer, size_t message_size);
+void tkm_slip_seal(tkm_slip_writer *writer, size_t message_size);
 
 /* Makes the last frame the one to send again, unless it is still being sent. */
-void tkm_frame_rewind(tkm_frame_writer *writer);
+void tkm_slip_rewind(tkm_slip_writer *writer);
 
 /* Writes the next bytes to send, and returns how many: 0 when done. `capacity` is at least 2. */
-size_t tkm_frame_write(tkm_frame_writer *writer, uint8_t *out, size_t capacity);
+size_t tkm_slip_write(tkm_slip_writer *writer, uint8_t *out, size_t capacity);
 
 #endif

@@ -15,7 +15,7 @@ from tests.support.builds import copy_board, output_of
 from tests.support.desk import board_on_a_port, board_with_files
 from tests.support.small_suite import write_small_suite
 from tokmote.boards.board import board_names, load_board
-from tokmote.boards.flashing import Tool, flash_commands, tools_for
+from tokmote.boards.flashing import Flasher, flash_commands, flashers_for
 from tokmote.toolchain.artifacts import intel_hex
 from tokmote.toolchain.compilers import binutil
 
@@ -33,7 +33,7 @@ def tool_log(tmp_path, monkeypatch):
     """Puts recorders in place of the flashing tools, and returns the file that they write."""
     log, folder = tmp_path / "tools.log", tmp_path / "recorders"
     folder.mkdir()
-    for tool in Tool:
+    for tool in Flasher:
         record = f'echo "$@" >> {shlex.quote(str(log))}; exit "${{TOOL_STATUS:-0}}"'
         (folder / tool).write_text(f"#!/bin/sh\n{record}\n")
         (folder / tool).chmod(0o755)
@@ -48,7 +48,7 @@ def files_named_in(log):
 
 @pytest.mark.parametrize(
     ("name", "tool"),
-    [(name, tool) for name in board_names() for tool in tools_for(load_board(name))],
+    [(name, tool) for name in board_names() for tool in flashers_for(load_board(name))],
 )
 def test_the_files_that_a_tool_is_given_boot_verify_and_replay(
     tmp_path, run_tokmote, tool_log, name, tool
@@ -174,7 +174,7 @@ def test_pyocd_takes_the_arguments_and_knows_the_target_and_its_flash():
         "flash = TARGET[options.target_override].MEMORY_MAP.get_boot_memory();"
         "print(flash.start, flash.end + 1, flash.blocksize)"
     )
-    answer = output_of(sys.executable, "-c", script, *only_command("microbit", Tool.PYOCD))
+    answer = output_of(sys.executable, "-c", script, *only_command("microbit", Flasher.PYOCD))
     start, end, page = map(int, answer.split())
     board = load_board("microbit")
     assert (start, end) == (board.code.address, board.images_address + board.images_size)
@@ -185,7 +185,7 @@ def test_pyocd_takes_the_arguments_and_knows_the_target_and_its_flash():
 def test_openocd_reads_the_scripts_and_finds_a_flash_bank(name):
     """`init` is what would open the probe, so it is replaced first."""
     stop = 'noinit; rename init {}; proc init {} { echo "banks: [flash list]"; shutdown }'
-    command = ["openocd", "--command", stop, *only_command(name, Tool.OPENOCD)]
+    command = ["openocd", "--command", stop, *only_command(name, Flasher.OPENOCD)]
     command.insert(command.index("program images.hex verify") - 1, "--command=init")
     result = subprocess.run(command, capture_output=True, text=True)
     assert re.search(r"banks: .*driver (fespi|nrf51|stm32f2x) ", result.stderr), result.stderr
@@ -193,6 +193,6 @@ def test_openocd_reads_the_scripts_and_finds_a_flash_bank(name):
 
 def test_dfu_util_has_the_options():
     usage = subprocess.run(["dfu-util", "--help"], capture_output=True, text=True)
-    for command in flash_commands(load_board("stm32f405"), Tool.DFU_UTIL, with_firmware=True):
+    for command in flash_commands(load_board("stm32f405"), Flasher.DFU_UTIL, with_firmware=True):
         for option in command[1:]:
             assert f" {option.partition('=')[0]} " in usage.stdout + usage.stderr

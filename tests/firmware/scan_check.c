@@ -26,61 +26,61 @@ static uint32_t random_below(size_t limit) {
 }
 
 /* By the definition, in the order of sign and magnitude. */
-static bool stops(uint32_t bits, uint32_t bar) {
+static bool stops(uint32_t bits, uint32_t threshold) {
     bool is_nan = (bits & ~TKM_BITS_SIGN) > TKM_BITS_INFINITY;
     uint32_t place = bits & TKM_BITS_SIGN ? ~bits : bits | TKM_BITS_SIGN;
-    return is_nan || place > (bar & TKM_BITS_SIGN ? ~bar : bar | TKM_BITS_SIGN);
+    return is_nan || place > (threshold & TKM_BITS_SIGN ? ~threshold : threshold | TKM_BITS_SIGN);
 }
 
-static uint32_t near(uint32_t bar) {
+static uint32_t near(uint32_t threshold) {
     uint32_t kind = random_below(3);
     if (kind == 0) {
         return AWKWARD[random_below(COUNT_OF(AWKWARD))];
     }
-    return (kind == 1 ? bar : bar ^ TKM_BITS_SIGN) + random_below(3) - 1;
+    return (kind == 1 ? threshold : threshold ^ TKM_BITS_SIGN) + random_below(3) - 1;
 }
 
-/* A calm row is well clear of the bar, which lets the kernels take their quickest paths. */
-static uint32_t passing(uint32_t bar, bool calm) {
-    uint32_t bits = near(bar);
+/* A calm row is well clear of the threshold, which lets the kernels take their quickest paths. */
+static uint32_t passing(uint32_t threshold, bool calm) {
+    uint32_t bits = near(threshold);
     if (calm) {
-        bits = bar & TKM_BITS_SIGN ? 0xFE000000u : random_below(2) << 31 | bar / 2;
+        bits = threshold & TKM_BITS_SIGN ? 0xFE000000u : random_below(2) << 31 | threshold / 2;
     }
-    return stops(bits, bar) ? bar : bits;
+    return stops(bits, threshold) ? threshold : bits;
 }
 
-static uint32_t check_floats(uint32_t bar, size_t count, size_t offset, bool calm) {
+static uint32_t check_floats(uint32_t threshold, size_t count, size_t offset, bool calm) {
     static float storage[MOST_FLOATS + 8];
     float *row = storage + offset;
     uint32_t faults = 0;
     for (size_t i = 0; i < count + 4; i++) {
-        row[i] = tkm_float_from_bits(i < count ? passing(bar, calm) : near(bar));
+        row[i] = tkm_float_from_bits(i < count ? passing(threshold, calm) : near(threshold));
     }
     for (size_t at = 0; at <= count; at++) {
-        uint32_t bits = near(bar);
-        size_t expected = at < count && stops(bits, bar) ? at : count;
+        uint32_t bits = near(threshold);
+        size_t expected = at < count && stops(bits, threshold) ? at : count;
         memcpy(&row[at], &bits, sizeof bits);
-        faults += tkm_scan_f32(row, count, bar) != expected;
-        faults += unrolled_f32(row, count, bar) != expected;
-        row[at] = tkm_float_from_bits(passing(bar, calm));
+        faults += tkm_scan_f32(row, count, threshold) != expected;
+        faults += unrolled_f32(row, count, threshold) != expected;
+        row[at] = tkm_float_from_bits(passing(threshold, calm));
     }
     return faults;
 }
 
-static uint32_t check_bytes(uint32_t bar, uint32_t flip, size_t count, size_t offset) {
+static uint32_t check_bytes(uint32_t threshold, uint32_t flip, size_t count, size_t offset) {
     static uint32_t storage[MOST_BYTES / 4 + 9];
     uint8_t *row = (uint8_t *)storage + offset;
     uint32_t faults = 0;
     for (size_t i = 0; i < count + 16; i++) {
-        row[i] = (uint8_t)(random_below(i < count ? bar + 1 : 256) ^ flip);
+        row[i] = (uint8_t)(random_below(i < count ? threshold + 1 : 256) ^ flip);
     }
     for (size_t at = 0; at <= count; at++) {
-        uint32_t value = random_below(2) ? (bar + random_below(2)) % 256 : random_below(256);
-        size_t expected = at < count && value > bar ? at : count;
+        uint32_t value = random_below(2) ? (threshold + random_below(2)) % 256 : random_below(256);
+        size_t expected = at < count && value > threshold ? at : count;
         row[at] = (uint8_t)(value ^ flip);
-        faults += tkm_scan_bytes(row, count, bar, flip) != expected;
-        faults += unrolled_bytes(row, count, bar, flip) != expected;
-        row[at] = (uint8_t)(bar ^ flip);
+        faults += tkm_scan_bytes(row, count, threshold, flip) != expected;
+        faults += unrolled_bytes(row, count, threshold, flip) != expected;
+        row[at] = (uint8_t)(threshold ^ flip);
     }
     return faults;
 }
@@ -95,8 +95,8 @@ uint32_t scan_check(void) {
     }
     for (size_t count = 0; count <= MOST_BYTES; count++) {
         for (size_t offset = 0; offset < 16; offset++) {
-            uint32_t bar = BYTE_BARS[random_below(COUNT_OF(BYTE_BARS))];
-            faults += check_bytes(bar, random_below(2) * TKM_SCAN_SIGNED, count, offset);
+            uint32_t threshold = BYTE_BARS[random_below(COUNT_OF(BYTE_BARS))];
+            faults += check_bytes(threshold, random_below(2) * TKM_SCAN_SIGNED, count, offset);
         }
     }
     return faults;

@@ -8,10 +8,10 @@ static tkm_reply_header ask(tkm_server *server, tkm_request_header header, tkm_b
     static uint8_t framed[4 * FUZZ_FRAME_SIZE];
     memcpy(message, &header, sizeof header);
     memcpy(message + sizeof header, payload.data, payload.size);
-    tkm_frame_writer writer = {.buffer = message};
-    tkm_frame_seal(&writer, sizeof header + payload.size);
+    tkm_slip_writer writer = {.buffer = message};
+    tkm_slip_seal(&writer, sizeof header + payload.size);
     return fuzz_exchange(server,
-                         (tkm_bytes){framed, tkm_frame_write(&writer, framed, sizeof framed)});
+                         (tkm_bytes){framed, tkm_slip_write(&writer, framed, sizeof framed)});
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -25,7 +25,7 @@ static tkm_sampler_config read_config(tkm_bytes *input, const tkm_vocab *vocab) 
     tkm_sampler_config config = tkm_sampler_defaults(vocab);
     for (uint32_t left = fuzz_byte(input) % 12u; left > 0; left--) {
         uint32_t key = fuzz_byte(input) % 24u;
-        tkm_settings_store(&config, key, fuzz_word(input));
+        tkm_options_store(&config, key, fuzz_word(input));
     }
     tkm_bias *biases = fuzz_allocate(MOST_BIASES * sizeof *biases);
     config.biases = biases;

@@ -42,9 +42,9 @@ tkm_reply_header fuzz_exchange(tkm_server *server, tkm_bytes bytes) {
         size_t count = tkm_server_transmit(server, sent, sizeof sent);
         REQUIRE(tkm_server_transmit(server, sent, sizeof sent) == 0);
         if (count > 0) {
-            tkm_frame_reader reader = {.buffer = message, .capacity = sizeof message};
+            tkm_slip_reader reader = {.buffer = message, .capacity = sizeof message};
             size_t size = 0;
-            REQUIRE(tkm_frame_read(&reader, sent, count, &size) == count && size >= sizeof header);
+            REQUIRE(tkm_slip_read(&reader, sent, count, &size) == count && size >= sizeof header);
             memcpy(&header, message, sizeof header);
             REQUIRE(header.status < TKM_ERR_ARGUMENT || size == sizeof header);
         }

@@ -15,7 +15,7 @@ from tokmote.device.channel import PortChannel
 from tokmote.device.client import Client
 from tokmote.device.reference import HOST_LIMITS, ReferencePort, host_client
 from tokmote.formats.protocol import Opcode
-from tokmote.grammar.sizing import STRUCTS_SIZE, needs_of
+from tokmote.grammar.sizing import STRUCTS_SIZE, sizing_of
 from tokmote.toolcalls.formats import FORMATS
 
 VOCAB = json_vocab()
@@ -131,7 +131,7 @@ def test_threads_compile_the_same_images():
 
 def assert_runs_within_its_needs(grammar, walks):
     """Returns the needs. With just those limits, every mask is that of the host's large ones."""
-    needs = needs_of(bytes(grammar), nesting=HOST_LIMITS.nesting)
+    needs = sizing_of(bytes(grammar), nesting=HOST_LIMITS.nesting)
     limits = {name: getattr(needs, name) for name in ("nesting", "alternatives", "lookback")}
     port = ReferencePort(bytes(VOCAB), "tight", HOST_LIMITS._replace(**limits))
     clients, walker = (Client(PortChannel(port), VOCAB), host_client(VOCAB)), Walker(VOCAB, 0)
@@ -155,7 +155,7 @@ def test_the_reported_limits_are_enough():
 
 def test_ambiguity_that_grows_is_reported_as_a_lower_bound():
     grammar = tokmote.Grammar.from_gbnf('root ::= ("a" | "aa"){900}', VOCAB)
-    assert not needs_of(bytes(grammar)).complete
+    assert not sizing_of(bytes(grammar)).complete
 
 
 def test_the_reported_size_of_the_structs_is_the_compilers():

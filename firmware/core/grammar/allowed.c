@@ -70,7 +70,7 @@ static tkm_status add_named_tokens(listing *list) {
 }
 
 /* Adds a token whose text matches, unless one of the two passes above has judged it. */
-static tkm_status add_text_token(listing *list, tkm_token token, tkm_trail *trail) {
+static tkm_status add_text_token(listing *list, tkm_token token, tkm_checkpoints *checkpoints) {
     const tkm_grammar *grammar = list->matcher->grammar;
     uint32_t attributes = tkm_vocab_attributes(grammar->vocab, token);
     if (tkm_matcher_names(list->matcher, token) || (attributes & TKM_ATTR_END) ||
@@ -79,7 +79,7 @@ static tkm_status add_text_token(listing *list, tkm_token token, tkm_trail *trai
     }
     /* A token link may have left a character unfinished, which only the full check knows. */
     if (grammar->set_count > 0) {
-        trail->length = 0;
+        checkpoints->length = 0;
         return add_if_allowed(list, token);
     }
     return add(list, token);
@@ -98,20 +98,20 @@ static tkm_status walk_pieces(listing *list) {
     const tkm_vocab *vocab = matcher->grammar->vocab;
     tkm_status status = TKM_OK;
     tkm_bytes previous = {NULL, 0};
-    tkm_trail trail;
-    trail.length = 0;
+    tkm_checkpoints checkpoints;
+    checkpoints.length = 0;
     for (uint32_t index = 0; status == TKM_OK && index < vocab->sorted.count;) {
         tkm_token token = tkm_packed_at(&vocab->sorted, index++);
         tkm_bytes text = tkm_matcher_text(matcher, token);
-        size_t matched = tkm_trial_return(matcher, &trail, common_length(previous, text));
+        size_t matched = tkm_trial_backtrack(matcher, &checkpoints, common_length(previous, text));
         previous = text;
-        status = tkm_trial_text(matcher, text, &matched, &trail);
+        status = tkm_trial_text(matcher, text, &matched, &checkpoints);
         if (status == TKM_OK && matched < text.size) {
             uint32_t byte = tkm_trial_next_byte(matcher, text.data[matched]);
             tkm_bytes prefix = {text.data, matched};
             index = tkm_order_seek(vocab, &vocab->sorted, index, prefix, byte);
         } else if (status == TKM_OK && matched > 0) {
-            status = add_text_token(list, token, &trail);
+            status = add_text_token(list, token, &checkpoints);
         }
     }
     return status;
@@ -121,18 +121,18 @@ static tkm_status walk_pieces(listing *list) {
 static tkm_status walk_while_dormant(listing *list) {
     const tkm_matcher *matcher = list->matcher;
     const tkm_vocab *vocab = matcher->grammar->vocab;
-    if (tkm_watch_takes_any_text(matcher)) {
+    if (tkm_trigger_takes_any_text(matcher)) {
         return TKM_OUTPUT_FULL;
     }
-    if (tkm_watch_forced_token(matcher) != TKM_NO_TOKEN) {
-        return add_if_allowed(list, tkm_watch_forced_token(matcher));
+    if (tkm_trigger_forced_token(matcher) != TKM_NO_TOKEN) {
+        return add_if_allowed(list, tkm_trigger_forced_token(matcher));
     }
     tkm_status status = TKM_OK;
     for (uint32_t index = 0; status == TKM_OK && index < vocab->sorted.count;) {
         tkm_token token = tkm_packed_at(&vocab->sorted, index++);
         tkm_bytes text = tkm_vocab_piece(vocab, token);
         uint32_t next_byte = 0;
-        tkm_bytes prefix = {text.data, tkm_watch_span(matcher, text, &next_byte)};
+        tkm_bytes prefix = {text.data, tkm_trigger_span(matcher, text, &next_byte)};
         if (prefix.size < text.size) {
             index = tkm_order_seek(vocab, &vocab->sorted, index, prefix, next_byte);
         } else {

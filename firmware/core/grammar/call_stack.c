@@ -1,9 +1,9 @@
 #include "call_stack.h"
 
-uint16_t tkm_frames_push(tkm_matcher *matcher, tkm_thread caller) {
+uint16_t tkm_call_stack_push(tkm_matcher *matcher, tkm_branch caller) {
     uint32_t index = caller.frame == TKM_NO_FRAME ? 0 : caller.frame + 1u;
     for (; index < matcher->frame_count; index++) {
-        const tkm_thread *known = &matcher->frames[index].caller;
+        const tkm_branch *known = &matcher->frames[index].caller;
         if (known->frame == caller.frame && known->state == caller.state &&
             known->rounds == caller.rounds) {
             return (uint16_t)index;
@@ -12,7 +12,7 @@ uint16_t tkm_frames_push(tkm_matcher *matcher, tkm_thread caller) {
     if (index == TKM_FRAME_CAPACITY(matcher)) {
         return TKM_NO_FRAME;
     }
-    uint16_t depth = (uint16_t)(tkm_frames_depth(matcher, caller.frame) + 1);
+    uint16_t depth = (uint16_t)(tkm_call_stack_depth(matcher, caller.frame) + 1);
     matcher->frames[matcher->frame_count++] = (tkm_frame){caller, depth};
     return (uint16_t)index;
 }
@@ -31,9 +31,9 @@ static bool is_used(const tkm_matcher *matcher, uint32_t frame) {
     return false;
 }
 
-static void renumber(tkm_thread *thread, uint32_t removed) {
-    if (thread->frame != TKM_NO_FRAME && thread->frame > removed) {
-        thread->frame--;
+static void renumber(tkm_branch *branch, uint32_t removed) {
+    if (branch->frame != TKM_NO_FRAME && branch->frame > removed) {
+        branch->frame--;
     }
 }
 
@@ -49,7 +49,7 @@ static void remove_frame(tkm_matcher *matcher, uint32_t frame) {
 }
 
 /* From the top down, so that a frame's children have gone before it is judged. */
-void tkm_frames_collect(tkm_matcher *matcher, uint32_t floor) {
+void tkm_call_stack_collect(tkm_matcher *matcher, uint32_t floor) {
     for (uint32_t frame = matcher->frame_count; frame-- > floor;) {
         if (!is_used(matcher, frame)) {
             remove_frame(matcher, frame);

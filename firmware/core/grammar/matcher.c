@@ -13,7 +13,7 @@
 /* Puts the automaton at its start, which is where it waits while the grammar is dormant. */
 static void rewind_automaton(tkm_matcher *matcher) {
     uint16_t start = (uint16_t)matcher->grammar->start;
-    matcher->live.items[0] = (tkm_thread){start, TKM_ROUNDS_MET, TKM_NO_FRAME};
+    matcher->live.items[0] = (tkm_branch){start, TKM_ROUNDS_MET, TKM_NO_FRAME};
     matcher->live.count = 1;
     matcher->live_frames = matcher->utf8 = 0;
 }
@@ -31,22 +31,22 @@ tkm_status tkm_matcher_init(tkm_matcher *matcher, const tkm_grammar *grammar, ui
     *matcher = (tkm_matcher){
         .grammar = grammar, .frames = work, .nesting = nesting, .alternatives = alternatives};
     uint32_t frame_capacity = TKM_FRAME_CAPACITY(matcher);
-    matcher->live.items = (tkm_thread *)(matcher->frames + frame_capacity);
+    matcher->live.items = (tkm_branch *)(matcher->frames + frame_capacity);
     matcher->trial.items = matcher->live.items + alternatives;
     matcher->next.items = matcher->trial.items + alternatives;
     matcher->entered.items = matcher->next.items + alternatives;
     rewind_automaton(matcher);
-    matcher->dormant = grammar->watch.head != NULL;
+    matcher->dormant = grammar->trigger.head != NULL;
     if (matcher->dormant) {
         uint8_t *unused = (uint8_t *)work + TKM_MATCHER_WORK_SIZE(nesting, alternatives, 0);
-        tkm_watch_start(matcher, (tkm_token *)unused);
+        tkm_trigger_start(matcher, (tkm_token *)unused);
     }
     return TKM_OK;
 }
 
 void tkm_matcher_prime(tkm_matcher *matcher, tkm_token token) {
     if (matcher->dormant && !matcher->started) {
-        tkm_watch_prime(matcher, token);
+        tkm_trigger_prime(matcher, token);
     }
 }
 
@@ -79,7 +79,7 @@ static uint32_t utf8_after(uint32_t state, tkm_bytes text) {
     return state;
 }
 
-/* Leaves in the trial threads what the live ones become after an ordinary token. `text` is its
+/* Leaves in the trial branches what the live ones become after an ordinary token. `text` is its
  * text, or the end of that. */
 static tkm_status try_token(tkm_matcher *matcher, tkm_token token, tkm_bytes text) {
     /* Byte edges admit only valid UTF-8, but token links do not look at the text. */
@@ -127,7 +127,7 @@ static tkm_status replay(tkm_matcher *matcher, tkm_token token, size_t size) {
     if (size > reach + grammar->lookback) {
         return TKM_ERR_LOOKBACK;
     }
-    const tkm_token *recent = matcher->watch.recent;
+    const tkm_token *recent = matcher->trigger.recent;
     size_t count = 0;
     while (reach < size && count < grammar->lookback) {
         reach += tkm_vocab_piece(grammar->vocab, recent[count++]).size;
@@ -142,22 +142,22 @@ static tkm_status replay(tkm_matcher *matcher, tkm_token token, size_t size) {
     return size == 0 ? TKM_OK : replay_token(matcher, token, skipped);
 }
 
-static tkm_status meet_while_dormant(tkm_matcher *matcher, tkm_token token, bool advance) {
-    tkm_sighting sighting;
-    if (!tkm_watch_look(matcher, token, &sighting)) {
+static tkm_status match_while_dormant(tkm_matcher *matcher, tkm_token token, bool advance) {
+    tkm_trigger_outcome outcome;
+    if (!tkm_trigger_try(matcher, token, &outcome)) {
         return TKM_ERR_FORBIDDEN;
     }
-    tkm_status status = sighting.fires ? replay(matcher, token, sighting.replay_size) : TKM_OK;
+    tkm_status status = outcome.fires ? replay(matcher, token, outcome.replay_size) : TKM_OK;
     if (status == TKM_OK && advance) {
-        tkm_watch_advance(matcher, token, &sighting);
-        matcher->dormant = !sighting.fires;
+        tkm_trigger_advance(matcher, token, &outcome);
+        matcher->dormant = !outcome.fires;
     } else {
         rewind_automaton(matcher);
     }
     return status == TKM_ERR_LOOKBACK && !advance ? TKM_OK : status;
 }
 
-static tkm_status meet(tkm_matcher *matcher, tkm_token token, bool advance) {
+static tkm_status match_token(tkm_matcher *matcher, tkm_token token, bool advance) {
     const tkm_grammar *grammar = matcher->grammar;
     if (token >= grammar->vocab->size) {
         return TKM_ERR_TOKEN;
@@ -167,7 +167,7 @@ static tkm_status meet(tkm_matcher *matcher, tkm_token token, bool advance) {
         return tkm_matcher_is_complete(matcher) ? TKM_OK : TKM_ERR_FORBIDDEN;
     }
     if (matcher->dormant) {
-        return meet_while_dormant(matcher, token, advance);
+        return match_while_dormant(matcher, token, advance);
     }
     if (tkm_grammar_hides(grammar, token, attributes)) {
         return TKM_ERR_FORBIDDEN;
@@ -181,29 +181,29 @@ static tkm_status meet(tkm_matcher *matcher, tkm_token token, bool advance) {
 }
 
 bool tkm_matcher_is_complete(const tkm_matcher *matcher) {
-    return matcher->dormant ? tkm_watch_may_end(matcher) : tkm_threads_can_end(matcher);
+    return matcher->dormant ? tkm_trigger_may_end(matcher) : tkm_pda_can_end(matcher);
 }
 
 tkm_status tkm_matcher_check(tkm_matcher *matcher, tkm_token token) {
-    return meet(matcher, token, false);
+    return match_token(matcher, token, false);
 }
 
 tkm_status tkm_matcher_accept(tkm_matcher *matcher, tkm_token token) {
-    tkm_status status = meet(matcher, token, true);
+    tkm_status status = match_token(matcher, token, true);
     matcher->started |= status == TKM_OK;
     return status;
 }
 
 uint32_t tkm_matcher_digest(const tkm_matcher *matcher) {
     if (matcher->dormant) {
-        return tkm_mix(matcher->grammar->checksum, tkm_watch_digest(matcher));
+        return tkm_mix(matcher->grammar->checksum, tkm_trigger_digest(matcher));
     }
     uint32_t digest = tkm_mix(matcher->grammar->checksum, matcher->utf8);
     for (uint32_t i = 0; i < matcher->live.count; i++) {
-        const tkm_thread *thread = &matcher->live.items[i];
-        for (;; thread = &matcher->frames[thread->frame].caller) {
-            digest = tkm_mix(digest, (uint32_t)thread->rounds << 16 | thread->state);
-            if (thread->frame == TKM_NO_FRAME) {
+        const tkm_branch *branch = &matcher->live.items[i];
+        for (;; branch = &matcher->frames[branch->frame].caller) {
+            digest = tkm_mix(digest, (uint32_t)branch->rounds << 16 | branch->state);
+            if (branch->frame == TKM_NO_FRAME) {
                 break;
             }
         }

@@ -144,16 +144,18 @@ static bool open_tables(tkm_grammar *grammar, const tkm_section *sections) {
            are_valid_sets(grammar, sections[BNDS].size / 4);
 }
 
-static bool are_valid_watch_edges(const tkm_watch_tables_ *watch, const tkm_section *sections) {
+static bool are_valid_trigger_edges(const tkm_trigger_tables_ *trigger,
+                                    const tkm_section *sections) {
     uint32_t state_count = count_before_sentinel(sections[WSTA]);
-    uint32_t edge_count = sections[WEDG].size / (uint32_t)sizeof(tkm_watch_edge);
+    uint32_t edge_count = sections[WEDG].size / (uint32_t)sizeof(tkm_trigger_edge);
     for (uint32_t state = 0; state <= state_count; state++) {
-        if (tkm_state_first_edge(watch->states[state]) > edge_count) {
+        if (tkm_state_first_edge(trigger->states[state]) > edge_count) {
             return false;
         }
     }
-    for (const tkm_watch_edge *edge = watch->edges; edge < watch->edges + edge_count; edge++) {
-        if (edge->target >= state_count || edge->mark_count > TKM_WATCH_MARKS_ ||
+    for (const tkm_trigger_edge *edge = trigger->edges; edge < trigger->edges + edge_count;
+         edge++) {
+        if (edge->target >= state_count || edge->mark_count > TKM_TRIGGER_MARKS_ ||
             (uint32_t)edge->first_source + edge->mark_count > sections[WSRC].size / 2) {
             return false;
         }
@@ -161,23 +163,23 @@ static bool are_valid_watch_edges(const tkm_watch_tables_ *watch, const tkm_sect
     return true;
 }
 
-static bool open_watch(tkm_grammar *grammar, const tkm_section *sections) {
-    if (sections[LAZY].size < sizeof(tkm_watch_head)) {
+static bool open_trigger(tkm_grammar *grammar, const tkm_section *sections) {
+    if (sections[LAZY].size < sizeof(tkm_trigger_head)) {
         return sections[LAZY].size == 0;
     }
-    const tkm_watch_head *head = (const tkm_watch_head *)sections[LAZY].words;
+    const tkm_trigger_head *head = (const tkm_trigger_head *)sections[LAZY].words;
     grammar->lookback = head->lookback;
-    grammar->watch = (tkm_watch_tables_){
+    grammar->trigger = (tkm_trigger_tables_){
         .head = head,
         .states = sections[WSTA].words,
-        .edges = (const tkm_watch_edge *)sections[WEDG].words,
+        .edges = (const tkm_trigger_edge *)sections[WEDG].words,
         .sources = (const uint16_t *)sections[WSRC].words,
         .tokens = {sections[WTOK].words, sections[WTOK].size / 4},
     };
     uint32_t state_count = count_before_sentinel(sections[WSTA]);
     return head->start < state_count && head->opened_start < state_count &&
            head->prompt_start < state_count && head->lookback <= TKM_MAX_LOOKBACK &&
-           are_valid_watch_edges(&grammar->watch, sections);
+           are_valid_trigger_edges(&grammar->trigger, sections);
 }
 
 tkm_status tkm_grammar_open(tkm_grammar *grammar, const tkm_vocab *vocab, const void *image,
@@ -200,7 +202,7 @@ tkm_status tkm_grammar_open(tkm_grammar *grammar, const tkm_vocab *vocab, const 
     opened.flags = head->flags;
     opened.markers = sections[MARK].words;
     opened.marker_count = sections[MARK].size / 4;
-    if (!open_tables(&opened, sections) || !open_watch(&opened, sections)) {
+    if (!open_tables(&opened, sections) || !open_trigger(&opened, sections)) {
         return TKM_ERR_IMAGE;
     }
     *grammar = opened;

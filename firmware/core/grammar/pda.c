@@ -4,54 +4,54 @@
 
 #define WHOLE_TOKEN 256u
 
-/* One step of a set of threads over a byte or, if `byte` is WHOLE_TOKEN, over `token`. */
+/* One step of a set of branches over a byte or, if `byte` is WHOLE_TOKEN, over `token`. */
 typedef struct {
     tkm_matcher *matcher;
-    tkm_threads_ *arrivals;
+    tkm_branches_ *arrivals;
     uint32_t byte;
     tkm_token token;
     bool overflowed;
 } step;
 
-static void copy_threads(tkm_threads_ *to, const tkm_threads_ *from) {
+static void copy_branches(tkm_branches_ *to, const tkm_branches_ *from) {
     for (uint32_t i = 0; i < from->count; i++) {
         to->items[i] = from->items[i];
     }
     to->count = from->count;
 }
 
-/* Whether a thread in `state` on top of `frame` can finish within the nesting limit. Looking this
+/* Whether a branch in `state` on top of `frame` can finish within the nesting limit. Looking this
  * far ahead means that the limit never leads the text into a dead end. */
 TKM_INLINE bool can_finish(const tkm_matcher *matcher, uint32_t state, uint16_t frame) {
     uint32_t need = tkm_state_need(matcher->grammar, state);
-    return tkm_frames_depth(matcher, frame) + need <= matcher->nesting;
+    return tkm_call_stack_depth(matcher, frame) + need <= matcher->nesting;
 }
 
-/* Past the minimum, a thread with fewer rounds behind it can do all that the other can. */
-static bool covers(tkm_thread thread, tkm_thread other) {
-    bool both_met = (thread.rounds & other.rounds & TKM_ROUNDS_MET) != 0;
-    return thread.state == other.state && thread.frame == other.frame &&
-           (both_met ? thread.rounds <= other.rounds : thread.rounds == other.rounds);
+/* Past the minimum, a branch with fewer rounds behind it can do all that the other can. */
+static bool covers(tkm_branch branch, tkm_branch other) {
+    bool both_met = (branch.rounds & other.rounds & TKM_ROUNDS_MET) != 0;
+    return branch.state == other.state && branch.frame == other.frame &&
+           (both_met ? branch.rounds <= other.rounds : branch.rounds == other.rounds);
 }
 
-static void add_thread(step *move, tkm_threads_ *set, tkm_thread thread) {
-    if (!can_finish(move->matcher, thread.state, thread.frame)) {
+static void add_branch(step *move, tkm_branches_ *set, tkm_branch branch) {
+    if (!can_finish(move->matcher, branch.state, branch.frame)) {
         return;
     }
-    for (tkm_thread *known = set->items; known < set->items + set->count; known++) {
-        if (covers(*known, thread)) {
+    for (tkm_branch *known = set->items; known < set->items + set->count; known++) {
+        if (covers(*known, branch)) {
             return;
         }
-        /* An entered thread may have been stepped already, so only an arrival is replaced. */
-        if (set == move->arrivals && covers(thread, *known)) {
-            *known = thread;
+        /* An entered branch may have been stepped already, so only an arrival is replaced. */
+        if (set == move->arrivals && covers(branch, *known)) {
+            *known = branch;
             return;
         }
     }
     if (set->count == move->matcher->alternatives) {
         move->overflowed = true;
     } else {
-        set->items[set->count++] = thread;
+        set->items[set->count++] = branch;
     }
 }
 
@@ -66,17 +66,17 @@ static void start_round(step *move, const tkm_procedure *procedure, uint32_t fin
     if (finished + 1 >= procedure->min_rounds) {
         rounds = TKM_ROUNDS_MET | (procedure->max_rounds == 0 ? 0 : finished);
     }
-    tkm_thread thread = {procedure->entry, (uint16_t)rounds, frame};
-    add_thread(move, &move->matcher->entered, thread);
+    tkm_branch branch = {procedure->entry, (uint16_t)rounds, frame};
+    add_branch(move, &move->matcher->entered, branch);
 }
 
-static void call(step *move, const tkm_procedure *procedure, tkm_thread caller) {
+static void call(step *move, const tkm_procedure *procedure, tkm_branch caller) {
     tkm_matcher *matcher = move->matcher;
     if (caller.state == TKM_TAIL_CALL) {
         start_round(move, procedure, 0, caller.frame);
-    } else if (tkm_frames_depth(matcher, caller.frame) < matcher->nesting &&
+    } else if (tkm_call_stack_depth(matcher, caller.frame) < matcher->nesting &&
                can_finish(matcher, caller.state, caller.frame)) {
-        uint16_t frame = tkm_frames_push(matcher, caller);
+        uint16_t frame = tkm_call_stack_push(matcher, caller);
         if (frame == TKM_NO_FRAME) {
             move->overflowed = true;
         } else {
@@ -85,94 +85,94 @@ static void call(step *move, const tkm_procedure *procedure, tkm_thread caller) 
     }
 }
 
-/* How many rounds the thread has finished once it takes an AGAIN link. */
-static uint32_t rounds_after(tkm_thread thread) {
-    return (thread.rounds & TKM_MAX_ROUNDS) + 1u;
+/* How many rounds the branch has finished once it takes an AGAIN link. */
+static uint32_t rounds_after(tkm_branch branch) {
+    return (branch.rounds & TKM_MAX_ROUNDS) + 1u;
 }
 
 static const tkm_procedure *procedure_of(const tkm_grammar *grammar, uint32_t link) {
     return &grammar->procedures[tkm_link_operand(link)];
 }
 
-/* Whether `link` starts a round of its procedure for this thread. */
-static bool enters(const tkm_grammar *grammar, uint32_t link, tkm_thread thread) {
+/* Whether `link` starts a round of its procedure for this branch. */
+static bool enters(const tkm_grammar *grammar, uint32_t link, tkm_branch branch) {
     if (tkm_link_kind_of(link) != TKM_LINK_AGAIN) {
         return tkm_link_kind_of(link) == TKM_LINK_CALL;
     }
     uint32_t most = procedure_of(grammar, link)->max_rounds;
-    return most == 0 || rounds_after(thread) < most;
+    return most == 0 || rounds_after(branch) < most;
 }
 
-static void follow_link(step *move, uint32_t link, tkm_thread thread) {
+static void follow_link(step *move, uint32_t link, tkm_branch branch) {
     const tkm_grammar *grammar = move->matcher->grammar;
-    tkm_thread after = {tkm_edge_target(link), thread.rounds, thread.frame};
+    tkm_branch after = {tkm_edge_target(link), branch.rounds, branch.frame};
     tkm_link_kind kind = tkm_link_kind_of(link);
-    if (enters(grammar, link, thread) && can_start(move, procedure_of(grammar, link))) {
+    if (enters(grammar, link, branch) && can_start(move, procedure_of(grammar, link))) {
         const tkm_procedure *procedure = procedure_of(grammar, link);
         if (kind == TKM_LINK_CALL) {
             call(move, procedure, after);
         } else {
             /* Without a maximum, counting stops at the minimum. */
-            bool uncounted = procedure->max_rounds == 0 && (thread.rounds & TKM_ROUNDS_MET);
-            uint32_t finished = uncounted ? procedure->min_rounds : rounds_after(thread);
-            start_round(move, procedure, finished, thread.frame);
+            bool uncounted = procedure->max_rounds == 0 && (branch.rounds & TKM_ROUNDS_MET);
+            uint32_t finished = uncounted ? procedure->min_rounds : rounds_after(branch);
+            start_round(move, procedure, finished, branch.frame);
         }
     } else if (kind == TKM_LINK_TOKEN && move->byte == WHOLE_TOKEN &&
                tkm_set_has(grammar, tkm_link_operand(link), move->token)) {
-        add_thread(move, move->arrivals, after);
+        add_branch(move, move->arrivals, after);
     }
 }
 
-static bool can_return(const tkm_grammar *grammar, tkm_thread thread) {
+static bool can_return(const tkm_grammar *grammar, tkm_branch branch) {
     uint32_t room = 0;
-    tkm_edges edges = tkm_edges_of(grammar, thread.state, &room);
+    tkm_edges edges = tkm_edges_of(grammar, branch.state, &room);
     for (const uint32_t *link = edges.links; link < edges.end; link++) {
         tkm_link_kind kind = tkm_link_kind_of(*link);
         if (kind == TKM_LINK_RETURN ||
-            (kind == TKM_LINK_AGAIN && (thread.rounds & TKM_ROUNDS_MET))) {
+            (kind == TKM_LINK_AGAIN && (branch.rounds & TKM_ROUNDS_MET))) {
             return true;
         }
     }
     return false;
 }
 
-/* Replaces `thread` with its caller, if it has one and may return now. */
-static bool return_to_caller(const tkm_matcher *matcher, tkm_thread *thread) {
-    if (thread->frame == TKM_NO_FRAME || !can_return(matcher->grammar, *thread)) {
+/* Replaces `branch` with its caller, if it has one and may return now. */
+static bool return_to_caller(const tkm_matcher *matcher, tkm_branch *branch) {
+    if (branch->frame == TKM_NO_FRAME || !can_return(matcher->grammar, *branch)) {
         return false;
     }
-    *thread = matcher->frames[thread->frame].caller;
+    *branch = matcher->frames[branch->frame].caller;
     return true;
 }
 
-static void step_thread(step *move, tkm_thread thread) {
+static void step_branch(step *move, tkm_branch branch) {
     do {
         uint32_t room = 0;
-        tkm_edges edges = tkm_edges_of(move->matcher->grammar, thread.state, &room);
+        tkm_edges edges = tkm_edges_of(move->matcher->grammar, branch.state, &room);
         for (const uint32_t *range = edges.ranges; range < edges.links; range++) {
             if (move->byte < tkm_range_low(*range)) {
                 break;
             }
             if (move->byte <= tkm_range_high(*range)) {
-                tkm_thread after = {tkm_edge_target(*range), thread.rounds, thread.frame};
-                add_thread(move, move->arrivals, after);
+                tkm_branch after = {tkm_edge_target(*range), branch.rounds, branch.frame};
+                add_branch(move, move->arrivals, after);
             }
         }
         for (const uint32_t *link = edges.links; link < edges.end; link++) {
-            follow_link(move, *link, thread);
+            follow_link(move, *link, branch);
         }
-    } while (return_to_caller(move->matcher, &thread));
+    } while (return_to_caller(move->matcher, &branch));
 }
 
 /* `entered` only grows, so the work is bounded even if the image loops without reading. */
-static tkm_status step_all(step *move, const tkm_threads_ *from) {
-    tkm_threads_ *entered = &move->matcher->entered;
+static tkm_status step_all(step *move, const tkm_branches_ *from) {
+    tkm_branches_ *entered = &move->matcher->entered;
     entered->count = 0;
     for (uint32_t i = 0; i < from->count; i++) {
-        step_thread(move, from->items[i]);
+        step_branch(move, from->items[i]);
     }
     for (uint32_t i = 0; i < entered->count; i++) {
-        step_thread(move, entered->items[i]);
+        step_branch(move, entered->items[i]);
     }
     return move->overflowed ? TKM_ERR_ALTERNATIVES : TKM_OK;
 }
@@ -183,28 +183,28 @@ TKM_INLINE bool is_short_of_frames(const tkm_matcher *matcher) {
 
 static void make_room_for_step(tkm_matcher *matcher) {
     if (is_short_of_frames(matcher)) {
-        tkm_frames_collect(matcher, matcher->live_frames);
+        tkm_call_stack_collect(matcher, matcher->live_frames);
     }
 }
 
-/* The common case, a lone thread in a plain state. Returns false if the byte is refused. */
-TKM_INLINE bool step_plain(const tkm_matcher *matcher, tkm_thread *thread, uint32_t byte) {
+/* The common case, a lone branch in a plain state. Returns false if the byte is refused. */
+TKM_INLINE bool step_plain(const tkm_matcher *matcher, tkm_branch *branch, uint32_t byte) {
     uint32_t room = 0;
-    tkm_edges edges = tkm_edges_of(matcher->grammar, thread->state, &room);
+    tkm_edges edges = tkm_edges_of(matcher->grammar, branch->state, &room);
     const uint32_t *range = edges.ranges;
     while (range < edges.links && tkm_range_high(*range) < byte) {
         range++;
     }
     if (range == edges.links || byte < tkm_range_low(*range) ||
-        !can_finish(matcher, tkm_edge_target(*range), thread->frame)) {
+        !can_finish(matcher, tkm_edge_target(*range), branch->frame)) {
         return false;
     }
-    thread->state = tkm_edge_target(*range);
+    branch->state = tkm_edge_target(*range);
     return true;
 }
 
 void tkm_trial_start(tkm_matcher *matcher) {
-    copy_threads(&matcher->trial, &matcher->live);
+    copy_branches(&matcher->trial, &matcher->live);
     matcher->frame_count = matcher->live_frames;
 }
 
@@ -216,7 +216,7 @@ static tkm_status step_generally(tkm_matcher *matcher, uint32_t byte, bool *take
     tkm_status status = step_all(&move, &matcher->trial);
     *taken = status == TKM_OK && matcher->next.count > 0;
     if (*taken) {
-        tkm_threads_ before = matcher->trial;
+        tkm_branches_ before = matcher->trial;
         matcher->trial = matcher->next;
         matcher->next = before;
     }
@@ -224,23 +224,26 @@ static tkm_status step_generally(tkm_matcher *matcher, uint32_t byte, bool *take
 }
 
 /* Notes the trial's place after `matched` bytes, if it and all before it can be returned to. */
-TKM_INLINE void blaze(tkm_trail *trail, const tkm_matcher *matcher, size_t matched) {
-    if (trail->length + 1 == matched && matched <= TKM_TRAIL_LENGTH && matcher->trial.count == 1) {
-        trail->places[trail->length++] =
-            (tkm_trail_place){matcher->trial.items[0], (uint16_t)matcher->frame_count};
+TKM_INLINE void save_checkpoint(tkm_checkpoints *checkpoints, const tkm_matcher *matcher,
+                                size_t matched) {
+    if (checkpoints->length + 1 == matched && matched <= TKM_MAX_CHECKPOINTS &&
+        matcher->trial.count == 1) {
+        checkpoints->places[checkpoints->length++] =
+            (tkm_checkpoint){matcher->trial.items[0], (uint16_t)matcher->frame_count};
     }
 }
 
-tkm_status tkm_trial_text(tkm_matcher *matcher, tkm_bytes text, size_t *matched, tkm_trail *trail) {
+tkm_status tkm_trial_text(tkm_matcher *matcher, tkm_bytes text, size_t *matched,
+                          tkm_checkpoints *checkpoints) {
     tkm_status status = TKM_OK;
     size_t at = *matched;
     for (bool taken = true; at < text.size;) {
-        tkm_thread *lone = matcher->trial.items;
+        tkm_branch *lone = matcher->trial.items;
         if (matcher->trial.count == 1 && tkm_state_is_plain(matcher->grammar, lone->state)) {
             taken = step_plain(matcher, lone, text.data[at]);
         } else {
-            if (trail != NULL && is_short_of_frames(matcher)) {
-                trail->length = 0; /* its frames are about to move */
+            if (checkpoints != NULL && is_short_of_frames(matcher)) {
+                checkpoints->length = 0; /* its frames are about to move */
             }
             status = step_generally(matcher, text.data[at], &taken);
         }
@@ -248,25 +251,25 @@ tkm_status tkm_trial_text(tkm_matcher *matcher, tkm_bytes text, size_t *matched,
             break;
         }
         at++;
-        if (trail != NULL) {
-            blaze(trail, matcher, at);
+        if (checkpoints != NULL) {
+            save_checkpoint(checkpoints, matcher, at);
         }
     }
     *matched = at;
     return status;
 }
 
-size_t tkm_trial_return(tkm_matcher *matcher, tkm_trail *trail, size_t matched) {
-    trail->length = tkm_min(trail->length, matched);
-    if (trail->length == 0) {
+size_t tkm_trial_backtrack(tkm_matcher *matcher, tkm_checkpoints *checkpoints, size_t matched) {
+    checkpoints->length = tkm_min(checkpoints->length, matched);
+    if (checkpoints->length == 0) {
         tkm_trial_start(matcher);
     } else {
-        const tkm_trail_place *place = &trail->places[trail->length - 1];
-        matcher->trial.items[0] = place->thread;
+        const tkm_checkpoint *place = &checkpoints->places[checkpoints->length - 1];
+        matcher->trial.items[0] = place->branch;
         matcher->trial.count = 1;
         matcher->frame_count = place->frame_count;
     }
-    return trail->length;
+    return checkpoints->length;
 }
 
 tkm_status tkm_trial_add_token(tkm_matcher *matcher, tkm_token token) {
@@ -275,18 +278,18 @@ tkm_status tkm_trial_add_token(tkm_matcher *matcher, tkm_token token) {
     return step_all(&move, &matcher->live);
 }
 
-/* The lowest byte from `from` that the thread might take without returning; at most `limit`. */
-static uint32_t lowest_byte(const tkm_grammar *grammar, tkm_thread thread, uint32_t from,
+/* The lowest byte from `from` that the branch might take without returning; at most `limit`. */
+static uint32_t lowest_byte(const tkm_grammar *grammar, tkm_branch branch, uint32_t from,
                             uint32_t limit) {
     uint32_t room = 0;
-    tkm_edges edges = tkm_edges_of(grammar, thread.state, &room);
+    tkm_edges edges = tkm_edges_of(grammar, branch.state, &room);
     for (const uint32_t *range = edges.ranges; range < edges.links; range++) {
         if (tkm_range_high(*range) >= from && tkm_range_low(*range) < limit) {
             limit = tkm_range_low(*range) > from ? tkm_range_low(*range) : from;
         }
     }
     for (const uint32_t *link = edges.links; link < edges.end; link++) {
-        if (!enters(grammar, *link, thread)) {
+        if (!enters(grammar, *link, branch)) {
             continue;
         }
         const uint32_t *first_bytes = procedure_of(grammar, *link)->first_bytes;
@@ -302,51 +305,51 @@ static uint32_t lowest_byte(const tkm_grammar *grammar, tkm_thread thread, uint3
 uint32_t tkm_trial_next_byte(const tkm_matcher *matcher, uint32_t byte) {
     uint32_t lowest = 256;
     for (uint32_t i = 0; i < matcher->trial.count; i++) {
-        tkm_thread thread = matcher->trial.items[i];
+        tkm_branch branch = matcher->trial.items[i];
         do {
-            lowest = lowest_byte(matcher->grammar, thread, byte + 1, lowest);
-        } while (return_to_caller(matcher, &thread));
+            lowest = lowest_byte(matcher->grammar, branch, byte + 1, lowest);
+        } while (return_to_caller(matcher, &branch));
     }
     return lowest;
 }
 
 void tkm_trial_commit(tkm_matcher *matcher) {
-    tkm_frames_collect(matcher, 0);
-    copy_threads(&matcher->live, &matcher->trial);
+    tkm_call_stack_collect(matcher, 0);
+    copy_branches(&matcher->live, &matcher->trial);
     matcher->live_frames = matcher->frame_count;
 }
 
-bool tkm_threads_can_end(const tkm_matcher *matcher) {
+bool tkm_pda_can_end(const tkm_matcher *matcher) {
     for (uint32_t i = 0; i < matcher->live.count; i++) {
-        tkm_thread thread = matcher->live.items[i];
-        while (return_to_caller(matcher, &thread)) {
+        tkm_branch branch = matcher->live.items[i];
+        while (return_to_caller(matcher, &branch)) {
         }
-        if (thread.frame == TKM_NO_FRAME && can_return(matcher->grammar, thread)) {
+        if (branch.frame == TKM_NO_FRAME && can_return(matcher->grammar, branch)) {
             return true;
         }
     }
     return false;
 }
 
-static bool can_read(const tkm_grammar *grammar, tkm_thread thread) {
+static bool can_read(const tkm_grammar *grammar, tkm_branch branch) {
     uint32_t room = 0;
-    tkm_edges edges = tkm_edges_of(grammar, thread.state, &room);
+    tkm_edges edges = tkm_edges_of(grammar, branch.state, &room);
     for (const uint32_t *link = edges.links; link < edges.end; link++) {
-        if (tkm_link_kind_of(*link) == TKM_LINK_TOKEN || enters(grammar, *link, thread)) {
+        if (tkm_link_kind_of(*link) == TKM_LINK_TOKEN || enters(grammar, *link, branch)) {
             return true;
         }
     }
     return edges.ranges < edges.links;
 }
 
-bool tkm_threads_can_go_on(const tkm_matcher *matcher) {
+bool tkm_pda_can_go_on(const tkm_matcher *matcher) {
     for (uint32_t i = 0; i < matcher->live.count; i++) {
-        tkm_thread thread = matcher->live.items[i];
+        tkm_branch branch = matcher->live.items[i];
         do {
-            if (can_read(matcher->grammar, thread)) {
+            if (can_read(matcher->grammar, branch)) {
                 return true;
             }
-        } while (return_to_caller(matcher, &thread));
+        } while (return_to_caller(matcher, &branch));
     }
     return false;
 }

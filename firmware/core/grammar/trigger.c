@@ -17,21 +17,21 @@
 #define GRACE_TOKENS 3u
 
 static bool is_in(const tkm_matcher *matcher, uint32_t state, uint32_t flag) {
-    return (matcher->grammar->watch.states[state] & flag) != 0;
+    return (matcher->grammar->trigger.states[state] & flag) != 0;
 }
 
 static bool is_forcing(const tkm_matcher *matcher) {
-    const tkm_watch_ *watch = &matcher->watch;
-    uint32_t budget = matcher->grammar->watch.head->budget;
-    return is_in(matcher, watch->place.state, REASONING) && watch->reasoned >= budget &&
-           (watch->bytes_due == 0 || watch->reasoned - budget >= GRACE_TOKENS);
+    const tkm_trigger_ *trigger = &matcher->trigger;
+    uint32_t budget = matcher->grammar->trigger.head->budget;
+    return is_in(matcher, trigger->place.state, REASONING) && trigger->reasoned >= budget &&
+           (trigger->bytes_due == 0 || trigger->reasoned - budget >= GRACE_TOKENS);
 }
 
 /* The state's first edge that is not wholly below `byte`, or NULL. */
-static const tkm_watch_edge *edge_from(const tkm_watch_tables_ *tables, uint32_t state,
-                                       uint8_t byte) {
-    const tkm_watch_edge *edge = tables->edges + tkm_state_first_edge(tables->states[state]);
-    const tkm_watch_edge *end = tables->edges + tkm_state_first_edge(tables->states[state + 1]);
+static const tkm_trigger_edge *edge_from(const tkm_trigger_tables_ *tables, uint32_t state,
+                                         uint8_t byte) {
+    const tkm_trigger_edge *edge = tables->edges + tkm_state_first_edge(tables->states[state]);
+    const tkm_trigger_edge *end = tables->edges + tkm_state_first_edge(tables->states[state + 1]);
     while (edge < end && edge->high < byte) {
         edge++;
     }
@@ -39,15 +39,15 @@ static const tkm_watch_edge *edge_from(const tkm_watch_tables_ *tables, uint32_t
 }
 
 /* Returns false if no edge takes the byte. */
-static bool step(const tkm_watch_tables_ *tables, tkm_watch_place_ *place, uint8_t byte) {
-    const tkm_watch_edge *edge = edge_from(tables, place->state, byte);
+static bool step(const tkm_trigger_tables_ *tables, tkm_trigger_state_ *place, uint8_t byte) {
+    const tkm_trigger_edge *edge = edge_from(tables, place->state, byte);
     if (edge == NULL || byte < edge->low) {
         return false;
     }
-    uint16_t ages[TKM_WATCH_MARKS_];
+    uint16_t ages[TKM_TRIGGER_MARKS_];
     for (uint32_t i = 0; i < edge->mark_count; i++) {
         uint32_t source = tables->sources[edge->first_source + i];
-        uint32_t age = source < FROM_MARK ? source : place->ages[source % TKM_WATCH_MARKS_] + 1u;
+        uint32_t age = source < FROM_MARK ? source : place->ages[source % TKM_TRIGGER_MARKS_] + 1u;
         ages[i] = (uint16_t)tkm_min(age, MAX_AGE);
     }
     for (uint32_t i = 0; i < edge->mark_count; i++) {
@@ -58,9 +58,9 @@ static bool step(const tkm_watch_tables_ *tables, tkm_watch_place_ *place, uint8
 }
 
 /* Returns how many bytes were taken. With `forcing`, the block takes only its closing tag. */
-static size_t follow(const tkm_matcher *matcher, tkm_watch_place_ *place, tkm_bytes text,
+static size_t follow(const tkm_matcher *matcher, tkm_trigger_state_ *place, tkm_bytes text,
                      bool forcing) {
-    const tkm_watch_tables_ *tables = &matcher->grammar->watch;
+    const tkm_trigger_tables_ *tables = &matcher->grammar->trigger;
     for (size_t i = 0; i < text.size; i++) {
         uint32_t word = tables->states[place->state];
         bool strays =
@@ -81,43 +81,43 @@ static tkm_bytes visible_text(const tkm_grammar *grammar, tkm_token token) {
     return tkm_vocab_piece(grammar->vocab, is_hidden(grammar, token) ? TKM_NO_TOKEN : token);
 }
 
-void tkm_watch_start(tkm_matcher *matcher, tkm_token *recent) {
-    const tkm_watch_head *head = matcher->grammar->watch.head;
-    matcher->watch = (tkm_watch_){
+void tkm_trigger_start(tkm_matcher *matcher, tkm_token *recent) {
+    const tkm_trigger_head *head = matcher->grammar->trigger.head;
+    matcher->trigger = (tkm_trigger_){
         .place.state = head->start, .prompt_state = head->prompt_start, .recent = recent};
     memset(recent, 0xFF, head->lookback * sizeof *recent);
 }
 
 /* A hidden control token starts a new message, so a tag quoted in an earlier one opens nothing. */
-void tkm_watch_prime(tkm_matcher *matcher, tkm_token token) {
+void tkm_trigger_prime(tkm_matcher *matcher, tkm_token token) {
     const tkm_grammar *grammar = matcher->grammar;
-    const tkm_watch_head *head = grammar->watch.head;
-    tkm_watch_ *watch = &matcher->watch;
-    tkm_watch_place_ place = {.state = watch->prompt_state};
+    const tkm_trigger_head *head = grammar->trigger.head;
+    tkm_trigger_ *trigger = &matcher->trigger;
+    tkm_trigger_state_ place = {.state = trigger->prompt_state};
     follow(matcher, &place, visible_text(grammar, token), false);
-    watch->prompt_state = is_hidden(grammar, token) ? head->prompt_start : place.state;
-    bool opened = is_in(matcher, watch->prompt_state, REASONING);
-    watch->place.state = opened ? head->opened_start : head->start;
+    trigger->prompt_state = is_hidden(grammar, token) ? head->prompt_start : place.state;
+    bool opened = is_in(matcher, trigger->prompt_state, REASONING);
+    trigger->place.state = opened ? head->opened_start : head->start;
 }
 
-tkm_token tkm_watch_forced_token(const tkm_matcher *matcher) {
-    return is_forcing(matcher) ? matcher->grammar->watch.head->closing : TKM_NO_TOKEN;
+tkm_token tkm_trigger_forced_token(const tkm_matcher *matcher) {
+    return is_forcing(matcher) ? matcher->grammar->trigger.head->closing : TKM_NO_TOKEN;
 }
 
-bool tkm_watch_takes_any_text(const tkm_matcher *matcher) {
-    return is_in(matcher, matcher->watch.place.state, ANY_BYTE) && !is_forcing(matcher);
+bool tkm_trigger_takes_any_text(const tkm_matcher *matcher) {
+    return is_in(matcher, matcher->trigger.place.state, ANY_BYTE) && !is_forcing(matcher);
 }
 
-bool tkm_watch_may_end(const tkm_matcher *matcher) {
-    return is_in(matcher, matcher->watch.place.state, MAY_END);
+bool tkm_trigger_may_end(const tkm_matcher *matcher) {
+    return is_in(matcher, matcher->trigger.place.state, MAY_END);
 }
 
-size_t tkm_watch_span(const tkm_matcher *matcher, tkm_bytes text, uint32_t *next_byte) {
-    const tkm_watch_tables_ *tables = &matcher->grammar->watch;
-    tkm_watch_place_ place = matcher->watch.place;
+size_t tkm_trigger_span(const tkm_matcher *matcher, tkm_bytes text, uint32_t *next_byte) {
+    const tkm_trigger_tables_ *tables = &matcher->grammar->trigger;
+    tkm_trigger_state_ place = matcher->trigger.place;
     size_t taken = follow(matcher, &place, text, is_forcing(matcher));
     if (taken < text.size) {
-        const tkm_watch_edge *edge = edge_from(tables, place.state, text.data[taken]);
+        const tkm_trigger_edge *edge = edge_from(tables, place.state, text.data[taken]);
         uint32_t lowest = edge == NULL ? 0 : edge->low;
         if (is_in(matcher, place.state, REASONING)) {
             lowest = (uint8_t)(tables->states[place.state] >> CLOSING_BYTE_SHIFT);
@@ -127,53 +127,54 @@ size_t tkm_watch_span(const tkm_matcher *matcher, tkm_bytes text, uint32_t *next
     return taken;
 }
 
-bool tkm_watch_look(const tkm_matcher *matcher, tkm_token token, tkm_sighting *sighting) {
-    const tkm_watch_tables_ *tables = &matcher->grammar->watch;
+bool tkm_trigger_try(const tkm_matcher *matcher, tkm_token token, tkm_trigger_outcome *outcome) {
+    const tkm_trigger_tables_ *tables = &matcher->grammar->trigger;
     tkm_bytes text = visible_text(matcher->grammar, token);
-    tkm_token forced = tkm_watch_forced_token(matcher);
-    tkm_watch_place_ *place = &sighting->place;
-    *place = matcher->watch.place;
-    sighting->reasons = is_in(matcher, place->state, REASONING);
-    sighting->fires = tkm_contains(tables->tokens.words, tables->tokens.count, token);
-    sighting->replay_size = text.size;
-    if (sighting->fires) {
+    tkm_token forced = tkm_trigger_forced_token(matcher);
+    tkm_trigger_state_ *place = &outcome->place;
+    *place = matcher->trigger.place;
+    outcome->reasons = is_in(matcher, place->state, REASONING);
+    outcome->fires = tkm_contains(tables->tokens.words, tables->tokens.count, token);
+    outcome->replay_size = text.size;
+    if (outcome->fires) {
         return true;
     }
     size_t taken = follow(matcher, place, text, is_forcing(matcher) && forced == TKM_NO_TOKEN);
-    sighting->reasons |= is_in(matcher, place->state, REASONING);
-    sighting->fires = is_in(matcher, place->state, FIRES);
-    sighting->replay_size = place->ages[0];
+    outcome->reasons |= is_in(matcher, place->state, REASONING);
+    outcome->fires = is_in(matcher, place->state, FIRES);
+    outcome->replay_size = place->ages[0];
     if (forced != TKM_NO_TOKEN) {
         return token == forced;
     }
-    return text.size > 0 ? taken == text.size : tkm_watch_takes_any_text(matcher);
+    return text.size > 0 ? taken == text.size : tkm_trigger_takes_any_text(matcher);
 }
 
-void tkm_watch_advance(tkm_matcher *matcher, tkm_token token, const tkm_sighting *sighting) {
+void tkm_trigger_advance(tkm_matcher *matcher, tkm_token token,
+                         const tkm_trigger_outcome *outcome) {
     const tkm_grammar *grammar = matcher->grammar;
-    tkm_watch_ *watch = &matcher->watch;
-    watch->reasoned += is_in(matcher, watch->place.state, REASONING);
-    watch->place = sighting->place;
+    tkm_trigger_ *trigger = &matcher->trigger;
+    trigger->reasoned += is_in(matcher, trigger->place.state, REASONING);
+    trigger->place = outcome->place;
     tkm_bytes text = visible_text(grammar, token);
     for (size_t i = 0; i < text.size; i++) {
-        bool continues = tkm_utf8_is_continuation(text.data[i]) && watch->bytes_due > 0;
-        watch->bytes_due = (continues ? watch->bytes_due : tkm_utf8_length(text.data[i])) - 1;
+        bool continues = tkm_utf8_is_continuation(text.data[i]) && trigger->bytes_due > 0;
+        trigger->bytes_due = (continues ? trigger->bytes_due : tkm_utf8_length(text.data[i])) - 1;
     }
     if (text.size > 0 && grammar->lookback > 0) {
-        memmove(watch->recent + 1, watch->recent, (grammar->lookback - 1) * sizeof token);
-        watch->recent[0] = token;
+        memmove(trigger->recent + 1, trigger->recent, (grammar->lookback - 1) * sizeof token);
+        trigger->recent[0] = token;
     }
 }
 
-uint32_t tkm_watch_digest(const tkm_matcher *matcher) {
-    const tkm_watch_ *watch = &matcher->watch;
-    uint32_t digest = tkm_mix(watch->place.state, watch->prompt_state);
-    digest = tkm_mix(tkm_mix(digest, watch->reasoned), watch->bytes_due);
-    for (uint32_t i = 0; i < TKM_WATCH_MARKS_; i++) {
-        digest = tkm_mix(digest, watch->place.ages[i]);
+uint32_t tkm_trigger_digest(const tkm_matcher *matcher) {
+    const tkm_trigger_ *trigger = &matcher->trigger;
+    uint32_t digest = tkm_mix(trigger->place.state, trigger->prompt_state);
+    digest = tkm_mix(tkm_mix(digest, trigger->reasoned), trigger->bytes_due);
+    for (uint32_t i = 0; i < TKM_TRIGGER_MARKS_; i++) {
+        digest = tkm_mix(digest, trigger->place.ages[i]);
     }
     for (uint32_t i = 0; i < matcher->grammar->lookback; i++) {
-        digest = tkm_mix(digest, watch->recent[i]);
+        digest = tkm_mix(digest, trigger->recent[i]);
     }
     return digest;
 }

@@ -62,12 +62,12 @@ tkm_sampler_config tkm_sampler_defaults(const tkm_vocab *vocab) {
         .vocab = vocab,
     };
     for (uint32_t i = 0; vocab != NULL && i + 1 < vocab->defaults.count; i += 2) {
-        tkm_settings_store(&config, vocab->defaults.words[i], vocab->defaults.words[i + 1]);
+        tkm_options_store(&config, vocab->defaults.words[i], vocab->defaults.words[i + 1]);
     }
     return config;
 }
 
-bool tkm_settings_store(tkm_sampler_config *config, uint32_t key, uint32_t value) {
+bool tkm_options_store(tkm_sampler_config *config, uint32_t key, uint32_t value) {
     if (key < TKM_SET_SEED || key >= KEY_LIMIT) {
         return false;
     }
@@ -93,7 +93,7 @@ static bool are_in_range(const tkm_sampler_config *config) {
            tkm_dry_is_valid(config);
 }
 
-tkm_status tkm_settings_check(const tkm_sampler_config *config, uint32_t vocab_size) {
+tkm_status tkm_options_check(const tkm_sampler_config *config, uint32_t vocab_size) {
     bool needs_vocab = config->ignore_eos || tkm_dry_window(config) > 0;
     if (vocab_size == 0 || vocab_size > TKM_MAX_VOCAB_SIZE || !are_in_range(config) ||
         (needs_vocab && (config->vocab == NULL || config->vocab->size != vocab_size))) {
@@ -110,7 +110,7 @@ tkm_status tkm_settings_check(const tkm_sampler_config *config, uint32_t vocab_s
     return TKM_OK;
 }
 
-uint32_t tkm_settings_digest(const tkm_sampler_config *config) {
+uint32_t tkm_options_digest(const tkm_sampler_config *config) {
     uint32_t digest = 0;
     for (size_t key = TKM_SET_SEED; key < KEY_LIMIT; key++) {
         digest = tkm_mix(digest, bits_of(config, key));

@@ -19,7 +19,7 @@ static tkm_token next_banned_end(const tkm_sampler_config *config, tkm_token fir
     return config->ignore_eos ? tkm_vocab_next_end(config->vocab, first) : TKM_NO_TOKEN;
 }
 
-tkm_token tkm_next_adjusted(const tkm_sampler *sampler, tkm_token first) {
+tkm_token tkm_penalties_next(const tkm_sampler *sampler, tkm_token first) {
     const tkm_sampler_config *config = &sampler->config;
     size_t penalised = has_penalties(config) ? tkm_history_window(sampler) : 0;
     size_t next = tkm_min(next_in(sampler->bias_ids, config->bias_count, first),
@@ -47,7 +47,8 @@ static float flat_penalty(const tkm_sampler_config *config, uint32_t seen) {
     return (float)seen * config->frequency_penalty + config->presence_penalty;
 }
 
-float tkm_adjust(const tkm_sampler *sampler, tkm_token token, float logit, bool skip_penalties) {
+float tkm_penalties_apply(const tkm_sampler *sampler, tkm_token token, float logit,
+                          bool skip_penalties) {
     const tkm_sampler_config *config = &sampler->config;
     if (tkm_is_finite(logit) && next_banned_end(config, token) == token) {
         return TKM_MINUS_INFINITY;
@@ -80,8 +81,8 @@ static bool can_rise(const tkm_sampler *sampler, tkm_token token) {
 tkm_status tkm_sampler_boosted(const tkm_sampler *sampler, tkm_token *ids, size_t capacity,
                                tkm_token first, size_t *count) {
     *count = 0;
-    for (tkm_token id = tkm_next_adjusted(sampler, first); id != TKM_NO_TOKEN;
-         id = tkm_next_adjusted(sampler, id + 1)) {
+    for (tkm_token id = tkm_penalties_next(sampler, first); id != TKM_NO_TOKEN;
+         id = tkm_penalties_next(sampler, id + 1)) {
         if (can_rise(sampler, id)) {
             if (*count == capacity) {
                 return TKM_OUTPUT_FULL;

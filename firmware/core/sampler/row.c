@@ -36,7 +36,7 @@ static tkm_status list_few(tkm_row *row, size_t capacity) {
 /* Moves row->marked on to the lowest marked id from `first`, which is just above it. */
 static void mark_next(tkm_row *row, tkm_token first) {
     if (row->few == NULL) {
-        row->marked = tkm_next_adjusted(row->sampler, first);
+        row->marked = tkm_penalties_next(row->sampler, first);
     } else if (row->few_count > 0) {
         row->marked = *row->few++;
         row->few_count--;
@@ -51,8 +51,8 @@ tkm_status tkm_row_begin(tkm_row *row, tkm_sampler *sampler, const tkm_row_optio
         .sampler = sampler,
         .options = *options,
         .best = work,
-        .best_capacity = tkm_chain_width(sampler),
-        .bar = TKM_RANK_OF_MINUS_INFINITY,
+        .best_capacity = tkm_stages_width(sampler),
+        .threshold = TKM_RANK_OF_MINUS_INFINITY,
         .omitted_plain = TKM_MINUS_INFINITY,
         .omitted_marked = TKM_MINUS_INFINITY,
     };
@@ -71,7 +71,7 @@ tkm_status tkm_row_begin(tkm_row *row, tkm_sampler *sampler, const tkm_row_optio
         row->status = list_few(row, (work_size - best_size) / sizeof(tkm_token));
     }
     mark_next(row, 0);
-    row->adjusts = tkm_next_adjusted(sampler, 0) != TKM_NO_TOKEN;
+    row->adjusts = tkm_penalties_next(sampler, 0) != TKM_NO_TOKEN;
     return row->status;
 }
 
@@ -81,20 +81,20 @@ TKM_INLINE tkm_status check_mask(const tkm_row *row, tkm_token token) {
     return mask == NULL || row->few != NULL ? TKM_OK : mask->check(mask->context, token);
 }
 
-/* The worst of a full top-k is the bar. It also sets the floor, unless a bias or penalty has
+/* The worst of a full top-k is the threshold. It also sets the floor, unless a bias or penalty has
  * lowered it: then a logit below its key could still beat it. */
-TKM_INLINE void raise_bar(tkm_row *row) {
+TKM_INLINE void raise_threshold(tkm_row *row) {
     const tkm_contender *worst = row->best;
-    row->bar = worst->rank;
+    row->threshold = worst->rank;
     if (!row->adjusts || tkm_rank_of(tkm_logit_value(row, worst->key)) <= worst->rank) {
         set_floor(row, worst->key);
     }
 }
 
-/* Ids come in ascending order, so a newcomer must beat the bar and not merely equal it. */
+/* Ids come in ascending order, so a newcomer must beat the threshold and not merely equal it. */
 TKM_INLINE tkm_status offer(tkm_row *row, tkm_token token, float logit, int32_t key) {
     const tkm_contender newcomer = {token, tkm_rank_of(logit), key};
-    if (newcomer.rank <= row->bar) {
+    if (newcomer.rank <= row->threshold) {
         return TKM_OK;
     }
     tkm_status status = check_mask(row, token);
@@ -102,21 +102,22 @@ TKM_INLINE tkm_status offer(tkm_row *row, tkm_token token, float logit, int32_t 
         return status == TKM_ERR_FORBIDDEN ? TKM_OK : status;
     }
     if (row->best_count == row->best_capacity) {
-        tkm_best_sift(row->best, row->best_count, 0, &newcomer);
+        tkm_top_k_sift_down(row->best, row->best_count, 0, &newcomer);
     } else {
         row->best[row->best_count++] = newcomer;
         if (row->best_count < row->best_capacity) {
             return TKM_OK;
         }
-        tkm_best_arrange(row->best, row->best_count);
+        tkm_top_k_heapify(row->best, row->best_count);
     }
-    raise_bar(row);
+    raise_threshold(row);
     return TKM_OK;
 }
 
 static float adjust(const tkm_row *row, tkm_token token, float logit) {
-    return row->adjusts ? tkm_adjust(row->sampler, token, logit, row->options.skip_penalties)
-                        : logit;
+    return row->adjusts
+               ? tkm_penalties_apply(row->sampler, token, logit, row->options.skip_penalties)
+               : logit;
 }
 
 /* The mask comes before bias and penalties, so what they do to a masked token is no error. */
@@ -133,7 +134,7 @@ static tkm_status take(tkm_row *row, const uint8_t *logits, tkm_token end) {
     const uint32_t type = row->options.type;
     const size_t size = tkm_logit_size(type);
     if (row->options.stats && !row->options.sparse) {
-        tkm_tally_add(row, logits, end - row->next);
+        tkm_row_stats_add(row, logits, end - row->next);
     }
     size_t count = end - row->next;
     if (row->few != NULL && tkm_logit_scan(type, logits, count, tkm_logit_ceiling(type)) < count) {
@@ -214,9 +215,9 @@ tkm_status tkm_row_feed(tkm_row *row, const void *logits, tkm_token first, size_
     return row->status;
 }
 
-/* An omitted id wins a tie if it is the lower one, so equalling the bar is enough. */
+/* An omitted id wins a tie if it is the lower one, so equalling the threshold is enough. */
 static bool could_enter(const tkm_row *row, float omitted) {
-    return tkm_is_finite(omitted) && tkm_rank_of(omitted) >= row->bar;
+    return tkm_is_finite(omitted) && tkm_rank_of(omitted) >= row->threshold;
 }
 
 static tkm_status check_complete(tkm_row *row) {
@@ -235,8 +236,8 @@ static tkm_status check_complete(tkm_row *row) {
 
 /* A rank has lost the sign of a zero, so that is worked out again. */
 static tkm_ranked *sorted_best(tkm_row *row) {
-    tkm_best_arrange(row->best, row->best_count);
-    tkm_best_sort(row->best, row->best_count);
+    tkm_top_k_heapify(row->best, row->best_count);
+    tkm_top_k_sort(row->best, row->best_count);
     tkm_ranked *ranked = (tkm_ranked *)row->best;
     for (size_t i = 0; i < row->best_count; i++) {
         tkm_contender item = row->best[i];
@@ -251,9 +252,9 @@ tkm_status tkm_row_finish(tkm_row *row, tkm_choice *choice) {
     tkm_status status = row->status != TKM_OK ? row->status : check_complete(row);
     row->status = TKM_ERR_ROW; /* for any call that comes after the end */
     if (status == TKM_OK) {
-        int32_t key = tkm_chain_choose(row->sampler, choice, sorted_best(row), row->best_count);
+        int32_t key = tkm_stages_choose(row->sampler, choice, sorted_best(row), row->best_count);
         choice->raw_logit = tkm_logit_value(row, key);
-        choice->stats = tkm_tally_stats(&row->tally);
+        choice->stats = tkm_row_stats_finish(&row->totals);
     }
     return status;
 }

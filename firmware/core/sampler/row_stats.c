@@ -11,10 +11,10 @@ TKM_INLINE void accumulate(tkm_kahan_ *total, float term) {
     total->sum = sum;
 }
 
-void tkm_tally_add(tkm_row *row, const void *logits, size_t count) {
+void tkm_row_stats_add(tkm_row *row, const void *logits, size_t count) {
     const uint32_t type = row->options.type;
     const bool ready = type == TKM_LOGITS_F32 && row->sampler->config.softcap == 0.0f;
-    tkm_tally_ running = row->tally;
+    tkm_row_stats_ running = row->totals;
     for (size_t i = 0; i < count; i++) {
         float logit = ready ? ((const float *)logits)[i]
                             : tkm_logit_value(row, tkm_logit_key(type, logits, i));
@@ -35,7 +35,7 @@ void tkm_tally_add(tkm_row *row, const void *logits, size_t count) {
         accumulate(&running.mean, deviation / (float)running.count);
         accumulate(&running.squares, deviation * (logit - running.mean.sum));
     }
-    row->tally = running;
+    row->totals = running;
 }
 
 /* Logits near FLT_MAX can overflow a sum into NaN, whose bits differ between processors. */
@@ -43,14 +43,14 @@ static float or_infinity(float value) {
     return tkm_is_finite(value) ? value : tkm_float_from_bits(TKM_BITS_INFINITY);
 }
 
-tkm_stats tkm_tally_stats(const tkm_tally_ *tally) {
-    if (tally->count == 0) {
+tkm_stats tkm_row_stats_finish(const tkm_row_stats_ *totals) {
+    if (totals->count == 0) {
         return (tkm_stats){0};
     }
     return (tkm_stats){
-        .count = tally->count,
-        .log_sum_exp = tally->peak + tkm_log(tally->mass.sum),
-        .mean = or_infinity(tally->mean.sum),
-        .variance = or_infinity(tally->squares.sum / (float)tally->count),
+        .count = totals->count,
+        .log_sum_exp = totals->peak + tkm_log(totals->mass.sum),
+        .mean = or_infinity(totals->mean.sum),
+        .variance = or_infinity(totals->squares.sum / (float)totals->count),
     };
 }

@@ -30,7 +30,7 @@ static size_t lay_out(const tkm_sampler_config *config, size_t starts[PART_COUNT
         [MATCHES] = dry_window,
         [REPEATS] = dry_window,
         [BREAKERS] = dry_window > 0 ? (config->dry_breakers.size + 3) / 4 : 0,
-        [XTC_RANDOM] = tkm_chain_has_xtc(config) ? sizeof(tkm_random_) / 4 : 0,
+        [XTC_RANDOM] = tkm_stages_has_xtc(config) ? sizeof(tkm_random_) / 4 : 0,
     };
     size_t end = 0;
     for (size_t part = 0; part < PART_COUNT; part++) {
@@ -74,7 +74,7 @@ static void start_dry(tkm_sampler *sampler, uint32_t *words, const size_t starts
 tkm_status tkm_sampler_init(tkm_sampler *sampler, const tkm_sampler_config *config,
                             uint32_t vocab_size, void *work, size_t work_size) {
     tkm_status status =
-        tkm_is_aligned(work) ? tkm_settings_check(config, vocab_size) : TKM_ERR_ARGUMENT;
+        tkm_is_aligned(work) ? tkm_options_check(config, vocab_size) : TKM_ERR_ARGUMENT;
     if (status != TKM_OK) {
         return status;
     }
@@ -95,7 +95,7 @@ tkm_status tkm_sampler_init(tkm_sampler *sampler, const tkm_sampler_config *conf
     start_dry(sampler, words, starts);
     tkm_random_seed(&sampler->random, config->seed);
     sampler->xtc_random = NULL;
-    if (tkm_chain_has_xtc(config)) {
+    if (tkm_stages_has_xtc(config)) {
         sampler->xtc_random = (tkm_random_ *)(words + starts[XTC_RANDOM]);
         tkm_random_seed(sampler->xtc_random, config->seed);
     }
@@ -114,7 +114,7 @@ tkm_status tkm_sampler_accept(tkm_sampler *sampler, tkm_token token) {
 
 uint32_t tkm_sampler_digest(const tkm_sampler *sampler) {
     const tkm_sampler_config *config = &sampler->config;
-    uint32_t digest = tkm_mix(tkm_settings_digest(config), sampler->accepted);
+    uint32_t digest = tkm_mix(tkm_options_digest(config), sampler->accepted);
     digest = tkm_mix(digest, tkm_random_digest(&sampler->random));
     if (sampler->xtc_random != NULL) {
         digest = tkm_mix(digest, tkm_random_digest(sampler->xtc_random));

@@ -16,14 +16,14 @@ typedef struct {
     float peak, total;
 } softmax;
 
-bool tkm_chain_has_xtc(const tkm_sampler_config *config) {
+bool tkm_stages_has_xtc(const tkm_sampler_config *config) {
     return config->xtc_probability > 0.0f && config->xtc_threshold <= 0.5f;
 }
 
-size_t tkm_chain_width(const tkm_sampler *sampler) {
+size_t tkm_stages_width(const tkm_sampler *sampler) {
     const tkm_sampler_config *config = &sampler->config;
     bool best_wins = config->temp <= 0.0f && config->dynatemp_range <= 0.0f &&
-                     config->typical_p >= 1.0f && !tkm_chain_has_xtc(config);
+                     config->typical_p >= 1.0f && !tkm_stages_has_xtc(config);
     return best_wins ? 1 : tkm_min(config->top_k, sampler->vocab_size);
 }
 
@@ -238,7 +238,8 @@ static int32_t draw(const shortlist *list, tkm_random_ *random, tkm_choice *choi
     return key;
 }
 
-int32_t tkm_chain_choose(tkm_sampler *sampler, tkm_choice *choice, tkm_ranked *best, size_t count) {
+int32_t tkm_stages_choose(tkm_sampler *sampler, tkm_choice *choice, tkm_ranked *best,
+                          size_t count) {
     shortlist list = {&sampler->config, best, count};
     apply_typical(&list);
     apply_top_p(&list);

@@ -1,8 +1,8 @@
 /* The best logits of a row so far, in a heap with the worst of them on top.
  *
  * They are compared by rank, an integer in the floats' order, which is cheap even with no FPU. */
-#ifndef TKM_BEST_H
-#define TKM_BEST_H
+#ifndef TKM_TOP_K_H
+#define TKM_TOP_K_H
 
 #include "../base/maths.h"
 #include "stages.h"
@@ -28,12 +28,12 @@ TKM_INLINE float tkm_logit_of(int32_t rank) {
 }
 
 /* Puts `item` in place of the one at `hole`, and then down to where it belongs. */
-void tkm_best_sift(tkm_contender *heap, size_t count, size_t hole, const tkm_contender *item);
+void tkm_top_k_sift_down(tkm_contender *heap, size_t count, size_t hole, const tkm_contender *item);
 
 /* Makes a heap of items in any order. */
-void tkm_best_arrange(tkm_contender *items, size_t count);
+void tkm_top_k_heapify(tkm_contender *items, size_t count);
 
 /* Sorts a heap, best first. */
-void tkm_best_sort(tkm_contender *heap, size_t count);
+void tkm_top_k_sort(tkm_contender *heap, size_t count);
 
 #endif

@@ -59,7 +59,7 @@ static void advance(const tkm_splitter_ *splitter, tkm_pattern_cursor_ *cursor, 
     *cursor = (tkm_pattern_cursor_){settled, position, (uint16_t)state, matched};
 }
 
-uint32_t tkm_patterns_mark(tkm_splitter_ *splitter) {
+uint32_t tkm_pretokenize(tkm_splitter_ *splitter) {
     const tkm_words_ *starts = &splitter->vocab->patterns.starts;
     uint32_t limit = splitter->size;
     for (uint32_t i = 0; i < starts->count; i++) {

@@ -3,8 +3,8 @@
  * Each pattern is a table automaton that subdivides the pieces of the one before it. A pattern
  * passes text on as soon as no cut of its own can fall inside it, so a long match or a long
  * unmatched stretch needs no memory. */
-#ifndef TKM_PATTERNS_H
-#define TKM_PATTERNS_H
+#ifndef TKM_PRETOKENIZE_H
+#define TKM_PRETOKENIZE_H
 
 #include "../vocab/lookup.h"
 #include "tokmote/tokenizer.h"
@@ -13,6 +13,6 @@
 #define TKM_CELL_CUT 1u
 
 /* Marks the cuts that the splitter's text decides. Returns how far they are final. */
-uint32_t tkm_patterns_mark(tkm_splitter_ *splitter);
+uint32_t tkm_pretokenize(tkm_splitter_ *splitter);
 
 #endif

@@ -208,7 +208,7 @@ static bool find_cut(tkm_splitter_ *splitter) {
 /* Marks the text pushed since last time and, if that shows no cut, frees what was handed out. */
 static bool find_new_cut(tkm_splitter_ *splitter) {
     bool has_patterns = splitter->vocab->joins == NULL;
-    splitter->settled = has_patterns ? tkm_patterns_mark(splitter) : mark_unjoined(splitter);
+    splitter->settled = has_patterns ? tkm_pretokenize(splitter) : mark_unjoined(splitter);
     if (find_cut(splitter)) {
         return true;
     }

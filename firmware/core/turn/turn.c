@@ -36,7 +36,7 @@ static bool is_constrained(const tkm_turn *turn) {
 }
 
 static bool is_in_call(const tkm_turn *turn) {
-    return is_constrained(turn) && turn->matcher->grammar->watch.head != NULL;
+    return is_constrained(turn) && turn->matcher->grammar->trigger.head != NULL;
 }
 
 static bool is_at_limit(const tkm_turn *turn) {
@@ -86,12 +86,12 @@ tkm_channel tkm_turn_channel(const tkm_turn *turn, tkm_token token) {
     if (!matcher->dormant) {
         return is_in_call(turn) ? TKM_CHANNEL_CALL : TKM_CHANNEL_CONTENT;
     }
-    tkm_sighting sighting;
-    tkm_watch_look(matcher, token, &sighting);
-    if (sighting.fires) {
+    tkm_trigger_outcome outcome;
+    tkm_trigger_try(matcher, token, &outcome);
+    if (outcome.fires) {
         return TKM_CHANNEL_CALL;
     }
-    return sighting.reasons ? TKM_CHANNEL_REASONING : TKM_CHANNEL_CONTENT;
+    return outcome.reasons ? TKM_CHANNEL_REASONING : TKM_CHANNEL_CONTENT;
 }
 
 tkm_status tkm_turn_accept(tkm_turn *turn, tkm_token token) {
@@ -121,8 +121,8 @@ static tkm_end_reason end_reason_of(const tkm_turn *turn) {
     if (turn->failed) {
         return TKM_END_ERROR;
     }
-    if (is_constrained(turn) && tkm_threads_can_end(turn->matcher) &&
-        (turn->ended || !tkm_threads_can_go_on(turn->matcher))) {
+    if (is_constrained(turn) && tkm_pda_can_end(turn->matcher) &&
+        (turn->ended || !tkm_pda_can_go_on(turn->matcher))) {
         return TKM_END_COMPLETE;
     }
     if (turn->ended) {

@@ -1,6 +1,6 @@
 /* Reads the tables of an opened vocabulary. tkm_vocab_open() has checked every index in them. */
-#ifndef TKM_TABLES_H
-#define TKM_TABLES_H
+#ifndef TKM_LOOKUP_H
+#define TKM_LOOKUP_H
 
 #include "../base/base.h"
 #include "tokmote/vocab.h"

@@ -12,12 +12,12 @@ extern "C" {
 #endif
 
 typedef struct {
-    const struct tkm_watch_head_ *head; /* NULL unless the grammar is lazy */
+    const struct tkm_trigger_head_ *head; /* NULL unless the grammar is lazy */
     const uint32_t *states;
-    const struct tkm_watch_edge_ *edges;
+    const struct tkm_trigger_edge_ *edges;
     const uint16_t *sources;
     tkm_words_ tokens;
-} tkm_watch_tables_;
+} tkm_trigger_tables_;
 
 typedef struct tkm_grammar {
     uint32_t checksum;        /* identifies the image */
@@ -31,7 +31,7 @@ typedef struct tkm_grammar {
     const struct tkm_procedure_ *procedures;
     const uint8_t *literals;
     uint32_t start, flags, state_count, set_count;
-    tkm_watch_tables_ watch;
+    tkm_trigger_tables_ trigger;
 } tkm_grammar;
 
 /* Checks the whole image once. `image` and `vocab` must outlive `grammar`. */
@@ -39,30 +39,30 @@ tkm_status tkm_grammar_open(tkm_grammar *grammar, const tkm_vocab *vocab, const 
                             size_t size);
 
 typedef struct {
-    struct tkm_thread_ *items;
+    struct tkm_branch_ *items;
     uint32_t count;
-} tkm_threads_;
+} tkm_branches_;
 
-#define TKM_WATCH_MARKS_ 8
-
-typedef struct {
-    uint16_t state, ages[TKM_WATCH_MARKS_];
-} tkm_watch_place_;
+#define TKM_TRIGGER_MARKS_ 8
 
 typedef struct {
-    tkm_watch_place_ place;
+    uint16_t state, ages[TKM_TRIGGER_MARKS_];
+} tkm_trigger_state_;
+
+typedef struct {
+    tkm_trigger_state_ place;
     uint16_t prompt_state;
     tkm_token *recent;
     uint32_t reasoned, bytes_due;
-} tkm_watch_;
+} tkm_trigger_;
 
 typedef struct tkm_matcher {
     /* private */
     const tkm_grammar *grammar;
     struct tkm_frame_ *frames;
-    tkm_threads_ live, trial, next, entered;
+    tkm_branches_ live, trial, next, entered;
     uint32_t nesting, alternatives, live_frames, frame_count, utf8;
-    tkm_watch_ watch;
+    tkm_trigger_ trigger;
     bool dormant, started;
 } tkm_matcher;
 

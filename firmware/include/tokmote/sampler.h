@@ -148,7 +148,7 @@ typedef struct {
     uint32_t count;
     float peak;
     tkm_kahan_ mass, mean, squares;
-} tkm_tally_;
+} tkm_row_stats_;
 
 typedef struct tkm_row {
     /* private */
@@ -158,9 +158,9 @@ typedef struct tkm_row {
     tkm_token *few, next, marked;
     size_t best_count, best_capacity, few_count;
     float omitted_plain, omitted_marked;
-    int32_t floor, bar;
+    int32_t floor, threshold;
     bool has_floor, adjusts;
-    tkm_tally_ tally;
+    tkm_row_stats_ totals;
     tkm_status status;
 } tkm_row;
 

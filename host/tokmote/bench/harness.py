@@ -13,7 +13,7 @@ import numpy.typing as npt
 from tokmote.boards.board import FIRMWARE
 from tokmote.models.llama_sampler import LlamaGrammar, LlamaSampler
 from tokmote.models.llama_vocab import LlamaVocab, llama_api
-from tokmote.support.errors import ToolError
+from tokmote.support.errors import ProgramError
 from tokmote.support.files import read_text
 from tokmote.support.values import Logits
 from tokmote.toolchain.build import COMMON_FLAGS, compile_cached, library_sources
@@ -45,7 +45,7 @@ class Harness:
         self._c, self.llama = _library(), llama
         self._image = _FFI.new("char[]", bytes(vocab))
         if self._c.bench_open(self._image, len(bytes(vocab))) != 0:
-            raise ToolError("The core refuses this vocabulary. Clear the cache, and try again.")
+            raise ProgramError("The core refuses this vocabulary. Clear the cache, and try again.")
         self._row = np.zeros(vocab.size, np.float32)
         self._ids, self._count = _FFI.new("int32_t[]", 1 << 16), _FFI.new("size_t *")
         self._entries = _FFI.new("bench_candidate[]", vocab.size)
@@ -77,7 +77,7 @@ class Harness:
     def start(self, grammar: bytes = b"") -> None:
         self._grammar = _FFI.new("char[]", grammar)
         if self._c.bench_start(SEED, self._grammar, len(grammar)) != 0:
-            raise ToolError("The core refuses this grammar. Clear the cache, and try again.")
+            raise ProgramError("The core refuses this grammar. Clear the cache, and try again.")
 
     def llama_start(self, gbnf: str | None = None) -> None:
         self._samplers = (

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tokmote.boards.architectures import ARCHITECTURES
-from tokmote.boards.description import FlashTools, Region, read_description, read_region
+from tokmote.boards.description import FlasherOptions, Region, read_description, read_region
 from tokmote.formats.limits import Limits
 from tokmote.support.errors import InputError, suggest
 from tokmote.support.files import packaged
@@ -39,7 +39,7 @@ class Board:
     stack_size: int
     machine: str | None
     limits: Limits
-    flash: FlashTools
+    flash: FlasherOptions
     code: Region
     ram: Region
     images_address: int

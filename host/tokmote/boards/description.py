@@ -44,7 +44,7 @@ class _LimitsTable(Table):
         return self
 
 
-class FlashTools(Table):
+class FlasherOptions(Table):
     """What each tool that can write the board needs to know."""
 
     pyocd: _Word | None = None  # the target's name
@@ -67,7 +67,7 @@ class Description(Table):
     stack_size: Annotated[int, Field(ge=256, le=_LARGEST, multiple_of=16)]
     machine: Annotated[str, Field(pattern=r"^\w[\w.-]*$")] | None = None  # QEMU's name for it
     limits: _LimitsTable
-    flash: FlashTools = FlashTools()
+    flash: FlasherOptions = FlasherOptions()
 
 
 class Region(NamedTuple):

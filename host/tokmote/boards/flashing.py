@@ -1,6 +1,6 @@
-"""Writes a board through the tool that its users already have.
+"""Writes a board through the flasher that its users already have: pyOCD, OpenOCD or dfu-util.
 
-The tools run in the folder of the files, whose fixed names keep users' paths out of OpenOCD's Tcl.
+Flashers run in the folder of the files, whose fixed names keep users' paths out of OpenOCD's Tcl.
 """
 
 import enum
@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 from tokmote.boards.board import Board
-from tokmote.support.errors import InputError, ToolError
+from tokmote.support.errors import InputError, ProgramError
 from tokmote.support.programs import find_program
 
 FIRMWARE_STEM = "firmware"
@@ -19,23 +19,23 @@ IMAGES_STEM = "images"
 Command = list[str]
 
 
-class Tool(enum.StrEnum):
+class Flasher(enum.StrEnum):
     PYOCD = "pyocd"
     OPENOCD = "openocd"
     DFU_UTIL = "dfu-util"
 
 
-def tools_for(board: Board) -> list[Tool]:
+def flashers_for(board: Board) -> list[Flasher]:
     """In order of preference; none for a board that is loaded by hand."""
-    return [tool for tool in Tool if getattr(board.flash, tool.name.lower())]
+    return [flasher for flasher in Flasher if getattr(board.flash, flasher.name.lower())]
 
 
-def choose_tool(board: Board, wanted: Tool | None) -> Tool | None:
-    tools = tools_for(board)
+def choose_flasher(board: Board, wanted: Flasher | None) -> Flasher | None:
+    flashers = flashers_for(board)
     if wanted is None:
-        return next(filter(shutil.which, tools), tools[0] if tools else None)
-    if wanted not in tools:
-        remedy = f"Use {' or '.join(tools)}." if tools else "Leave --tool out."
+        return next(filter(shutil.which, flashers), flashers[0] if flashers else None)
+    if wanted not in flashers:
+        remedy = f"Use {' or '.join(flashers)}." if flashers else "Leave --tool out."
         raise InputError(f"{board.name} cannot be written with {wanted}. {remedy}")
     return wanted
 
@@ -52,13 +52,13 @@ def _openocd_command(board: Board, stems: list[str]) -> Command:
     return command
 
 
-def flash_commands(board: Board, tool: Tool, *, with_firmware: bool) -> list[Command]:
+def flash_commands(board: Board, flasher: Flasher, *, with_firmware: bool) -> list[Command]:
     addresses = {IMAGES_STEM: board.images_address}
     if with_firmware:
         addresses[FIRMWARE_STEM] = board.code.address
-    if tool == Tool.OPENOCD:
+    if flasher == Flasher.OPENOCD:
         return [_openocd_command(board, list(addresses))]
-    if tool == Tool.PYOCD:
+    if flasher == Flasher.PYOCD:
         files = [f"{stem}.hex" for stem in addresses]
         target = f"--target={board.flash.pyocd}"
         return [["pyocd", "load", "--no-wait", "--erase=sector", target, *files]]
@@ -70,12 +70,12 @@ def flash_commands(board: Board, tool: Tool, *, with_firmware: bool) -> list[Com
 
 
 def run_flash_command(command: Command, folder: Path) -> None:
-    """The tool's own progress goes to standard error."""
+    """The flasher's own progress goes to standard error."""
     name, *arguments = command
     program = Path(find_program(name)).absolute()
     status = subprocess.call([program, *arguments], cwd=folder, stdout=sys.stderr)
     if status != 0:
-        raise ToolError(
+        raise ProgramError(
             f"{name} failed with status {status}, so the board may be half written. Check its "
             "cable and your permission to use the probe, and flash it again."
         )

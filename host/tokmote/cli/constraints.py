@@ -68,7 +68,7 @@ def one_recipe(
     return Recipe.from_file(*named[0], options) if named else None
 
 
-def sampler_settings(assignments: list[str] | None, **named: Any) -> dict[str, Any]:
+def sampler_options(assignments: list[str] | None, **named: Any) -> dict[str, Any]:
     settings = given(**named)
     for assignment in assignments or ():
         name, _, value = assignment.partition("=")

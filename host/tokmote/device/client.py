@@ -9,7 +9,7 @@ import numpy as np
 from tokmote.device import rows
 from tokmote.device.channel import Channel
 from tokmote.device.rows import Row
-from tokmote.device.sampler_options import compile_settings
+from tokmote.device.sampler_options import encode_options
 from tokmote.device.session import Session, explaining
 from tokmote.device.step import Candidate, Stats, Step, Turn
 from tokmote.formats import protocol
@@ -108,7 +108,7 @@ class Client:
 
     def set_sampler(self, options: Mapping[str, object]) -> int:
         """Returns the seed."""
-        settings = compile_settings(options, self._model_defaults, self.greeting, self._plain_ids)
+        settings = encode_options(options, self._model_defaults, self.greeting, self._plain_ids)
         too_large = (
             f"These options need more than the {self.greeting.limits.sampler_size:,} bytes that "
             f"{self.greeting.board} has for them: 8 for each bias and for each token of "

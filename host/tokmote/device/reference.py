@@ -9,7 +9,7 @@ import cffi
 from tokmote.device.channel import PortChannel
 from tokmote.device.client import Client
 from tokmote.formats.limits import Limits
-from tokmote.support.errors import LinkError, ToolError
+from tokmote.support.errors import LinkError, ProgramError
 from tokmote.toolchain.build import build_reference
 from tokmote.vocab.vocab import Vocab
 
@@ -56,7 +56,7 @@ def _library() -> Any:
     try:
         return _FFI.dlopen(str(path))
     except OSError as error:
-        raise ToolError(
+        raise ProgramError(
             f"Cannot load the host reference: {error}. Delete {path.parent}, and check that $CC "
             "builds for this machine."
         ) from error

@@ -41,7 +41,7 @@ Tokenize = Callable[[bytes], list[int]]
 
 
 @dataclass(frozen=True)
-class Settings:
+class SamplerPayload:
     payload: bytes
     seed: int
     width: int  # how many of the best logits the device needs
@@ -130,12 +130,12 @@ def _breakers(texts: object, tokenize: Tokenize) -> bytes:
     return words([BREAKERS_KEY, len(entries)]) + entries
 
 
-def compile_settings(
+def encode_options(
     options: Mapping[str, object],
     stored: Mapping[str, float],
     greeting: Greeting,
     tokenize: Tokenize,
-) -> Settings:
+) -> SamplerPayload:
     """An option that is missing or None has the model's `stored` default, or else the device's."""
     _refuse_unknown(options)
     given = {name: value for name, value in options.items() if value is not None}
@@ -151,4 +151,4 @@ def compile_settings(
     chosen = {name: numbers.get(name, option.default) for name, option in OPTIONS.items()}
     plain = chosen["typical_p"] == 1 and chosen["xtc_probability"] == 0
     greedy = plain and chosen["temp"] <= 0 and chosen["dynatemp_range"] <= 0
-    return Settings(payload, seed, width=1 if greedy else int(chosen["top_k"]))
+    return SamplerPayload(payload, seed, width=1 if greedy else int(chosen["top_k"]))

@@ -4,7 +4,7 @@ from typing import Any, Self
 from tokmote.formats.image import StoredImage
 from tokmote.grammar.gbnf import parse_gbnf
 from tokmote.grammar.lazy.trigger import Pattern, Trigger, meaning_of
-from tokmote.grammar.lazy.trigger_automaton import Watch, compile_watch
+from tokmote.grammar.lazy.trigger_automaton import TriggerSpec, compile_triggers
 from tokmote.grammar.schema.build import schema_rules
 from tokmote.grammar.writer import GRAMMAR_IMAGE, write_image
 from tokmote.support.errors import InputError
@@ -36,8 +36,8 @@ class Grammar(StoredImage):
             raise InputError(f"The GBNF has over {_MAX_GBNF:,} characters. Shorten it.")
         contents = contents_of(vocab)
         rules = parse_gbnf(text, vocab.size, contents.single_token)
-        watch = {} if triggers is None else compile_watch(_watch_for(triggers, vocab))
-        return cls(write_image(rules, vocab.checksum, watch))
+        lazy = {} if triggers is None else compile_triggers(_trigger_spec(triggers, vocab))
+        return cls(write_image(rules, vocab.checksum, lazy))
 
     @classmethod
     def from_json_schema(
@@ -54,7 +54,7 @@ class Grammar(StoredImage):
         between two JSON tokens; over 1, it may hold tabs and newlines.
         """
         rules = schema_rules(schema, contents_of(vocab).spellable_bytes, ignore, whitespace)
-        return cls(write_image(rules, vocab.checksum, watch={}, markers=()))
+        return cls(write_image(rules, vocab.checksum, trigger_sections={}, markers=()))
 
     @classmethod
     def from_tools(
@@ -89,7 +89,7 @@ class Grammar(StoredImage):
         return f"<Grammar of {len(bytes(self)):,} bytes>"
 
 
-def _watch_for(triggers: Iterable[Trigger], vocab: Vocab) -> Watch:
+def _trigger_spec(triggers: Iterable[Trigger], vocab: Vocab) -> TriggerSpec:
     listed = (
         triggers if isinstance(triggers, Iterable) and not isinstance(triggers, str) else [triggers]
     )
@@ -103,4 +103,4 @@ def _watch_for(triggers: Iterable[Trigger], vocab: Vocab) -> Watch:
                 f"Token {token} cannot be a trigger. Use an id of this vocabulary that does not "
                 "end generation."
             )
-    return Watch([meaning for meaning in meanings if isinstance(meaning, Pattern)], tokens)
+    return TriggerSpec([meaning for meaning in meanings if isinstance(meaning, Pattern)], tokens)

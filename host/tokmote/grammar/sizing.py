@@ -30,11 +30,11 @@ class _Place(NamedTuple):
     met: bool  # the round in progress reaches the minimum
 
 
-_Thread = tuple[_Place, ...]  # its callers, and then itself
+_Branch = tuple[_Place, ...]  # its callers, and then itself
 
 
 @dataclass(frozen=True)
-class Needs:
+class Sizing:
     nesting: int
     recursive: bool  # so `nesting` is a choice, which bounds how deep the text can go
     alternatives: int
@@ -115,17 +115,17 @@ def _deepest_stack(tables: _Tables) -> int | None:
 class _Search:
     def __init__(self, tables: _Tables) -> None:
         self.tables = tables
-        self.threads = self.frames = 1  # the most seen at once
+        self.branches = self.frames = 1  # the most seen at once
         self.effort = 0
         self.complete = not any(bounds[:1] == [0] and len(bounds) % 2 for bounds in tables.sets)
 
-    def unwound(self, thread: _Thread) -> Iterator[_Thread]:
-        """The thread, and each caller that it can return to now."""
-        while thread:
-            yield thread
-            kinds = [kind for kind, _, _ in self.tables.links[thread[-1].state]]
-            returns = Link.RETURN in kinds or (Link.AGAIN in kinds and thread[-1].met)
-            thread = thread[:-1] if returns else ()
+    def unwound(self, branch: _Branch) -> Iterator[_Branch]:
+        """The branch, and each caller that it can return to now."""
+        while branch:
+            yield branch
+            kinds = [kind for kind, _, _ in self.tables.links[branch[-1].state]]
+            returns = Link.RETURN in kinds or (Link.AGAIN in kinds and branch[-1].met)
+            branch = branch[:-1] if returns else ()
 
     def round(self, procedure: int, finished: int) -> list[_Place]:
         least, most = self.tables.rounds(procedure)
@@ -134,8 +134,8 @@ class _Search:
         )
         return [place] if most is None or finished < most else []
 
-    def entered(self, thread: _Thread, symbol: int) -> Iterator[_Thread]:
-        callers, place = thread[:-1], thread[-1]
+    def entered(self, branch: _Branch, symbol: int) -> Iterator[_Branch]:
+        callers, place = branch[:-1], branch[-1]
         for kind, operand, target in self.tables.links[place.state]:
             if kind in (Link.CALL, Link.AGAIN) and self.tables.can_start(operand, symbol):
                 pushes = kind == Link.CALL and target != TAIL_CALL
@@ -153,28 +153,28 @@ class _Search:
             ):
                 yield to
 
-    def step(self, live: frozenset[_Thread], symbol: int) -> frozenset[_Thread]:
-        arrivals: set[_Thread] = set()
-        entered: set[_Thread] = set()
+    def step(self, live: frozenset[_Branch], symbol: int) -> frozenset[_Branch]:
+        arrivals: set[_Branch] = set()
+        entered: set[_Branch] = set()
         pending = list(live)
         while pending:
-            for thread in self.unwound(pending.pop()):
+            for branch in self.unwound(pending.pop()):
                 self.effort += 1
-                for target in self.targets(thread[-1].state, symbol):
-                    arrivals.add((*thread[:-1], thread[-1]._replace(state=target)))
-                fresh = set(self.entered(thread, symbol)) - entered
+                for target in self.targets(branch[-1].state, symbol):
+                    arrivals.add((*branch[:-1], branch[-1]._replace(state=target)))
+                fresh = set(self.entered(branch, symbol)) - entered
                 entered |= fresh
                 pending += fresh
         stacks = {t[:depth] for t in arrivals | entered for depth in range(1, len(t))}
-        self.threads = max(self.threads, len(arrivals), len(entered))
+        self.branches = max(self.branches, len(arrivals), len(entered))
         self.frames = max(self.frames, len(stacks))
         self.complete &= len({tuple(place.state for place in t) for t in arrivals}) == len(arrivals)
         return frozenset(arrivals)
 
-    def symbols(self, live: Iterable[_Thread]) -> set[int]:
-        """One of each class that these threads can tell apart."""
+    def symbols(self, live: Iterable[_Branch]) -> set[int]:
+        """One of each class that these branches can tell apart."""
         tables = self.tables
-        states = list({thread[-1].state for each in live for thread in self.unwound(each)})
+        states = list({branch[-1].state for each in live for branch in self.unwound(each)})
         symbols: set[int] = set()
         for state in states:
             symbols.update(low for low, _, _ in tables.ranges[state])
@@ -186,19 +186,19 @@ class _Search:
         return symbols
 
     def run(self) -> None:
-        start: frozenset[_Thread] = frozenset({(_Place(self.tables.start, 0, True),)})
+        start: frozenset[_Branch] = frozenset({(_Place(self.tables.start, 0, True),)})
         seen, pending = {start}, collections.deque([start])
         while pending and self.effort < _MAX_EFFORT:
             live = pending.popleft()
             for after in {self.step(live, symbol) for symbol in self.symbols(live)} - seen:
                 seen.add(after)
                 self.effort += len(after)
-                if all(thread.count(thread[-2]) <= 2 for thread in after if thread[1:]):
+                if all(branch.count(branch[-2]) <= 2 for branch in after if branch[1:]):
                     pending.append(after)
         self.complete &= not pending
 
 
-def needs_of(image: bytes, nesting: int = DEFAULT_NESTING) -> Needs:
+def sizing_of(image: bytes, nesting: int = DEFAULT_NESTING) -> Sizing:
     """`nesting` is used if the grammar is recursive."""
     sections = GRAMMAR_IMAGE.parse(image, "The grammar")
     tables = _Tables(sections)
@@ -207,6 +207,6 @@ def needs_of(image: bytes, nesting: int = DEFAULT_NESTING) -> Needs:
     search = _Search(tables)
     search.run()
     # Readings with different stacks need frames beyond one stack's, which alternatives also buy.
-    alternatives = max(search.threads, 2 * (search.frames - depth))
+    alternatives = max(search.branches, 2 * (search.frames - depth))
     lookback = int.from_bytes(sections.get("LAZY", b"")[6:8], "little")
-    return Needs(depth, deepest is None, alternatives, search.complete, lookback)
+    return Sizing(depth, deepest is None, alternatives, search.complete, lookback)

@@ -94,10 +94,10 @@ def _set_sections(sets: list[Tokens]) -> dict[str, bytes]:
 def write_image(
     rules: Rules,
     vocab_checksum: int,
-    watch: Mapping[str, bytes],
+    trigger_sections: Mapping[str, bytes],
     markers: Iterable[int] | None = None,
 ) -> bytes:
-    """`watch` holds a lazy grammar's sections. With `markers`, other control tokens never match."""
+    """Only a lazy grammar has trigger sections. With `markers`, no other control token matches."""
     sets = [node for node in rules.nodes if isinstance(node, Tokens)]
     for automaton in build_automata(rules):
         if tables := _automaton_sections(automaton, sets):
@@ -106,7 +106,7 @@ def write_image(
                 **tables,
                 **(_set_sections(sets) if sets else {}),
                 "MARK": words(sorted(markers or ())),
-                **watch,
+                **trigger_sections,
             }
             kept = {
                 tag: data for tag, data in sections.items() if data or tag in GRAMMAR_IMAGE.required

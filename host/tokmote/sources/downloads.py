@@ -8,7 +8,7 @@ import tarfile
 import tempfile
 from pathlib import Path, PurePosixPath
 
-from tokmote.support.errors import ToolError
+from tokmote.support.errors import ProgramError
 from tokmote.support.files import cache_folder, read_bytes, replacing, write_bytes
 
 LLAMA_CPP_VERSION = "0.3.38"
@@ -31,7 +31,7 @@ def _download_sdist(folder: Path) -> None:
     command += ["--no-binary", "llama-cpp-python", "--requirement", str(pin), "--dest", str(folder)]
     result = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     if result.returncode != 0:
-        raise ToolError(
+        raise ProgramError(
             f"pip could not download {_SDIST}.tar.gz:\n{result.stderr.strip()[-1000:]}\n"
             f"Check the network, or put that file in {cache_folder() / 'downloads'}."
         )
@@ -45,10 +45,10 @@ def llama_cpp_sdist() -> Path:
             _download_sdist(Path(folder))
             data = read_bytes(Path(folder, path.name))
         if hashlib.sha256(data).hexdigest() != _SDIST_SHA256:
-            raise ToolError(f"The download of {path.name} has the wrong checksum. Try again.")
+            raise ProgramError(f"The download of {path.name} has the wrong checksum. Try again.")
         write_bytes(path, data)
     elif hashlib.sha256(read_bytes(path)).hexdigest() != _SDIST_SHA256:
-        raise ToolError(f"{path} has the wrong checksum. Delete it, and try again.")
+        raise ProgramError(f"{path} has the wrong checksum. Delete it, and try again.")
     return path
 
 
@@ -81,12 +81,12 @@ def hub_file(repository: str, name: str, revision: str, sha256: str) -> Path:
     try:
         data = read_bytes(huggingface_hub.hf_hub_download(repository, name, revision=revision))
     except Exception as error:  # the library's errors share no base
-        raise ToolError(
+        raise ProgramError(
             f"Cannot download {name} of {repository}: {error}\n"
             f"Check the network, or put that file in {path.parent}."
         ) from error
     if hashlib.sha256(data).hexdigest() != sha256:
-        raise ToolError(
+        raise ProgramError(
             f"{name} of {repository} has the wrong checksum. Clear the Hub's cache, and try again."
         )
     write_bytes(path, data)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO
 
-from tokmote.support.errors import Error, InputError, ToolError
+from tokmote.support.errors import Error, InputError, ProgramError
 from tokmote.support.files import StrPath, as_path, reading
 
 _NAME = re.compile(
@@ -59,7 +59,7 @@ class HubModel:
                     "model, accept its terms and set HF_TOKEN."
                 ) from error
             reason = str(error).partition("\n")[0]
-            raise ToolError(
+            raise ProgramError(
                 f"{subject} cannot be reached ({reason:.200}). Check the path, or the network."
             ) from error
 
@@ -77,7 +77,7 @@ class HubModel:
         try:
             with self._asking() as client:
                 return sorted(client.list_repo_files(self.repository))
-        except ToolError:
+        except ProgramError:
             if not (cached := self._cached_files()):
                 raise
             _log.warning("The Hub cannot be reached. Using the cached files of %s", self.repository)

@@ -26,7 +26,7 @@ class LinkError(Error):
     exit_code = 3
 
 
-class ToolError(Error):
+class ProgramError(Error):
     """A compiler, emulator or download is missing or has failed."""
 
     exit_code = 3

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 from collections.abc import Sequence
 
-from tokmote.support.errors import ToolError
+from tokmote.support.errors import ProgramError
 
 _DEBIAN_PACKAGES = {
     "arm-none-eabi-gcc": "gcc-arm-none-eabi",
@@ -28,12 +28,12 @@ def how_to_install(name: str) -> str:
 def find_program(name: str) -> str:
     path = shutil.which(name)
     if path is None:
-        raise ToolError(f"{name} is not on the PATH. Install it; {how_to_install(name)}")
+        raise ProgramError(f"{name} is not on the PATH. Install it; {how_to_install(name)}")
     return path
 
 
 def run_program(name: str, arguments: Sequence[str]) -> str:
-    """Return the program's output, or raise a ToolError that quotes its complaint."""
+    """Return the program's output, or raise a ProgramError that quotes its complaint."""
     result = subprocess.run(
         [find_program(name), *arguments],
         stdin=subprocess.DEVNULL,
@@ -44,5 +44,5 @@ def run_program(name: str, arguments: Sequence[str]) -> str:
         check=False,
     )
     if result.returncode != 0:
-        raise ToolError(f"{name} failed. Fix what it reports:\n{result.stderr.strip()[-4000:]}")
+        raise ProgramError(f"{name} failed. Fix what it reports:\n{result.stderr.strip()[-4000:]}")
     return result.stdout

@@ -1,1 +1,1 @@
-"""Tool lists, the formats in which models call them, their grammars, and reading calls back."""
+"""Flasher lists, the formats in which models call them, their grammars, and reading calls back."""

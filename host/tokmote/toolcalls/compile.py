@@ -1,9 +1,14 @@
-"""Joins a tool list's rules to the watch that waits for its calls."""
+"""Joins a tool list's rules to the trigger that waits for its calls."""
 
 from typing import Any
 
 from tokmote.grammar.lazy.trigger import Pattern, over_bytes
-from tokmote.grammar.lazy.trigger_automaton import LEADING_SPACE, Reasoning, Watch, compile_watch
+from tokmote.grammar.lazy.trigger_automaton import (
+    LEADING_SPACE,
+    Reasoning,
+    TriggerSpec,
+    compile_triggers,
+)
 from tokmote.grammar.schema.build import keyword_set
 from tokmote.grammar.writer import write_image
 from tokmote.regex import syntax
@@ -68,5 +73,5 @@ def compile_tools(
             *layout.reasoning, single.get(layout.reasoning[1]), budget, interrupting
         )
     after = LEADING_SPACE if required else _ANY_SPACE if layout.is_bare else None
-    watch = Watch([_opener(layout, after)], reasoning=reasoning, required=required)
-    return write_image(rules, vocab.checksum, compile_watch(watch), control.values())
+    spec = TriggerSpec([_opener(layout, after)], reasoning=reasoning, required=required)
+    return write_image(rules, vocab.checksum, compile_triggers(spec), control.values())

@@ -36,7 +36,7 @@ def _refuse_misplaced(name: str, function: Mapping[str, Any], schema: Any) -> No
 def _read_tool(number: int, tool: Any) -> tuple[str, Location]:
     function = tool.get("function", tool) if isinstance(tool, Mapping) else None
     if not isinstance(function, Mapping) or not isinstance(name := function.get("name"), str):
-        raise InputError(f"Tool {number} has no name. Write it as {_EXAMPLE}.")
+        raise InputError(f"Flasher {number} has no name. Write it as {_EXAMPLE}.")
     if not NAME.fullmatch(name):
         raise InputError(
             f"The tool name {name!r:.60} will not do. Use no spaces, quotes, colons or brackets."

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tokmote.boards.architectures import ARCHITECTURES
 from tokmote.boards.board import FIRMWARE, Board
-from tokmote.support.errors import InputError, ToolError
+from tokmote.support.errors import InputError, ProgramError
 from tokmote.support.files import cache_folder, fingerprint, replacing
 from tokmote.support.programs import run_program
 from tokmote.toolchain.compilers import DEFAULT_TOOLCHAIN, Toolchain
@@ -152,7 +152,7 @@ def build_firmware(
     name = f"{board.name}-{link}.elf"
     try:
         return compile_cached(toolchain.program(board), arguments, [root, board.folder], name)
-    except ToolError as error:
+    except ProgramError as error:
         overflows = _OVERFLOW.findall(str(error))
         if not overflows:
             raise

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tokmote.boards.architectures import ARCHITECTURES
 from tokmote.boards.board import Board
-from tokmote.support.errors import ToolError
+from tokmote.support.errors import ProgramError
 from tokmote.toolchain.disassembly import Routine, read_routines
 
 # What a Cortex-M pushes on an interrupt, with the word that may align it.
@@ -49,7 +49,7 @@ class CallGraph:
         depth = self._depths[key]
         if depth is None or routine.has_unknown_frame:
             reason = "is recursive" if depth is None else "sizes its frame through a register"
-            raise ToolError(
+            raise ProgramError(
                 f"The stack has no bound that can be read, because {routine.names[0]}() {reason}. "
                 "Change that function, or try another compiler or level."
             )

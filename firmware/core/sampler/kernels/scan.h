@@ -3,39 +3,41 @@
  * Kernels compare bit patterns as integers, which needs no FPU and treats denormals exactly. A
  * logit can be passed over if its bits are at most those of -infinity, which rules out negative
  * NaNs, and it is
- * - for a bar with a clear sign bit, at most the bar as a signed integer;
- * - for a bar with a set sign bit, at least the bar as an unsigned integer. */
+ * - for a threshold with a clear sign bit, at most the threshold as a signed integer;
+ * - for a threshold with a set sign bit, at least the threshold as an unsigned integer. */
 #ifndef TKM_SCAN_H
 #define TKM_SCAN_H
 
 #include "../../base/maths.h"
 
-/* The index of the first logit that is above the float with bits `bar` (+0 counts as above -0),
- * or is NaN; `count` if there is none. The bar is finite or -infinity. */
-size_t tkm_scan_f32(const float *logits, size_t count, uint32_t bar);
+/* The index of the first logit that is above the float with bits `threshold` (+0 counts as above
+ * -0), or is NaN; `count` if there is none. The threshold is finite or -infinity. */
+size_t tkm_scan_f32(const float *logits, size_t count, uint32_t threshold);
 
-/* The index of the first byte that is above `bar` once `flip` is XORed in; `count` if there is
- * none. `flip` is 0 for unsigned logits, and TKM_SCAN_SIGNED to put signed ones in that order. */
-size_t tkm_scan_bytes(const uint8_t *logits, size_t count, uint32_t bar, uint32_t flip);
+/* The index of the first byte that is above `threshold` once `flip` is XORed in; `count` if there
+ * is none. `flip` is 0 for unsigned logits, and TKM_SCAN_SIGNED to put signed ones in that order.
+ */
+size_t tkm_scan_bytes(const uint8_t *logits, size_t count, uint32_t threshold, uint32_t flip);
 
 #define TKM_SCAN_SIGNED 0x80u
 
-TKM_INLINE bool tkm_scan_passes(float logit, uint32_t bar, bool negative_bar) {
+TKM_INLINE bool tkm_scan_passes(float logit, uint32_t threshold, bool negative_threshold) {
     uint32_t bits = tkm_float_bits(logit);
-    if (negative_bar) {
-        return bits - bar <= TKM_BITS_MINUS_INFINITY - bar;
+    if (negative_threshold) {
+        return bits - threshold <= TKM_BITS_MINUS_INFINITY - threshold;
     }
-    return (int32_t)bits <= (int32_t)bar && bits <= TKM_BITS_MINUS_INFINITY;
+    return (int32_t)bits <= (int32_t)threshold && bits <= TKM_BITS_MINUS_INFINITY;
 }
 
 /* The plain loop, from index `at`. Kernels use it for the block that stopped them. */
-TKM_INLINE size_t tkm_scan_singly(const float *logits, size_t at, size_t count, uint32_t bar) {
-    if (bar & TKM_BITS_SIGN) {
-        while (at < count && tkm_scan_passes(logits[at], bar, true)) {
+TKM_INLINE size_t tkm_scan_singly(const float *logits, size_t at, size_t count,
+                                  uint32_t threshold) {
+    if (threshold & TKM_BITS_SIGN) {
+        while (at < count && tkm_scan_passes(logits[at], threshold, true)) {
             at++;
         }
     } else {
-        while (at < count && tkm_scan_passes(logits[at], bar, false)) {
+        while (at < count && tkm_scan_passes(logits[at], threshold, false)) {
             at++;
         }
     }
@@ -43,8 +45,8 @@ TKM_INLINE size_t tkm_scan_singly(const float *logits, size_t at, size_t count, 
 }
 
 TKM_INLINE size_t tkm_scan_bytes_singly(const uint8_t *logits, size_t at, size_t count,
-                                        uint32_t bar, uint32_t flip) {
-    while (at < count && (logits[at] ^ flip) <= bar) {
+                                        uint32_t threshold, uint32_t flip) {
+    while (at < count && (logits[at] ^ flip) <= threshold) {
         at++;
     }
     return at;

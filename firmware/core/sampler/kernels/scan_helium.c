@@ -36,7 +36,7 @@
     "vld20.16 {" low ", " high "}, [%[block]]\n"                                                   \
     "vld21.16 {" low ", " high "}, [%[block]]!\n"
 
-/* A half that equals the bar's or that of -infinity fails too, and is left to the exact test. */
+/* A half that equals the threshold's or that of -infinity fails too, and is left to the exact test. */
 #define TEST_HALVES(nearer, short_of_limit)                                                        \
     LOAD_HALVES("q2", "q3")                                                                        \
     LOAD_HALVES("q0", "q1")                                                                        \
@@ -88,42 +88,42 @@ TKM_INLINE size_t offset_of(const void *start, const void *after_vector, uint32_
     return loaded - VECTOR_SIZE + (size_t)__builtin_ctz(~passing);
 }
 
-size_t tkm_scan_f32(const float *logits, size_t count, uint32_t bar) {
+size_t tkm_scan_f32(const float *logits, size_t count, uint32_t threshold) {
     size_t at = 0;
     uint32_t passing = 0xFFFFu;
     while (at < count && passing == 0xFFFFu) {
         const float *block = logits + at;
         size_t blocks = (count - at) / FLOAT_BLOCK;
         size_t left = 0;
-        if (bar & TKM_BITS_SIGN) {
-            SKIP_BLOCKS("vdup.16 q4, %[lowest]", TEST_HALVES("vmin.u16", ".u16 hi"), bar >> 16,
-                        256);
+        if (threshold & TKM_BITS_SIGN) {
+            SKIP_BLOCKS("vdup.16 q4, %[lowest]", TEST_HALVES("vmin.u16", ".u16 hi"),
+                        threshold >> 16, 256);
             left = tkm_min(count - (size_t)(block - logits), FLOAT_BLOCK);
-            FIND_LANE("vldrwt.u32", 32, 4, TEST_FLOATS(".u32 cs, q0, q1"), bar);
+            FIND_LANE("vldrwt.u32", 32, 4, TEST_FLOATS(".u32 cs, q0, q1"), threshold);
         } else {
-            SKIP_BLOCKS("vdup.16 q4, %[lowest]", TEST_HALVES("vmax.s16", ".s16 lt"), bar >> 16,
-                        256);
+            SKIP_BLOCKS("vdup.16 q4, %[lowest]", TEST_HALVES("vmax.s16", ".s16 lt"),
+                        threshold >> 16, 256);
             left = tkm_min(count - (size_t)(block - logits), FLOAT_BLOCK);
-            FIND_LANE("vldrwt.u32", 32, 4, TEST_FLOATS(".s32 ge, q1, q0"), bar);
+            FIND_LANE("vldrwt.u32", 32, 4, TEST_FLOATS(".s32 ge, q1, q0"), threshold);
         }
         at = offset_of(logits, block, passing) / sizeof *logits;
     }
     return tkm_min(at, count);
 }
 
-size_t tkm_scan_bytes(const uint8_t *logits, size_t count, uint32_t bar, uint32_t flip) {
+size_t tkm_scan_bytes(const uint8_t *logits, size_t count, uint32_t threshold, uint32_t flip) {
     const uint8_t *block = logits;
     size_t blocks = count / BYTE_BLOCK;
     size_t left = 0;
     uint32_t passing = 0;
     if (flip == TKM_SCAN_SIGNED) {
-        SKIP_BLOCKS("vdup.8 q4, %[limit]", TEST_BYTES(".s8", "ge"), bar ^ flip, 128);
+        SKIP_BLOCKS("vdup.8 q4, %[limit]", TEST_BYTES(".s8", "ge"), threshold ^ flip, 128);
         left = count - (size_t)(block - logits);
-        FIND_LANE("vldrbt.u8", 8, 16, "vcmp.s8 ge, q1, q0\n", bar ^ flip);
+        FIND_LANE("vldrbt.u8", 8, 16, "vcmp.s8 ge, q1, q0\n", threshold ^ flip);
     } else {
-        SKIP_BLOCKS("vdup.8 q4, %[limit]", TEST_BYTES(".u8", "cs"), bar, 128);
+        SKIP_BLOCKS("vdup.8 q4, %[limit]", TEST_BYTES(".u8", "cs"), threshold, 128);
         left = count - (size_t)(block - logits);
-        FIND_LANE("vldrbt.u8", 8, 16, "vcmp.u8 cs, q1, q0\n", bar);
+        FIND_LANE("vldrbt.u8", 8, 16, "vcmp.u8 cs, q1, q0\n", threshold);
     }
     return tkm_min(offset_of(logits, block, passing), count);
 }

@@ -16,8 +16,9 @@ AVX2 TKM_INLINE __m256i load(const void *from) {
 }
 
 /* A bit for each lane that does not pass. `nearest` and `highest` may be extremes of many. */
-AVX2 TKM_INLINE uint32_t failing(__m256i nearest, __m256i highest, uint32_t bar, bool negative) {
-    __m256i limit = _mm256_set1_epi32((int32_t)bar);
+AVX2 TKM_INLINE uint32_t failing(__m256i nearest, __m256i highest, uint32_t threshold,
+                                 bool negative) {
+    __m256i limit = _mm256_set1_epi32((int32_t)threshold);
     __m256i lowest = _mm256_set1_epi32((int32_t)TKM_BITS_MINUS_INFINITY);
     __m256i clipped =
         negative ? _mm256_min_epu32(nearest, limit) : _mm256_max_epi32(nearest, limit);
@@ -27,7 +28,8 @@ AVX2 TKM_INLINE uint32_t failing(__m256i nearest, __m256i highest, uint32_t bar,
     return (uint32_t)_mm256_movemask_ps(_mm256_castsi256_ps(passing)) ^ 0xFFu;
 }
 
-AVX2 TKM_INLINE size_t vector_f32(const float *logits, size_t count, uint32_t bar, bool negative) {
+AVX2 TKM_INLINE size_t vector_f32(const float *logits, size_t count, uint32_t threshold,
+                                  bool negative) {
     const size_t block = BLOCK_SIZE / sizeof *logits;
     size_t at = 0;
     for (; at + block <= count; at += block) {
@@ -39,28 +41,29 @@ AVX2 TKM_INLINE size_t vector_f32(const float *logits, size_t count, uint32_t ba
             nearest = negative ? _mm256_min_epu32(nearest, next) : _mm256_max_epi32(nearest, next);
             highest = _mm256_max_epu32(highest, next);
         }
-        if (failing(nearest, highest, bar, negative)) {
+        if (failing(nearest, highest, threshold, negative)) {
             break;
         }
     }
     for (; at + FLOATS <= count; at += FLOATS) {
-        uint32_t lanes = failing(load(logits + at), load(logits + at), bar, negative);
+        uint32_t lanes = failing(load(logits + at), load(logits + at), threshold, negative);
         if (lanes) {
             return at + (size_t)__builtin_ctz(lanes);
         }
     }
-    return tkm_scan_singly(logits, at, count, bar);
+    return tkm_scan_singly(logits, at, count, threshold);
 }
 
-AVX2 static size_t avx2_f32(const float *logits, size_t count, uint32_t bar) {
-    return bar & TKM_BITS_SIGN ? vector_f32(logits, count, bar, true)
-                               : vector_f32(logits, count, bar, false);
+AVX2 static size_t avx2_f32(const float *logits, size_t count, uint32_t threshold) {
+    return threshold & TKM_BITS_SIGN ? vector_f32(logits, count, threshold, true)
+                                     : vector_f32(logits, count, threshold, false);
 }
 
-AVX2 static size_t avx2_bytes(const uint8_t *logits, size_t count, uint32_t bar, uint32_t flip) {
+AVX2 static size_t avx2_bytes(const uint8_t *logits, size_t count, uint32_t threshold,
+                              uint32_t flip) {
     /* AVX2 compares signed bytes. */
     __m256i to_signed = _mm256_set1_epi8((char)(flip ^ TKM_SCAN_SIGNED));
-    __m256i limit = _mm256_set1_epi8((char)(bar ^ TKM_SCAN_SIGNED));
+    __m256i limit = _mm256_set1_epi8((char)(threshold ^ TKM_SCAN_SIGNED));
     size_t at = 0;
     for (; at + BYTES <= count; at += BYTES) {
         __m256i above = _mm256_cmpgt_epi8(_mm256_xor_si256(load(logits + at), to_signed), limit);
@@ -69,7 +72,7 @@ AVX2 static size_t avx2_bytes(const uint8_t *logits, size_t count, uint32_t bar,
             return at + (size_t)__builtin_ctz(lanes);
         }
     }
-    return tkm_scan_bytes_singly(logits, at, count, bar, flip);
+    return tkm_scan_bytes_singly(logits, at, count, threshold, flip);
 }
 
 #else
@@ -78,11 +81,11 @@ AVX2 static size_t avx2_bytes(const uint8_t *logits, size_t count, uint32_t bar,
 #define avx2_bytes unrolled_bytes
 #endif
 
-size_t tkm_scan_f32(const float *logits, size_t count, uint32_t bar) {
-    return HAS_AVX2() ? avx2_f32(logits, count, bar) : unrolled_f32(logits, count, bar);
+size_t tkm_scan_f32(const float *logits, size_t count, uint32_t threshold) {
+    return HAS_AVX2() ? avx2_f32(logits, count, threshold) : unrolled_f32(logits, count, threshold);
 }
 
-size_t tkm_scan_bytes(const uint8_t *logits, size_t count, uint32_t bar, uint32_t flip) {
-    return HAS_AVX2() ? avx2_bytes(logits, count, bar, flip)
-                      : unrolled_bytes(logits, count, bar, flip);
+size_t tkm_scan_bytes(const uint8_t *logits, size_t count, uint32_t threshold, uint32_t flip) {
+    return HAS_AVX2() ? avx2_bytes(logits, count, threshold, flip)
+                      : unrolled_bytes(logits, count, threshold, flip);
 }

@@ -48,42 +48,43 @@
     "bne 2f\n"
 /* clang-format on */
 
-size_t tkm_scan_f32(const float *logits, size_t count, uint32_t bar) {
+size_t tkm_scan_f32(const float *logits, size_t count, uint32_t threshold) {
     const float *block = logits;
     const float *end = logits + (count - count % (BLOCK_SIZE / sizeof *logits));
     uint32_t lowest = TKM_BITS_MINUS_INFINITY;
-    /* While every logit is no further from zero than the bar is, one compare settles both tests. */
-    if (block != end && !(bar & TKM_BITS_SIGN)) {
-        SKIP_BLOCKS(REQUIRE_ALL(WITHOUT_SIGN, "hs", "lo"), bar << 1, lowest);
+    /* While every logit is no further from zero than the threshold is, one compare settles both
+     * tests. */
+    if (block != end && !(threshold & TKM_BITS_SIGN)) {
+        SKIP_BLOCKS(REQUIRE_ALL(WITHOUT_SIGN, "hs", "lo"), threshold << 1, lowest);
     }
-    if (block != end && !(bar & TKM_BITS_SIGN)) {
-        SKIP_BLOCKS(REQUIRE_ALL(WITH_LIMIT, "le", "gt") NO_NEGATIVE_NAN, bar, lowest);
+    if (block != end && !(threshold & TKM_BITS_SIGN)) {
+        SKIP_BLOCKS(REQUIRE_ALL(WITH_LIMIT, "le", "gt") NO_NEGATIVE_NAN, threshold, lowest);
     } else if (block != end) {
-        SKIP_BLOCKS(REQUIRE_ALL(WITH_LIMIT, "hs", "lo") NO_NEGATIVE_NAN, bar, lowest);
+        SKIP_BLOCKS(REQUIRE_ALL(WITH_LIMIT, "hs", "lo") NO_NEGATIVE_NAN, threshold, lowest);
     }
-    return tkm_scan_singly(logits, (size_t)(block - logits), count, bar);
+    return tkm_scan_singly(logits, (size_t)(block - logits), count, threshold);
 }
 
 #if defined(__ARM_FEATURE_SIMD32)
 
-size_t tkm_scan_bytes(const uint8_t *logits, size_t count, uint32_t bar, uint32_t flip) {
+size_t tkm_scan_bytes(const uint8_t *logits, size_t count, uint32_t threshold, uint32_t flip) {
     size_t unaligned = (0 - (uintptr_t)logits) % 4;
-    size_t at = tkm_scan_bytes_singly(logits, 0, tkm_min(unaligned, count), bar, flip);
+    size_t at = tkm_scan_bytes_singly(logits, 0, tkm_min(unaligned, count), threshold, flip);
     const uint8_t *block = logits + at;
     const uint8_t *end = block + ((count - at) - (count - at) % BLOCK_SIZE);
     uint32_t spare = 0;
     if (at == unaligned && block != end && flip == TKM_SCAN_SIGNED) {
-        SKIP_BLOCKS(REQUIRE_BYTES("ssub8"), (bar ^ flip) * 0x01010101u, spare);
+        SKIP_BLOCKS(REQUIRE_BYTES("ssub8"), (threshold ^ flip) * 0x01010101u, spare);
     } else if (at == unaligned && block != end) {
-        SKIP_BLOCKS(REQUIRE_BYTES("usub8"), bar * 0x01010101u, spare);
+        SKIP_BLOCKS(REQUIRE_BYTES("usub8"), threshold * 0x01010101u, spare);
     }
-    return tkm_scan_bytes_singly(logits, (size_t)(block - logits), count, bar, flip);
+    return tkm_scan_bytes_singly(logits, (size_t)(block - logits), count, threshold, flip);
 }
 
 #else
 
-size_t tkm_scan_bytes(const uint8_t *logits, size_t count, uint32_t bar, uint32_t flip) {
-    return unrolled_bytes(logits, count, bar, flip);
+size_t tkm_scan_bytes(const uint8_t *logits, size_t count, uint32_t threshold, uint32_t flip) {
+    return unrolled_bytes(logits, count, threshold, flip);
 }
 
 #endif

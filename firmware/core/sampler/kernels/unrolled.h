@@ -4,43 +4,44 @@
 
 #include "scan.h"
 
-TKM_INLINE bool four_pass(const float *logits, uint32_t bar, bool negative_bar) {
-    return tkm_scan_passes(logits[0], bar, negative_bar) &&
-           tkm_scan_passes(logits[1], bar, negative_bar) &&
-           tkm_scan_passes(logits[2], bar, negative_bar) &&
-           tkm_scan_passes(logits[3], bar, negative_bar);
+TKM_INLINE bool four_pass(const float *logits, uint32_t threshold, bool negative_threshold) {
+    return tkm_scan_passes(logits[0], threshold, negative_threshold) &&
+           tkm_scan_passes(logits[1], threshold, negative_threshold) &&
+           tkm_scan_passes(logits[2], threshold, negative_threshold) &&
+           tkm_scan_passes(logits[3], threshold, negative_threshold);
 }
 
-TKM_INLINE size_t skip_blocks(const float *logits, size_t count, uint32_t bar, bool negative_bar) {
+TKM_INLINE size_t skip_blocks(const float *logits, size_t count, uint32_t threshold,
+                              bool negative_threshold) {
     const float *block = logits;
     const float *end = logits + (count - count % 8);
-    while (block != end && four_pass(block, bar, negative_bar) &&
-           four_pass(block + 4, bar, negative_bar)) {
+    while (block != end && four_pass(block, threshold, negative_threshold) &&
+           four_pass(block + 4, threshold, negative_threshold)) {
         block += 8;
     }
     return (size_t)(block - logits);
 }
 
-static inline size_t unrolled_f32(const float *logits, size_t count, uint32_t bar) {
-    size_t at = bar & TKM_BITS_SIGN ? skip_blocks(logits, count, bar, true)
-                                    : skip_blocks(logits, count, bar, false);
-    return tkm_scan_singly(logits, at, count, bar);
+static inline size_t unrolled_f32(const float *logits, size_t count, uint32_t threshold) {
+    size_t at = threshold & TKM_BITS_SIGN ? skip_blocks(logits, count, threshold, true)
+                                          : skip_blocks(logits, count, threshold, false);
+    return tkm_scan_singly(logits, at, count, threshold);
 }
 
-TKM_INLINE bool four_bytes_pass(const uint8_t *logits, uint32_t bar, uint32_t flip) {
-    return (logits[0] ^ flip) <= bar && (logits[1] ^ flip) <= bar && (logits[2] ^ flip) <= bar &&
-           (logits[3] ^ flip) <= bar;
+TKM_INLINE bool four_bytes_pass(const uint8_t *logits, uint32_t threshold, uint32_t flip) {
+    return (logits[0] ^ flip) <= threshold && (logits[1] ^ flip) <= threshold &&
+           (logits[2] ^ flip) <= threshold && (logits[3] ^ flip) <= threshold;
 }
 
-static inline size_t unrolled_bytes(const uint8_t *logits, size_t count, uint32_t bar,
+static inline size_t unrolled_bytes(const uint8_t *logits, size_t count, uint32_t threshold,
                                     uint32_t flip) {
     const uint8_t *block = logits;
     const uint8_t *end = logits + (count - count % 8);
-    while (block != end && four_bytes_pass(block, bar, flip) &&
-           four_bytes_pass(block + 4, bar, flip)) {
+    while (block != end && four_bytes_pass(block, threshold, flip) &&
+           four_bytes_pass(block + 4, threshold, flip)) {
         block += 8;
     }
-    return tkm_scan_bytes_singly(logits, (size_t)(block - logits), count, bar, flip);
+    return tkm_scan_bytes_singly(logits, (size_t)(block - logits), count, threshold, flip);
 }
 
 #endif

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 import typer
 
 from tokmote.boards.board import Board, board_names, load_board
-from tokmote.boards.flashing import tools_for
+from tokmote.boards.flashing import flashers_for
 from tokmote.cli.common import BaudOption, JsonOption, say, say_json, say_table
 from tokmote.device.channel import PortChannel
 from tokmote.device.client import vocab_fault
@@ -22,7 +22,7 @@ def _facts(board: Board) -> dict[str, Any]:
         "ram": board.ram.size,
         "images_address": board.images_address,
         "images_size": board.images_size,
-        "flash_tools": tools_for(board),
+        "flash_tools": flashers_for(board),
         "limits": board.limits._asdict(),
     }
 
@@ -37,7 +37,7 @@ def _list(listed: list[Board], as_json: bool) -> None:
             board.core,
             f"{board.ram.size >> 10:,} KiB",
             f"{board.images_size >> 10:,} KiB",
-            ", ".join(tools_for(board)) or "by hand",
+            ", ".join(flashers_for(board)) or "by hand",
         ]
         for board in listed
     ]

@@ -117,7 +117,7 @@ def chat(
         ignore=ignore,
     )
     recipe = constraints.one_recipe(grammar, schema, tools, options)
-    sampler = constraints.sampler_settings(settings, seed=seed, temp=temp, max_tokens=max_tokens)
+    sampler = constraints.sampler_options(settings, seed=seed, temp=temp, max_tokens=max_tokens)
     Target.parse(on, baud)
     prompts = [constraints.valid_text(text) for text in prompt or ()]
     loaded = load_model(model)

@@ -4,9 +4,9 @@ from typing import Annotated, NamedTuple
 import typer
 
 from tokmote.boards.board import Board, board_names, load_board
-from tokmote.boards.flashing import tools_for
+from tokmote.boards.flashing import flashers_for
 from tokmote.cli.common import JsonOption, say, say_json, say_table
-from tokmote.support.errors import ToolError
+from tokmote.support.errors import ProgramError
 from tokmote.support.programs import how_to_install
 from tokmote.toolchain.build import host_compiler
 
@@ -24,7 +24,7 @@ def _needs(boards: list[Board]) -> list[_Need]:
         uses.setdefault((board.compiler, "builds", True), []).append(board.name)
         if board.machine:
             uses.setdefault((board.emulator, "emulates", True), []).append(board.name)
-        for tool in tools_for(board):
+        for tool in flashers_for(board):
             uses.setdefault((tool.value, "flashes", False), []).append(board.name)
     needs = [
         _Need(host_compiler()[0], "builds the host reference", True),
@@ -62,4 +62,4 @@ def doctor(
         for need in missing:
             say(f"To get {need.program}, {how_to_install(need.program)}")
     if required := [need.program for need in missing if need.required]:
-        raise ToolError(f"Not on the PATH: {', '.join(required)}. Install them as shown.")
+        raise ProgramError(f"Not on the PATH: {', '.join(required)}. Install them as shown.")

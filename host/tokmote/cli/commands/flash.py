@@ -6,7 +6,7 @@ import typer
 
 from tokmote.boards import flashing
 from tokmote.boards.board import Board, load_board
-from tokmote.boards.flashing import Tool
+from tokmote.boards.flashing import Flasher
 from tokmote.boards.images import join_images, require_room
 from tokmote.cli.common import VocabOption, say, stderr
 from tokmote.cli.firmware_options import (
@@ -36,7 +36,9 @@ def _serial_target(port: str, board: Board) -> Target:
     return target
 
 
-def _write(board: Board, tool: Tool, folder: Path, *, with_firmware: bool, dry_run: bool) -> None:
+def _write(
+    board: Board, tool: Flasher, folder: Path, *, with_firmware: bool, dry_run: bool
+) -> None:
     for command in flashing.flash_commands(board, tool, with_firmware=with_firmware):
         line = f"(cd {shlex.quote(str(folder.absolute()))} && {shlex.join(command)})"
         if dry_run:
@@ -44,7 +46,7 @@ def _write(board: Board, tool: Tool, folder: Path, *, with_firmware: bool, dry_r
         else:
             stderr.print(line, style="dim")
             flashing.run_flash_command(command, folder)
-    if tool == Tool.DFU_UTIL:
+    if tool == Flasher.DFU_UTIL:
         stderr.print(_AFTER_DFU)
 
 
@@ -57,7 +59,7 @@ def flash(
         typer.Option("--on", metavar="PORT", help="Afterwards, verify through this serial port."),
     ] = None,
     tool: Annotated[
-        Tool | None, typer.Option(help="[default: the first of the board's that is installed]")
+        Flasher | None, typer.Option(help="[default: the first of the board's that is installed]")
     ] = None,
     images_only: Annotated[
         bool, typer.Option("--images-only", help="Leave the firmware as it is, and build nothing.")
@@ -71,7 +73,7 @@ def flash(
 ) -> None:
     """Write the firmware, a vocabulary and any grammars to a board."""
     described = load_board(board)
-    chosen = flashing.choose_tool(described, tool)
+    chosen = flashing.choose_flasher(described, tool)
     target = _serial_target(on, described) if on is not None else None
     packed = load_vocab(vocab)
     grammar_images = list(load_grammars(grammars, packed).values())

@@ -11,7 +11,7 @@ from tokmote.device.text_check import Verdict, check_text
 from tokmote.formats.image import checksum_of
 from tokmote.grammar.lazy.trigger import Trigger
 from tokmote.grammar.recipe import Recipe
-from tokmote.grammar.sizing import DEFAULT_NESTING, Needs, needs_of
+from tokmote.grammar.sizing import DEFAULT_NESTING, Sizing, sizing_of
 from tokmote.models.chat_source import read_chat_template
 from tokmote.replay.vocabularies import load_vocab
 from tokmote.support.errors import InputError, MismatchError
@@ -45,7 +45,7 @@ def _text_to_check(text: str | None, file: Path | None) -> bytes | None:
     return None if text is None else os.fsencode(text)
 
 
-def _describe_needs(needs: Needs) -> str:
+def _describe_needs(needs: Sizing) -> str:
     least = "" if needs.complete else "at least "
     chosen = " (the grammar is recursive; see --nesting)" if needs.recursive else ""
     return (
@@ -129,7 +129,7 @@ def grammar(
             require_distinct(str(given), output)
         compiled.save(output)
     image = bytes(compiled)
-    needs, checksum = needs_of(image, nesting), f"{checksum_of(image):08x}"
+    needs, checksum = sizing_of(image, nesting), f"{checksum_of(image):08x}"
     verdict = None if text is None else check_text(compiled, packed, text)
     if as_json:
         say_json(

@@ -141,7 +141,7 @@ def record(
     )
     prompts = [constraints.valid_text(text) for text in prompt or ()]
     recipe = constraints.one_recipe(grammar, schema, tools, options)
-    sampler = constraints.sampler_settings(settings, seed=seed, temp=temp)
+    sampler = constraints.sampler_options(settings, seed=seed, temp=temp)
     types = {"dtype": dtype, "scale": scale, "zero_point": zero_point}
     is_dump = model.lower().endswith(".npy")
     misplaced = (

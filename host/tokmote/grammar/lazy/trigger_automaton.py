@@ -41,7 +41,7 @@ class Reasoning:
 
 
 @dataclass(frozen=True)
-class Watch:
+class TriggerSpec:
     patterns: Sequence[Pattern]
     tokens: Sequence[int] = ()
     reasoning: Reasoning | None = None
@@ -76,25 +76,25 @@ def _entry(spots: Sequence[Spot]) -> _State:
 
 
 class _Builder:
-    def __init__(self, watch: Watch) -> None:
-        self.watch = watch
+    def __init__(self, spec: TriggerSpec) -> None:
+        self.spec = spec
         self.patterns = patterns = Patterns()
         self.effort = 0
-        triggers = [patterns.add_trigger(pattern) for pattern in watch.patterns]
+        triggers = [patterns.add_trigger(pattern) for pattern in spec.patterns]
         self.start = self.after_block = _entry(triggers)
         self.block = self.prompt = self.start
         self.opened = patterns.program.add(None)  # reached when the opening tag is complete
         self.closing = b""
-        if reasoning := watch.reasoning:
+        if reasoning := spec.reasoning:
             self.closing = reasoning.closing.encode()
             tag = over_bytes(syntax.literal(reasoning.opening))
             opens = patterns.compile(tag, self.opened, anywhere=True)
             self.prompt = replace(_entry([opens]), in_prompt=True)
-            if watch.required:
+            if spec.required:
                 spaced = syntax.Sequence((LEADING_SPACE, tag))
                 opens = patterns.compile(spaced, self.opened, anywhere=False)
             self.start = _entry([*triggers, opens])
-            self.after_block = self.after_block if watch.required else self.start
+            self.after_block = self.after_block if spec.required else self.start
             interrupting = [patterns.add_trigger(pattern) for pattern in reasoning.interrupting]
             self.block = replace(_entry(interrupting), closed=0)
         tests = (position.test for position in patterns.program.positions)
@@ -140,7 +140,7 @@ class _Builder:
             return (self.prompt if state.in_prompt else self.after_block), ()
         if not winners and any(spot[0] == self.opened for spot, _, _ in arrivals):
             return (_State((), closed=0, in_prompt=True) if state.in_prompt else self.block), ()
-        if not arrivals and closed is None and self.watch.required:
+        if not arrivals and closed is None and self.spec.required:
             return None
         sources = [age or 0 for age in winners[:1]]
         threads = []
@@ -158,7 +158,7 @@ class _Builder:
         flags = fires * _FIRES | (sum(e.high - e.low + 1 for e in edges) == 0x100) * _ANY_BYTE
         if state.closed is not None:
             return flags | _REASONING | self.closing[state.closed] << _CLOSING_BYTE_SHIFT
-        return flags | (not self.watch.required) * _MAY_END
+        return flags | (not self.spec.required) * _MAY_END
 
     def edges(self, state: _State, states: list[_State], numbers: dict[_State, int]) -> list[_Edge]:
         """Any new state is added to `states` and `numbers`."""
@@ -180,9 +180,9 @@ class _Builder:
         return edges
 
 
-def compile_watch(watch: Watch) -> dict[str, bytes]:
+def compile_triggers(spec: TriggerSpec) -> dict[str, bytes]:
     """The sections that make a grammar lazy."""
-    builder = _Builder(watch)
+    builder = _Builder(spec)
     entries = builder.start, builder.block, builder.prompt
     states = list(dict.fromkeys(entries))
     numbers = {state: number for number, state in enumerate(states)}
@@ -202,8 +202,8 @@ def compile_watch(watch: Watch) -> dict[str, bytes]:
             marks = source_starts[edge.sources], len(edge.sources)
             packed_edges.append(struct.pack("<BBHHH", edge.low, edge.high, edge.target, *marks))
     budget = closing = None
-    if watch.reasoning:
-        budget, closing = watch.reasoning.budget, watch.reasoning.closing_token
+    if spec.reasoning:
+        budget, closing = spec.reasoning.budget, spec.reasoning.closing_token
     head = struct.pack("<4H", *map(numbers.__getitem__, entries), builder.patterns.lookback)
     return {
         "LAZY": head
@@ -213,5 +213,5 @@ def compile_watch(watch: Watch) -> dict[str, bytes]:
         "WSTA": words([*state_words, len(packed_edges)]),
         "WEDG": b"".join(packed_edges),
         "WSRC": struct.pack(f"<{len(sources)}H", *sources),
-        "WTOK": words(sorted(set(watch.tokens))),
+        "WTOK": words(sorted(set(spec.tokens))),
     }
