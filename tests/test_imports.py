@@ -11,7 +11,7 @@ LAYERS = (
     {"support"},
     {"formats", "regex", "sources", "toolchain.elf"},
     {"vocab"},
-    {"boards", "grammar", "models"},
+    {"boards", "grammar", "models", "sources.vocabularies"},
     {"toolcalls", "toolchain"},
     {"grammar.grammar"},
     {"grammar.recipe"},

@@ -11,7 +11,7 @@ import pytest
 import tokmote
 from tests.support import vocabs
 from tokmote.replay.cases import BUNDLED
-from tokmote.replay.vocabularies import find_source
+from tokmote.sources.vocabularies import find_source
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

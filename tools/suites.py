@@ -12,7 +12,7 @@ from tokmote.replay.cases import BUNDLED, load_suite
 from tokmote.replay.oracle import ask_llama_cpp
 from tokmote.replay.record import record, run_model
 from tokmote.replay.suite import read_suite
-from tokmote.replay.vocabularies import FROM_HUB, load_vocab
+from tokmote.sources.vocabularies import FROM_HUB, load_vocab
 from tokmote.support.files import read_text, write_bytes
 from tools.system import announce
 

@@ -6,7 +6,7 @@ import pytest
 
 import tokmote
 from tests.support.vocabs import QEMU_UART
-from tokmote.replay.vocabularies import find_source
+from tokmote.sources.vocabularies import find_source
 
 
 def test_pack_then_tokenize_then_grammar(tmp_path, run_tokmote):

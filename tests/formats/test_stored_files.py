@@ -11,7 +11,7 @@ from tests.support.core import OpenVocab, lib
 from tokmote.formats.vocab_image import VOCAB_IMAGE
 from tokmote.replay.cases import BUNDLED, load_suite
 from tokmote.replay.trace import Trace
-from tokmote.replay.vocabularies import find_source
+from tokmote.sources.vocabularies import find_source
 
 HEAD = 'version = 1\nvocab = "llama-spm"\n'
 CASE = '[[case]]\nname = "é"\n'

@@ -9,9 +9,9 @@ from tests.support import vocabs
 from tests.support.masks import walk_together
 from tokmote.models.llama_sampler import LlamaGrammar
 from tokmote.models.llama_vocab import LlamaVocab
-from tokmote.models.vocab_gguf import write_vocab_gguf
 from tokmote.sources.downloads import llama_cpp_data
 from tokmote.vocab.source import Source
+from tokmote.vocab.to_gguf import write_vocab_gguf
 
 SAMPLE_GRAMMARS = sorted((llama_cpp_data() / "grammars").glob("*.gbnf"))
 

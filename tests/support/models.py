@@ -9,8 +9,8 @@ from pathlib import Path
 
 import huggingface_hub
 
-from tokmote.replay.vocabularies import FROM_HUB
 from tokmote.sources.downloads import LLAMA_CPP_VERSION, llama_cpp_sdist
+from tokmote.sources.vocabularies import FROM_HUB
 from tokmote.support.files import cache_folder, replacing
 
 SMOLLM2, _REVISION, _ = FROM_HUB["smollm2"]

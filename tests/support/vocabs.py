@@ -4,8 +4,8 @@ import functools
 
 import tokmote
 from tokmote.replay.oracle import load_llama_vocab
-from tokmote.replay.vocabularies import find_source, load_vocab
 from tokmote.sources.downloads import llama_cpp_data
+from tokmote.sources.vocabularies import find_source, load_vocab
 from tokmote.vocab.pretokenizers import GPT2_PATTERN
 from tokmote.vocab.source import SPECIAL, Attribute, Kind, Source
 from tokmote.vocab.spelling import ALPHABET

@@ -11,8 +11,8 @@ from tests.support import vocabs
 from tests.support.schemas import FLAG, INT, NULL, TEXT, array, number, record, tool
 from tests.support.walks import Walker, calls_in, follow, json_vocab
 from tokmote.models.chat_template import ChatTemplate
-from tokmote.replay.vocabularies import find_source
 from tokmote.sources.downloads import llama_cpp_data
+from tokmote.sources.vocabularies import find_source
 from tokmote.toolcalls.formats import FORMATS
 from tokmote.vocab.pack import read_source
 from tokmote.vocab.source import Attribute

@@ -13,7 +13,7 @@ from tests.support import vocabs
 from tests.support.texts import awkward_texts
 from tests.support.vocab_files import byte_level_tokenizer, character_tokenizer, revealing_merges
 from tokmote.replay.oracle import load_llama_vocab
-from tokmote.replay.vocabularies import find_source
+from tokmote.sources.vocabularies import find_source
 
 CONTRACTION = "(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 SPACES = r"\s*[\r\n]+|\s+(?!\S)|\s+"

@@ -16,7 +16,7 @@ from tests.support.vocab_files import (
     sentencepiece_model,
     write_gguf,
 )
-from tokmote.replay.vocabularies import find_source
+from tokmote.sources.vocabularies import find_source
 from tokmote.vocab.vocab import contents_of
 
 GEMMA_OPTIONS = {"add_dummy_prefix": False, "user_defined_symbols": "<b>,b>>>,\n,\n\n,\t\t"}

@@ -12,8 +12,8 @@ from tokmote.device.rows import Row
 from tokmote.grammar.grammar import Grammar
 from tokmote.replay.cases import BUNDLED, Case, assemble
 from tokmote.replay.suite import read_suite
-from tokmote.replay.vocabularies import find_source, load_vocab
 from tokmote.sources.downloads import LLAMA_CPP_VERSION, llama_cpp_sdist
+from tokmote.sources.vocabularies import find_source, load_vocab
 from tokmote.support.files import cache_folder, read_bytes, read_text, write_bytes
 from tokmote.vocab.pack import read_source
 from tokmote.vocab.vocab import Vocab

@@ -9,7 +9,7 @@ from tokmote.bench import inputs, peers
 from tokmote.bench.figure import Figure
 from tokmote.bench.harness import Harness, Timed
 from tokmote.replay.oracle import load_llama_vocab
-from tokmote.replay.vocabularies import find_source
+from tokmote.sources.vocabularies import find_source
 from tokmote.support.errors import MismatchError
 from tokmote.support.files import read_text
 from tokmote.vocab.pack import read_source

@@ -15,7 +15,7 @@ from tokmote.grammar.recipe import OPTIONS_OF, Recipe
 from tokmote.replay.logits import RowMaker, Rows
 from tokmote.replay.suite import CaseSpec, SuiteSpec, read_suite, with_token_keys
 from tokmote.replay.trace import Trace
-from tokmote.replay.vocabularies import load_vocab
+from tokmote.sources.vocabularies import load_vocab
 from tokmote.support.errors import InputError, suggest
 from tokmote.support.files import packaged, reading
 from tokmote.vocab.vocab import Vocab, contents_of

@@ -12,14 +12,14 @@ from pathlib import Path
 from tokmote.grammar.recipe import Recipe
 from tokmote.models.llama_sampler import LlamaGrammar, LlamaSampler
 from tokmote.models.llama_vocab import LlamaVocab
-from tokmote.models.vocab_gguf import write_vocab_gguf
 from tokmote.replay.cases import Case, Suite, blaming, recipe_of
 from tokmote.replay.judge import Expected
 from tokmote.replay.play import play_on_host
 from tokmote.replay.suite import TriggerSpec
-from tokmote.replay.vocabularies import find_source
+from tokmote.sources.vocabularies import find_source
 from tokmote.support.errors import InputError
 from tokmote.vocab.pack import Format, detect_format, read_source
+from tokmote.vocab.to_gguf import write_vocab_gguf
 from tokmote.vocab.vocab import contents_of
 
 _log = logging.getLogger(__name__)

@@ -9,7 +9,7 @@ from typing import Any
 from tokmote.replay.cases import Case, Suite, recipe_of
 from tokmote.replay.suite import SuiteSpec
 from tokmote.replay.suite_writer import write_suite
-from tokmote.replay.vocabularies import SAMPLES
+from tokmote.sources.vocabularies import SAMPLES
 
 
 def _file_stem(suite: Suite, case: Case) -> str:

@@ -19,7 +19,7 @@ from tokmote.vocab.from_json import read_tokenizer_json
 from tokmote.vocab.from_llama2c import is_llama2c, read_llama2c
 from tokmote.vocab.from_sentencepiece import read_sentencepiece
 from tokmote.vocab.inputs import read_bounded
-from tokmote.vocab.locate import locate, tokenizer_file
+from tokmote.vocab.model_folder import locate, tokenizer_file
 from tokmote.vocab.source import Source
 from tokmote.vocab.vocab import Vocab, contents_of
 from tokmote.vocab.writer import write_image

@@ -9,8 +9,8 @@ import tokmote
 from tests.support import vocabs
 from tokmote.models.llama_sampler import LlamaSampler
 from tokmote.models.llama_vocab import LlamaVocab
-from tokmote.models.vocab_gguf import write_vocab_gguf
 from tokmote.vocab.spelling import ALPHABET
+from tokmote.vocab.to_gguf import write_vocab_gguf
 
 WORDS = ("a:", "x\n", "en", "end", "nd", "ab", "xe")
 DRAWS, STEPS = 1000, 10

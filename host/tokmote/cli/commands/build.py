@@ -14,7 +14,7 @@ from tokmote.cli.firmware_options import (
     load_grammars,
 )
 from tokmote.codegen.export import export_library
-from tokmote.replay.vocabularies import load_vocab
+from tokmote.sources.vocabularies import load_vocab
 from tokmote.support.errors import InputError
 from tokmote.toolchain.artifacts import write_firmware_files
 from tokmote.toolchain.build import Link

@@ -19,7 +19,7 @@ from tokmote.cli.firmware_options import (
 )
 from tokmote.device.target import Place, Target
 from tokmote.device.verify import verify_flashed
-from tokmote.replay.vocabularies import load_vocab
+from tokmote.sources.vocabularies import load_vocab
 from tokmote.support.errors import InputError
 from tokmote.toolchain.artifacts import write_firmware_files, write_raw_files
 from tokmote.toolchain.build import Link, build_id_of

@@ -13,7 +13,7 @@ from tokmote.grammar.lazy.trigger import Trigger
 from tokmote.grammar.recipe import Recipe
 from tokmote.grammar.sizing import DEFAULT_NESTING, Sizing, sizing_of
 from tokmote.models.chat_source import read_chat_template
-from tokmote.replay.vocabularies import load_vocab
+from tokmote.sources.vocabularies import load_vocab
 from tokmote.support.errors import InputError, MismatchError
 from tokmote.support.files import read_text, require_distinct
 from tokmote.toolcalls.detect import detect_format

@@ -7,10 +7,10 @@ import typer
 from tokmote.boards.board import board_names, load_board
 from tokmote.cli.common import JsonOption, say, say_json
 from tokmote.codegen.c_array import c_source, symbol_for
-from tokmote.replay.vocabularies import SAMPLES, find_source
+from tokmote.sources.vocabularies import SAMPLES, find_source
 from tokmote.support.errors import InputError
 from tokmote.support.files import require_distinct, write_bytes
-from tokmote.vocab.locate import source_files
+from tokmote.vocab.model_folder import source_files
 from tokmote.vocab.pack import Packed, pack_quietly
 from tokmote.vocab.source import Attribute
 from tokmote.vocab.vocab import contents_of

@@ -16,7 +16,7 @@ from tokmote.replay.npy_rows import read_rows
 from tokmote.replay.play import Transcript
 from tokmote.replay.suite import MAX_STEPS, VERSION, CaseSpec, SuiteSpec
 from tokmote.replay.suite_writer import write_suite
-from tokmote.replay.vocabularies import load_vocab
+from tokmote.sources.vocabularies import load_vocab
 from tokmote.support.errors import InputError
 from tokmote.vocab.pack import pack
 from tokmote.vocab.vocab import Vocab

@@ -9,8 +9,8 @@ import pytest
 import tokmote
 from tests.support.vocab_files import bpe_keys, byte_level_tokenizer, write_gguf
 from tokmote.models.llama_vocab import LlamaVocab
-from tokmote.replay.vocabularies import find_source
 from tokmote.sources import hub
+from tokmote.sources.vocabularies import find_source
 
 SHARDS = ("Q8_0/m-Q8_0-00001-of-00002.gguf", "Q8_0/m-Q8_0-00002-of-00002.gguf")
 

@@ -5,16 +5,16 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from tokmote.models.vocab_gguf import write_vocab_gguf
 from tokmote.sources import downloads
 from tokmote.sources.downloads import LLAMA_CPP_VERSION
 from tokmote.sources.hub import hub_model
 from tokmote.support.errors import InputError, suggest
 from tokmote.support.files import as_path, cache_folder, fingerprint, reading
-from tokmote.vocab.locate import locate
 from tokmote.vocab.merges import scores_from_merges
+from tokmote.vocab.model_folder import locate
 from tokmote.vocab.pack import pack, pack_quietly, read_source
 from tokmote.vocab.source import Kind
+from tokmote.vocab.to_gguf import write_vocab_gguf
 from tokmote.vocab.vocab import Vocab
 
 _FROM_LLAMA_CPP = ("gemma-4", "llama-bpe", "llama-spm", "qwen2")
