@@ -1,4 +1,4 @@
-/* Small tools that the whole core uses. */
+/* Helpers that the whole library uses, and what it assumes of the compiler. */
 #ifndef TKM_BASE_H
 #define TKM_BASE_H
 
@@ -25,6 +25,12 @@ int memcmp(const void *left, const void *right, size_t size);
 #define TKM_INLINE static inline
 #endif
 
+/* Stops the build unless `condition` holds. C99 has no keyword for it, so the error names a type.
+ */
+#define TKM_STATIC_ASSERT(condition, name) typedef char tkm_assert_##name[(condition) ? 1 : -1]
+
+TKM_STATIC_ASSERT(sizeof(int) >= 4 && sizeof(size_t) >= 4, int_and_size_t_have_32_bits);
+
 #define TKM_MAX_VOCAB_SIZE (1u << 20)
 
 TKM_INLINE bool tkm_is_aligned(const void *pointer) {
@@ -33,6 +39,27 @@ TKM_INLINE bool tkm_is_aligned(const void *pointer) {
 
 TKM_INLINE size_t tkm_min(size_t left, size_t right) {
     return left < right ? left : right;
+}
+
+/* Item `index` of a table of 16-bit items. Images are arrays of words, so a uint16_t pointer into
+ * one would break the aliasing rules. This copy compiles to the same single load. */
+TKM_INLINE uint16_t tkm_half_at(const void *table, size_t index) {
+    uint16_t half = 0;
+    const uint8_t *bytes = (const uint8_t *)table + index * sizeof half;
+#if defined(__GNUC__)
+    __builtin_memcpy(&half, __builtin_assume_aligned(bytes, sizeof half), sizeof half);
+#else
+    memcpy(&half, bytes, sizeof half);
+#endif
+    return half;
+}
+
+TKM_INLINE uint16_t tkm_low_half(uint32_t word) {
+    return (uint16_t)word;
+}
+
+TKM_INLINE uint16_t tkm_high_half(uint32_t word) {
+    return (uint16_t)(word >> 16);
 }
 
 TKM_INLINE bool tkm_bit(const uint32_t *bitmap, uint32_t index) {
@@ -45,7 +72,7 @@ static inline uint32_t tkm_mix(uint32_t digest, uint32_t word) {
     return digest ^ (digest >> 15);
 }
 
-/* How many of the ascending `values` are below `value`. */
+/* Binary search: how many of the ascending `values` are below `value`. */
 static inline size_t tkm_count_below(const uint32_t *values, size_t count, uint32_t value) {
     size_t low = 0;
     while (low < count) {

@@ -4,7 +4,7 @@
 
 typedef struct {
     uint32_t magic, checksum, size;
-    uint16_t version, section_count;
+    uint32_t version_and_count; /* the low half is the version; the high, how many sections */
 } header;
 
 typedef struct {
@@ -17,16 +17,17 @@ static bool is_optional(uint32_t tag) {
 }
 
 static tkm_status read_directory(tkm_section *sections, const tkm_image_kind *kind,
-                                 const header *head) {
-    if (head->section_count > (head->size - sizeof *head) / sizeof(directory_entry)) {
+                                 const uint32_t *words) {
+    const header *head = (const header *)words;
+    uint32_t section_count = tkm_high_half(head->version_and_count);
+    if (section_count > (head->size - sizeof *head) / sizeof(directory_entry)) {
         return TKM_ERR_IMAGE;
     }
-    const uint32_t *words = &head->magic;
     for (size_t i = 0; i < kind->tag_count; i++) {
         sections[i] = (tkm_section){words, 0};
     }
     const directory_entry *entry = (const directory_entry *)(head + 1);
-    for (uint32_t left = head->section_count; left > 0; left--, entry++) {
+    for (uint32_t left = section_count; left > 0; left--, entry++) {
         if (entry->offset % 4 != 0 || entry->offset > head->size ||
             entry->size > head->size - entry->offset) {
             return TKM_ERR_IMAGE;
@@ -58,9 +59,9 @@ tkm_status tkm_image_open(tkm_section *sections, uint32_t *checksum, const tkm_i
         tkm_crc32((const uint8_t *)image + unchecked, head->size - unchecked) != head->checksum) {
         return TKM_ERR_CHECKSUM;
     }
-    if (head->version != kind->version) {
+    if (tkm_low_half(head->version_and_count) != kind->version) {
         return TKM_ERR_VERSION;
     }
     *checksum = head->checksum;
-    return read_directory(sections, kind, head);
+    return read_directory(sections, kind, image);
 }

@@ -2,16 +2,16 @@
  *
  * Grammar steps tend to allow either a few hundred tokens or nearly all. For the first kind, a
  * walk over the pieces in sorted order skips every rejected prefix at once. For the second, the
- * walk would overflow its buffer, and testing ids in order is about as cheap as listing them. A
- * few probes tell the two apart. */
+ * walk would overflow its buffer, and testing ids in order is about as cheap as listing them. To
+ * tell which kind a step is, a small sample of evenly spaced ids is tested first. */
 #include "matcher.h"
 #include "trigger.h"
 
 /* Stands for every id that the grammar does not name, so only a negated set holds it. */
 #define ANY_UNNAMED_TOKEN (TKM_NO_TOKEN - 1)
 
-#define PROBES           16u
-#define MOST_HITS_IF_FEW 2u
+#define SAMPLED_IDS       16u
+#define MOST_HITS_TO_WALK 2u
 
 typedef struct {
     tkm_matcher *matcher;
@@ -69,7 +69,8 @@ static tkm_status add_named_tokens(listing *list) {
     return status;
 }
 
-/* Adds a token whose text matches, unless one of the two passes above has judged it. */
+/* Adds a token whose text matches, unless it is an end token or a named one: those are added above.
+ */
 static tkm_status add_text_token(listing *list, tkm_token token, tkm_checkpoints *checkpoints) {
     const tkm_grammar *grammar = list->matcher->grammar;
     uint32_t attributes = tkm_vocab_attributes(grammar->vocab, token);
@@ -174,12 +175,12 @@ static void heap_sort(tkm_token *ids, size_t count) {
 }
 
 static bool allows_many(tkm_matcher *matcher) {
-    uint32_t stride = matcher->grammar->vocab->size / PROBES;
+    uint32_t stride = matcher->grammar->vocab->size / SAMPLED_IDS;
     uint32_t hits = 0;
-    for (uint32_t i = 0; i < PROBES && hits <= MOST_HITS_IF_FEW; i++) {
+    for (uint32_t i = 0; i < SAMPLED_IDS && hits <= MOST_HITS_TO_WALK; i++) {
         hits += tkm_matcher_check(matcher, i * stride + stride / 2) == TKM_OK;
     }
-    return hits > MOST_HITS_IF_FEW;
+    return hits > MOST_HITS_TO_WALK;
 }
 
 static tkm_status list_by_walking(listing *list) {

@@ -24,7 +24,7 @@ typedef enum {
 
 #define TKM_MAX_ROUNDS 0x7FFFu
 
-/* Ends a run of literal states. Two digits in this base follow, which give the next state. */
+/* Ends a run of literal states. The next state follows as two base-255 digits, low digit first. */
 #define TKM_RUN_END      0xFFu
 #define TKM_RUN_END_SIZE 3u
 
@@ -34,14 +34,31 @@ typedef enum {
 /* Set 0 holds every id that the grammar names. Those ids never match as text. */
 #define TKM_NAMED_SET 0u
 
+/* A procedure may be counted: it then matches between a least and a most number of rounds. */
 typedef struct tkm_procedure_ {
-    uint16_t entry;
-    uint16_t starts_with_token;
-    uint16_t min_rounds; /* at least 1 */
-    uint16_t max_rounds; /* 0 for no limit */
-    uint32_t first_bytes[256 / 32];
+    uint32_t start, rounds;         /* two halves each, which the functions below read */
+    uint32_t first_bytes[256 / 32]; /* a bitmap of the bytes that it can start with */
 } tkm_procedure;
 
+TKM_INLINE uint16_t tkm_procedure_entry(const tkm_procedure *procedure) {
+    return tkm_low_half(procedure->start);
+}
+
+TKM_INLINE bool tkm_procedure_starts_with_token(const tkm_procedure *procedure) {
+    return tkm_high_half(procedure->start) != 0;
+}
+
+/* At least 1. */
+TKM_INLINE uint32_t tkm_procedure_min_rounds(const tkm_procedure *procedure) {
+    return tkm_low_half(procedure->rounds);
+}
+
+/* 0 for no limit. */
+TKM_INLINE uint32_t tkm_procedure_max_rounds(const tkm_procedure *procedure) {
+    return tkm_high_half(procedure->rounds);
+}
+
+/* These two read the fields of a state's word. */
 TKM_INLINE uint32_t tkm_state_first_edge(uint32_t state) {
     return state & 0xFFFF;
 }
@@ -92,7 +109,7 @@ TKM_INLINE uint32_t tkm_run_target(const uint8_t *run_end) {
 /* The one edge of a literal state. */
 uint32_t tkm_literal_edge(const tkm_grammar *grammar, uint32_t state);
 
-/* A literal state's edge is made up in *room. */
+/* The edges of any state. A literal state stores none, so its one edge is built in *room. */
 TKM_INLINE tkm_edges tkm_edges_of(const tkm_grammar *grammar, uint32_t state, uint32_t *room) {
     if (state >= grammar->state_count) {
         *room = tkm_literal_edge(grammar, state);
@@ -111,7 +128,8 @@ static inline bool tkm_grammar_hides(const tkm_grammar *grammar, tkm_token token
            !tkm_contains(grammar->markers, grammar->marker_count, token);
 }
 
-/* A set is the ascending ids at which membership flips. */
+/* A set of tokens is stored as ascending bounds: ids from the first bound up to the second are in
+ * it, those from the second up to the third are not, and so on. */
 static inline tkm_words_ tkm_set_bounds(const tkm_grammar *grammar, uint32_t set) {
     const uint32_t *start = grammar->set_starts + set;
     return (tkm_words_){grammar->set_bounds + start[0], start[1] - start[0]};

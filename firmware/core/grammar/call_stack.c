@@ -49,8 +49,8 @@ static void remove_frame(tkm_matcher *matcher, uint32_t frame) {
 }
 
 /* From the top down, so that a frame's children have gone before it is judged. */
-void tkm_call_stack_collect(tkm_matcher *matcher, uint32_t floor) {
-    for (uint32_t frame = matcher->frame_count; frame-- > floor;) {
+void tkm_call_stack_collect(tkm_matcher *matcher, uint32_t first) {
+    for (uint32_t frame = matcher->frame_count; frame-- > first;) {
         if (!is_used(matcher, frame)) {
             remove_frame(matcher, frame);
         }

@@ -1,4 +1,4 @@
-/* The pool of stack frames. A frame always comes after its parent. */
+/* The pool that holds every branch's stack frames. A frame always comes after its parent. */
 #ifndef TKM_CALL_STACK_H
 #define TKM_CALL_STACK_H
 
@@ -11,7 +11,7 @@ TKM_INLINE uint32_t tkm_call_stack_depth(const tkm_matcher *matcher, uint16_t fr
 /* The frame that returns to `caller`, added if it is new; TKM_NO_FRAME if the pool is full. */
 uint16_t tkm_call_stack_push(tkm_matcher *matcher, tkm_branch caller);
 
-/* Frees the frames from index `floor` up that no trial branch uses. */
-void tkm_call_stack_collect(tkm_matcher *matcher, uint32_t floor);
+/* Frees the frames from index `first` up that no trial branch uses. */
+void tkm_call_stack_collect(tkm_matcher *matcher, uint32_t first);
 
 #endif

@@ -5,8 +5,8 @@
 
 #define MAX_LIMIT 4096u
 
-/* The UTF-8 state: 0 between characters; otherwise the bytes still due, above the lead byte for
- * as long as that constrains the next one. */
+/* The UTF-8 state is 0 between characters, and otherwise `bytes still due << 8 | lead byte`. The
+ * lead byte limits only the second byte, and is 0 after that. */
 #define UTF8_DUE_SHIFT 8
 #define UTF8_INVALID   0xFFFFFFFFu
 
@@ -157,6 +157,7 @@ static tkm_status match_while_dormant(tkm_matcher *matcher, tkm_token token, boo
     return status == TKM_ERR_LOOKBACK && !advance ? TKM_OK : status;
 }
 
+/* Checks `token` and, if it is allowed and `advance` is set, accepts it. */
 static tkm_status match_token(tkm_matcher *matcher, tkm_token token, bool advance) {
     const tkm_grammar *grammar = matcher->grammar;
     if (token >= grammar->vocab->size) {

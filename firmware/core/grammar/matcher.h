@@ -1,4 +1,4 @@
-/* How tokens meet the automaton. */
+/* How the matcher sees a token: as text, or as an id that the grammar names. */
 #ifndef TKM_MATCHER_H
 #define TKM_MATCHER_H
 

@@ -87,8 +87,9 @@ static bool are_valid_literals(const tkm_grammar *grammar, const table_sizes *si
 static bool are_valid_procedures(const tkm_grammar *grammar, const table_sizes *sizes) {
     for (uint32_t i = 0; i < sizes->procedures; i++) {
         const tkm_procedure *procedure = &grammar->procedures[i];
-        if (procedure->entry >= sizes->states || procedure->min_rounds > TKM_MAX_ROUNDS ||
-            procedure->max_rounds > TKM_MAX_ROUNDS) {
+        if (tkm_procedure_entry(procedure) >= sizes->states ||
+            tkm_procedure_min_rounds(procedure) > TKM_MAX_ROUNDS ||
+            tkm_procedure_max_rounds(procedure) > TKM_MAX_ROUNDS) {
             return false;
         }
     }
@@ -155,8 +156,9 @@ static bool are_valid_trigger_edges(const tkm_trigger_tables_ *trigger,
     }
     for (const tkm_trigger_edge *edge = trigger->edges; edge < trigger->edges + edge_count;
          edge++) {
-        if (edge->target >= state_count || edge->mark_count > TKM_TRIGGER_MARKS_ ||
-            (uint32_t)edge->first_source + edge->mark_count > sections[WSRC].size / 2) {
+        uint32_t mark_count = tkm_high_half(edge->marks);
+        if (tkm_edge_target(edge->range) >= state_count || mark_count > TKM_TRIGGER_MARKS_ ||
+            tkm_low_half(edge->marks) + mark_count > sections[WSRC].size / 2) {
             return false;
         }
     }
@@ -168,17 +170,18 @@ static bool open_trigger(tkm_grammar *grammar, const tkm_section *sections) {
         return sections[LAZY].size == 0;
     }
     const tkm_trigger_head *head = (const tkm_trigger_head *)sections[LAZY].words;
-    grammar->lookback = head->lookback;
+    grammar->lookback = tkm_trigger_lookback(head);
     grammar->trigger = (tkm_trigger_tables_){
         .head = head,
         .states = sections[WSTA].words,
         .edges = (const tkm_trigger_edge *)sections[WEDG].words,
-        .sources = (const uint16_t *)sections[WSRC].words,
+        .sources = sections[WSRC].words,
         .tokens = {sections[WTOK].words, sections[WTOK].size / 4},
     };
     uint32_t state_count = count_before_sentinel(sections[WSTA]);
-    return head->start < state_count && head->opened_start < state_count &&
-           head->prompt_start < state_count && head->lookback <= TKM_MAX_LOOKBACK &&
+    return tkm_trigger_first_state(head, false) < state_count &&
+           tkm_trigger_first_state(head, true) < state_count &&
+           tkm_trigger_prompt_state(head) < state_count && grammar->lookback <= TKM_MAX_LOOKBACK &&
            are_valid_trigger_edges(&grammar->trigger, sections);
 }
 

@@ -27,7 +27,8 @@ TKM_INLINE bool can_finish(const tkm_matcher *matcher, uint32_t state, uint16_t 
     return tkm_call_stack_depth(matcher, frame) + need <= matcher->nesting;
 }
 
-/* Past the minimum, a branch with fewer rounds behind it can do all that the other can. */
+/* Whether `branch` makes `other` redundant. Once both have their minimum of rounds, the one with
+ * fewer rounds behind it can match all that the other can. */
 static bool covers(tkm_branch branch, tkm_branch other) {
     bool both_met = (branch.rounds & other.rounds & TKM_ROUNDS_MET) != 0;
     return branch.state == other.state && branch.frame == other.frame &&
@@ -56,17 +57,17 @@ static void add_branch(step *move, tkm_branches_ *set, tkm_branch branch) {
 }
 
 static bool can_start(const step *move, const tkm_procedure *procedure) {
-    return move->byte == WHOLE_TOKEN ? procedure->starts_with_token != 0
+    return move->byte == WHOLE_TOKEN ? tkm_procedure_starts_with_token(procedure)
                                      : tkm_bit(procedure->first_bytes, move->byte);
 }
 
 static void start_round(step *move, const tkm_procedure *procedure, uint32_t finished,
                         uint16_t frame) {
     uint32_t rounds = finished;
-    if (finished + 1 >= procedure->min_rounds) {
-        rounds = TKM_ROUNDS_MET | (procedure->max_rounds == 0 ? 0 : finished);
+    if (finished + 1 >= tkm_procedure_min_rounds(procedure)) {
+        rounds = TKM_ROUNDS_MET | (tkm_procedure_max_rounds(procedure) == 0 ? 0 : finished);
     }
-    tkm_branch branch = {procedure->entry, (uint16_t)rounds, frame};
+    tkm_branch branch = {tkm_procedure_entry(procedure), (uint16_t)rounds, frame};
     add_branch(move, &move->matcher->entered, branch);
 }
 
@@ -99,7 +100,7 @@ static bool enters(const tkm_grammar *grammar, uint32_t link, tkm_branch branch)
     if (tkm_link_kind_of(link) != TKM_LINK_AGAIN) {
         return tkm_link_kind_of(link) == TKM_LINK_CALL;
     }
-    uint32_t most = procedure_of(grammar, link)->max_rounds;
+    uint32_t most = tkm_procedure_max_rounds(procedure_of(grammar, link));
     return most == 0 || rounds_after(branch) < most;
 }
 
@@ -113,8 +114,10 @@ static void follow_link(step *move, uint32_t link, tkm_branch branch) {
             call(move, procedure, after);
         } else {
             /* Without a maximum, counting stops at the minimum. */
-            bool uncounted = procedure->max_rounds == 0 && (branch.rounds & TKM_ROUNDS_MET);
-            uint32_t finished = uncounted ? procedure->min_rounds : rounds_after(branch);
+            bool uncounted =
+                tkm_procedure_max_rounds(procedure) == 0 && (branch.rounds & TKM_ROUNDS_MET);
+            uint32_t finished =
+                uncounted ? tkm_procedure_min_rounds(procedure) : rounds_after(branch);
             start_round(move, procedure, finished, branch.frame);
         }
     } else if (kind == TKM_LINK_TOKEN && move->byte == WHOLE_TOKEN &&
@@ -164,7 +167,8 @@ static void step_branch(step *move, tkm_branch branch) {
     } while (return_to_caller(move->matcher, &branch));
 }
 
-/* `entered` only grows, so the work is bounded even if the image loops without reading. */
+/* Steps each branch of `from`, and then those that they start by entering a procedure.
+ * `entered` only grows, so the work is bounded even if the image loops without reading. */
 static tkm_status step_all(step *move, const tkm_branches_ *from) {
     tkm_branches_ *entered = &move->matcher->entered;
     entered->count = 0;
@@ -208,7 +212,7 @@ void tkm_trial_start(tkm_matcher *matcher) {
     matcher->frame_count = matcher->live_frames;
 }
 
-/* Sets *taken unless the byte is refused. */
+/* Steps any number of branches over one byte. Sets *taken unless all of them refuse it. */
 static tkm_status step_generally(tkm_matcher *matcher, uint32_t byte, bool *taken) {
     make_room_for_step(matcher);
     matcher->next.count = 0;
@@ -223,7 +227,7 @@ static tkm_status step_generally(tkm_matcher *matcher, uint32_t byte, bool *take
     return status;
 }
 
-/* Notes the trial's place after `matched` bytes, if it and all before it can be returned to. */
+/* Saves the trial after `matched` bytes, if it has one branch and every earlier byte was saved. */
 TKM_INLINE void save_checkpoint(tkm_checkpoints *checkpoints, const tkm_matcher *matcher,
                                 size_t matched) {
     if (checkpoints->length + 1 == matched && matched <= TKM_MAX_CHECKPOINTS &&

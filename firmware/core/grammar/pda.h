@@ -1,8 +1,11 @@
-/* Steps the pushdown automaton.
+/* Steps the pushdown automaton (PDA).
  *
- * A branch is one reading of the text so far. Threads share their stacks: frames are immutable,
- * each points to its parent, and equal frames are stored once. A token is tried on the `trial`
- * branches, whose new frames lie above the `live` ones, so a failed trial leaves no trace. */
+ * A grammar can be ambiguous, so the automaton follows several branches at once, each one way to
+ * read the text so far. Their call stacks form a tree: frames are immutable, each points to its
+ * parent, and equal frames are stored once (hash-consing).
+ *
+ * The `live` branches stand for the accepted text. A token is tried on a copy of them, the `trial`,
+ * whose new frames lie above the live ones in the pool, so a failed trial leaves no trace. */
 #ifndef TKM_PDA_H
 #define TKM_PDA_H
 
@@ -26,6 +29,11 @@ typedef struct tkm_frame_ {
 
 /* Room for a live stack, a trial stack, and the calls of one step. */
 #define TKM_FRAME_CAPACITY(matcher) (2 * ((matcher)->nesting + (matcher)->alternatives))
+
+/* The work area holds those frames, and four sets of branches. */
+TKM_STATIC_ASSERT(TKM_MATCHER_WORK_SIZE(1, 0, 0) == 2 * sizeof(tkm_frame), frames_fit);
+TKM_STATIC_ASSERT(TKM_MATCHER_WORK_SIZE(0, 1, 0) == 2 * sizeof(tkm_frame) + 4 * sizeof(tkm_branch),
+                  branches_fit);
 
 /* Makes the trial branches a copy of the live ones. */
 void tkm_trial_start(tkm_matcher *matcher);

@@ -2,14 +2,14 @@
 
 #include "../base/utf8.h"
 
-/* A state's word, above its first edge. */
+/* The low half of a state's word is the index of its first edge. These fill the high half. */
 #define CLOSING_BYTE_SHIFT 16 /* in the reasoning block: the closing tag's next byte */
 #define FIRES              (1u << 24)
 #define REASONING          (1u << 25)
 #define MAY_END            (1u << 26)
 #define ANY_BYTE           (1u << 27)
 
-/* A source is a constant age, or this plus the index of an earlier mark. */
+/* A mark's source is a constant age, or this bit plus the index of a mark of the state before. */
 #define FROM_MARK 0x8000u
 #define MAX_AGE   0xFFFFu
 
@@ -20,6 +20,7 @@ static bool is_in(const tkm_matcher *matcher, uint32_t state, uint32_t flag) {
     return (matcher->grammar->trigger.states[state] & flag) != 0;
 }
 
+/* Whether the reasoning budget is spent, so that only the closing tag may follow. */
 static bool is_forcing(const tkm_matcher *matcher) {
     const tkm_trigger_ *trigger = &matcher->trigger;
     uint32_t budget = matcher->grammar->trigger.head->budget;
@@ -32,7 +33,7 @@ static const tkm_trigger_edge *edge_from(const tkm_trigger_tables_ *tables, uint
                                          uint8_t byte) {
     const tkm_trigger_edge *edge = tables->edges + tkm_state_first_edge(tables->states[state]);
     const tkm_trigger_edge *end = tables->edges + tkm_state_first_edge(tables->states[state + 1]);
-    while (edge < end && edge->high < byte) {
+    while (edge < end && tkm_range_high(edge->range) < byte) {
         edge++;
     }
     return edge < end ? edge : NULL;
@@ -41,19 +42,20 @@ static const tkm_trigger_edge *edge_from(const tkm_trigger_tables_ *tables, uint
 /* Returns false if no edge takes the byte. */
 static bool step(const tkm_trigger_tables_ *tables, tkm_trigger_state_ *place, uint8_t byte) {
     const tkm_trigger_edge *edge = edge_from(tables, place->state, byte);
-    if (edge == NULL || byte < edge->low) {
+    if (edge == NULL || byte < tkm_range_low(edge->range)) {
         return false;
     }
+    uint32_t mark_count = tkm_high_half(edge->marks);
     uint16_t ages[TKM_TRIGGER_MARKS_];
-    for (uint32_t i = 0; i < edge->mark_count; i++) {
-        uint32_t source = tables->sources[edge->first_source + i];
+    for (uint32_t i = 0; i < mark_count; i++) {
+        uint32_t source = tkm_half_at(tables->sources, tkm_low_half(edge->marks) + i);
         uint32_t age = source < FROM_MARK ? source : place->ages[source % TKM_TRIGGER_MARKS_] + 1u;
         ages[i] = (uint16_t)tkm_min(age, MAX_AGE);
     }
-    for (uint32_t i = 0; i < edge->mark_count; i++) {
+    for (uint32_t i = 0; i < mark_count; i++) {
         place->ages[i] = ages[i];
     }
-    place->state = edge->target;
+    place->state = tkm_edge_target(edge->range);
     return true;
 }
 
@@ -83,9 +85,10 @@ static tkm_bytes visible_text(const tkm_grammar *grammar, tkm_token token) {
 
 void tkm_trigger_start(tkm_matcher *matcher, tkm_token *recent) {
     const tkm_trigger_head *head = matcher->grammar->trigger.head;
-    matcher->trigger = (tkm_trigger_){
-        .place.state = head->start, .prompt_state = head->prompt_start, .recent = recent};
-    memset(recent, 0xFF, head->lookback * sizeof *recent);
+    matcher->trigger = (tkm_trigger_){.place.state = tkm_trigger_first_state(head, false),
+                                      .prompt_state = tkm_trigger_prompt_state(head),
+                                      .recent = recent};
+    memset(recent, 0xFF, matcher->grammar->lookback * sizeof *recent);
 }
 
 /* A hidden control token starts a new message, so a tag quoted in an earlier one opens nothing. */
@@ -95,9 +98,10 @@ void tkm_trigger_prime(tkm_matcher *matcher, tkm_token token) {
     tkm_trigger_ *trigger = &matcher->trigger;
     tkm_trigger_state_ place = {.state = trigger->prompt_state};
     follow(matcher, &place, visible_text(grammar, token), false);
-    trigger->prompt_state = is_hidden(grammar, token) ? head->prompt_start : place.state;
+    trigger->prompt_state =
+        is_hidden(grammar, token) ? tkm_trigger_prompt_state(head) : place.state;
     bool opened = is_in(matcher, trigger->prompt_state, REASONING);
-    trigger->place.state = opened ? head->opened_start : head->start;
+    trigger->place.state = tkm_trigger_first_state(head, opened);
 }
 
 tkm_token tkm_trigger_forced_token(const tkm_matcher *matcher) {
@@ -118,7 +122,7 @@ size_t tkm_trigger_span(const tkm_matcher *matcher, tkm_bytes text, uint32_t *ne
     size_t taken = follow(matcher, &place, text, is_forcing(matcher));
     if (taken < text.size) {
         const tkm_trigger_edge *edge = edge_from(tables, place.state, text.data[taken]);
-        uint32_t lowest = edge == NULL ? 0 : edge->low;
+        uint32_t lowest = edge == NULL ? 0 : tkm_range_low(edge->range);
         if (is_in(matcher, place.state, REASONING)) {
             lowest = (uint8_t)(tables->states[place.state] >> CLOSING_BYTE_SHIFT);
         }

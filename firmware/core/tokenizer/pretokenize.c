@@ -17,7 +17,7 @@ static void advance(const tkm_splitter_ *splitter, tkm_pattern_cursor_ *cursor, 
                     uint32_t limit) {
     const tkm_patterns_ *patterns = &splitter->vocab->patterns;
     const uint8_t *ascii_classes = patterns->ascii_classes;
-    const uint16_t *moves = patterns->moves;
+    const uint32_t *moves = patterns->moves;
     const uint8_t *text = splitter->text;
     uint32_t *cells = splitter->cells;
     uint32_t settled = cursor->settled, position = cursor->position;
@@ -27,14 +27,14 @@ static void advance(const tkm_splitter_ *splitter, tkm_pattern_cursor_ *cursor, 
     for (;;) {
         uint32_t move = 0, length = 1;
         if (cells[position] == TKM_CELL_CUT && position != settled) {
-            move = moves[state + patterns->class_count] & MOVE_MATCHED;
+            move = tkm_half_at(moves, state + patterns->class_count) & MOVE_MATCHED;
         } else if (position >= limit) {
             break;
         } else if (text[position] < 0x80) {
-            move = moves[state + ascii_classes[text[position]]];
+            move = tkm_half_at(moves, state + ascii_classes[text[position]]);
         } else {
             length = tkm_utf8_length(text[position]);
-            move = moves[state + wide_class(patterns, text + position, length)];
+            move = tkm_half_at(moves, state + wide_class(patterns, text + position, length));
         }
         if ((move & MOVE_MATCHED) && position != settled) {
             if (!matched) {

@@ -45,7 +45,7 @@ TKM_INLINE uint32_t tkm_packed_at(const tkm_packed_ *table, uint32_t index) {
 
 /* Where span `index` starts, which is where the one before it ends. */
 TKM_INLINE uint32_t tkm_span_start(const tkm_spans_ *spans, uint32_t index) {
-    return spans->bases[index / TKM_SPANS_PER_BASE] + spans->deltas[index];
+    return spans->bases[index / TKM_SPANS_PER_BASE] + tkm_half_at(spans->deltas, index);
 }
 
 /* The value of the range that holds `key`, in a table of (first key << bits | value). */

@@ -90,7 +90,7 @@ static bool open_spans(tkm_spans_ *spans, tkm_section section, uint32_t total, u
         return false;
     }
     const uint32_t *bases = section.words + 1;
-    *spans = (tkm_spans_){bases, (const uint16_t *)(bases + base_count), count};
+    *spans = (tkm_spans_){bases, bases + base_count, count};
     uint32_t start = 0;
     for (uint32_t i = 0; i <= count; i++) {
         uint32_t end = tkm_span_start(spans, i);
@@ -172,7 +172,7 @@ static bool open_patterns(tkm_patterns_ *patterns, tkm_section section) {
         return false;
     }
     patterns->starts = (tkm_words_){section.words + 2, count};
-    patterns->moves = (const uint16_t *)(section.words + 2 + count);
+    patterns->moves = section.words + 2 + count;
     uint32_t move_count = (section.size - 8 - 4 * count) / 2;
     if (move_count <= patterns->class_count) {
         return false;
@@ -184,7 +184,7 @@ static bool open_patterns(tkm_patterns_ *patterns, tkm_section section) {
         }
     }
     for (uint32_t i = 0; i < move_count; i++) {
-        if (patterns->moves[i] / 2u >= state_limit) {
+        if (tkm_half_at(patterns->moves, i) / 2u >= state_limit) {
             return false;
         }
     }

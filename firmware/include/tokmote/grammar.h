@@ -13,9 +13,8 @@ extern "C" {
 
 typedef struct {
     const struct tkm_trigger_head_ *head; /* NULL unless the grammar is lazy */
-    const uint32_t *states;
+    const uint32_t *states, *sources;
     const struct tkm_trigger_edge_ *edges;
-    const uint16_t *sources;
     tkm_words_ tokens;
 } tkm_trigger_tables_;
 

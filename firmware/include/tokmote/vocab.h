@@ -37,15 +37,14 @@ typedef struct {
 } tkm_packed_;
 
 typedef struct {
-    const uint32_t *bases;
-    const uint16_t *deltas;
+    const uint32_t *bases, *deltas;
     uint32_t count;
 } tkm_spans_;
 
 typedef struct {
     const uint8_t *ascii_classes;
     tkm_words_ class_ranges, starts;
-    const uint16_t *moves;
+    const uint32_t *moves;
     uint32_t class_count;
 } tkm_patterns_;
 
