@@ -4,14 +4,14 @@ import functools
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from tokmote.grammar.rules import ROOT, Rules, Tokens
+from tokmote.grammar.rules import ROOT, Rules
 from tokmote.grammar.schema.build import require_finishable, within_reason
 from tokmote.grammar.schema.location import Location, Parts
 from tokmote.grammar.schema.reader import Reader
 from tokmote.grammar.schema.shapes import Constant, Object, Shape, String
-from tokmote.grammar.schema.spelling import Quote
+from tokmote.grammar.schema.style import Style
 from tokmote.grammar.schema.texts import texts_of
-from tokmote.grammar.schema.values import Member, Style, ValueWriter, too_complex
+from tokmote.grammar.schema.values import Member, ValueWriter, too_complex
 from tokmote.regex.language import spelled
 from tokmote.regex.program import TooComplexError
 from tokmote.regex.ranges import Ranges
@@ -38,16 +38,18 @@ class _CallWriter:
     ) -> None:
         self.rules, self.layout, self.markers = rules, layout, markers
         tags = layout.tags
-        style = Style(1, tags.python_words, tags.python_strings, tags.closing) if tags else Style()
-        self.values = ValueWriter(rules, reader, style)
+        style = Style()
+        if tags:
+            style = Style(
+                python_words=tags.python_words,
+                python_strings=tags.python_strings,
+                forbidden=tags.closing,
+            )
+        self.values = ValueWriter(rules, reader, style, markers)
+        self._marker = self.values.lexemes.marker
         self.index = rules.share(texts_of(rules, spelled(_INDEX), rules.characters))
         self.keys = spelled(_KEY)
         self.raw_string = functools.cache(self._raw_string)
-
-    def _marker(self, text: str) -> int:
-        token = self.markers.get(text)
-        whole = [] if token is None else [self.rules.add(Tokens(((token, token),), negated=False))]
-        return self.rules.choice([self.rules.text(text), *whole])
 
     def fixed(self, text: str) -> int:
         rules, parts = self.rules, []
@@ -70,11 +72,14 @@ class _CallWriter:
 
     def _raw_string(self, shape: String, tags: Tags) -> int:
         """Its closing tag is in the same rule, so the automaton tells them apart by itself."""
-        return self.rules.share(self._closed(self.values.string(shape, Quote.NONE), tags))
+        return self.rules.share(
+            self._closed(self.values.lexemes.raw_string(shape, tags.closing), tags)
+        )
 
     def _raw_shape(self, shape: Shape, parts: Parts) -> int:
         if isinstance(shape, Constant) and isinstance(shape.value, str):
-            return self.values.exact_string(shape.value, [Quote.NONE])
+            spoiled = self.values.style.forbidden in shape.value
+            return self.rules.choice(()) if spoiled else self.rules.text(shape.value)
         return self.values.shape(shape, parts)
 
     def _raw_value(self, parts: Parts, tags: Tags) -> int:

@@ -8,7 +8,8 @@ from tokmote.grammar.analysis import find_finishable
 from tokmote.grammar.rules import ROOT, Rules
 from tokmote.grammar.schema.location import Location
 from tokmote.grammar.schema.reader import Reader
-from tokmote.grammar.schema.values import Style, ValueWriter
+from tokmote.grammar.schema.style import Style
+from tokmote.grammar.schema.values import ValueWriter
 from tokmote.regex.ranges import Ranges
 from tokmote.support.errors import InputError
 

@@ -1,8 +1,7 @@
 """Rules for the values of a schema."""
 
 import functools
-import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,12 +11,10 @@ from tokmote.grammar.schema.location import Parts
 from tokmote.grammar.schema.numerals import numerals_of
 from tokmote.grammar.schema.reader import Reader
 from tokmote.grammar.schema.shapes import Array, Constant, Number, Object, Shape, String
-from tokmote.grammar.schema.spelling import Quote, one_character
+from tokmote.grammar.schema.style import Lexemes, Style
 from tokmote.grammar.schema.texts import most_rounds, texts_of
-from tokmote.regex import language, syntax
 from tokmote.regex.dfa import ANY_TEXT, Dfa, one_of
 from tokmote.regex.program import TooComplexError
-from tokmote.regex.ranges import of_characters
 from tokmote.support.errors import InputError
 
 _MAX_RULES = 50_000
@@ -28,34 +25,22 @@ _MAX_SKIPPED = 16
 
 
 @dataclass(frozen=True)
-class Style:
-    whitespace: int = 1  # the most between two tokens; over 1, it may hold tabs and newlines
-    python_words: bool = False  # True, False and None too
-    python_strings: bool = False  # single quotes and \x escapes too
-    forbidden: str = ""  # a text that no string may hold
-
-
-@dataclass(frozen=True)
 class Member:
     expression: int
     required: bool
 
 
 class ValueWriter:
-    def __init__(self, rules: Rules, reader: Reader, style: Style) -> None:
+    def __init__(
+        self, rules: Rules, reader: Reader, style: Style, markers: Mapping[str, int] | None = None
+    ) -> None:
         self.rules, self.reader, self.style = rules, reader, style
-        space = rules.characters(of_characters(" " if style.whitespace == 1 else " \t\n"))
-        self.gap = rules.repeat(space, 0, style.whitespace)
-        self.comma = rules.sequence([rules.text(","), self.gap])
-        self.quotes = (Quote.DOUBLE, Quote.SINGLE) if style.python_strings else (Quote.DOUBLE,)
-        self.allowed = (
-            ~language.containing(syntax.literal(style.forbidden)) if style.forbidden else None
-        )
+        self.lexemes = Lexemes(rules, style, markers or {})
+        self.gap, self.comma = self.lexemes.gap, self.lexemes.comma
         self.uses: list[tuple[Parts, int]] = []  # each schema that was written, and its rule
         self._names: dict[Shape, str] = {}
         self._pending: list[tuple[Shape, Parts]] = []
         self._numerals = functools.cache(lambda dfa: texts_of(rules, dfa, rules.characters))
-        self._character = functools.cache(one_character)
 
     def value(self, parts: Parts) -> int:
         shapes = self.reader.to_write(parts)
@@ -92,7 +77,7 @@ class ValueWriter:
                     for sign, numerals in numerals_of(shape).items()
                 )
             case String():
-                return rules.choice(self.string(shape, quote) for quote in self.quotes)
+                return self.lexemes.string(shape)
             case Array():
                 return self._bracketed("[]", self._items(shape))
             case Object():
@@ -104,41 +89,28 @@ class ValueWriter:
         opening, closing = map(self.rules.text, brackets)
         return self.rules.sequence([opening, self.gap, inside, closing])
 
-    def string(self, shape: String, quote: Quote) -> int:
-        texts = shape.language & self.allowed if self.allowed else shape.language
-        python = self.style.python_strings
-        inside = texts_of(
-            self.rules,
-            texts,
-            lambda ranges: self._character(self.rules, ranges, quote, python),
-            shape.least,
-            shape.most,
-        )
-        return self.rules.sequence([self.rules.text(quote), inside, self.rules.text(quote)])
-
-    def exact_string(self, text: str, quotes: Sequence[Quote]) -> int:
-        if self.allowed and not self.allowed.matches(text):
-            return self.rules.choice(())
-        spellings = {Quote.NONE: text, Quote.DOUBLE: json.dumps(text, ensure_ascii=False)}
-        spellings[Quote.SINGLE] = repr(text) if text.isprintable() else spellings[Quote.DOUBLE]
-        return self.rules.choice(self.rules.text(spellings[quote]) for quote in quotes)
-
     def constant(self, value: Any) -> int:
         rules = self.rules
         if isinstance(value, str):
-            return self.exact_string(value, self.quotes)
+            return self.lexemes.exact_string(value)
         if isinstance(value, list | dict):
             if isinstance(value, list):
                 items = [rules.sequence([self.constant(item), self.gap]) for item in value]
             else:
-                items = [self._pair(self.constant(k), self.constant(v)) for k, v in value.items()]
+                items = [self._pair(self._key(k), self.constant(v)) for k, v in value.items()]
             inside = self.in_order([Member(item, True) for item in items], None, self.comma)
             return self._bracketed("[]" if isinstance(value, list) else "{}", inside)
-        spellings = [json.dumps(value), *([repr(value)] if self.style.python_words else [])]
-        return rules.choice(map(rules.text, spellings))
+        return self.lexemes.word(value)
+
+    def _key(self, key: str | String) -> int:
+        """One key, or any of a set of them."""
+        if isinstance(key, str):
+            return self.lexemes.exact_key(key)
+        return self.lexemes.bare_key(key) if self.style.bare_keys else self.shape(key, ())
 
     def _pair(self, key: int, value: int) -> int:
-        return self.rules.sequence([key, self.gap, self.rules.text(":"), self.gap, value, self.gap])
+        colon = self.rules.text(":"), self.lexemes.after_separator
+        return self.rules.sequence([key, self.gap, *colon, value, self.gap])
 
     def other_keys(self, shape: Object) -> Dfa | None:
         """The keys that may follow the listed ones, if any may."""
@@ -148,13 +120,13 @@ class ValueWriter:
 
     def _members(self, shape: Object) -> int:
         members = [
-            Member(self._pair(self.constant(name), self.value(parts)), name in shape.required)
+            Member(self._pair(self._key(name), self.value(parts)), name in shape.required)
             for name, parts in shape.properties
         ]
         keys = self.other_keys(shape)
         other = None
         if keys:
-            other = self._pair(self.shape(String(language=keys), ()), self.value(shape.extra))
+            other = self._pair(self._key(String(language=keys)), self.value(shape.extra))
         return self.in_order(members, other, self.comma)
 
     def one_or_more(self, item: int, between: int) -> int:
