@@ -35,7 +35,7 @@ CASE = '[[case]]\nname = "é"\n'
         (HEAD + CASE + "steps = 1\ngrammar = 'root = 1'", "case 'é': 'grammar': Line 1, column 6"),
         (HEAD + CASE + "steps = 1\nlogits = { trace = 'no.tkt' }", "Cannot read .*no.tkt"),
         (HEAD + CASE + "steps = ", "not valid TOML"),
-        (HEAD.replace("1", "2") + CASE, "version 2"),
+        (HEAD.replace("1", "3") + CASE, "version 3"),
         (HEAD.replace("spm", "smp") + CASE + "steps = 1", "Did you mean 'llama-spm'"),
     ],
 )

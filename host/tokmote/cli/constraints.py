@@ -36,6 +36,19 @@ ReasoningOption = Annotated[
 BudgetOption = Annotated[
     int | None, typer.Option("--reasoning-budget", help="The most tokens of reasoning.")
 ]
+KeyOrderOption = Annotated[
+    str | None,
+    typer.Option(
+        "--key-order",
+        help="Of an object's keys: any, or schema. [default: any for tools, else schema]",
+    ),
+]
+SpacingOption = Annotated[
+    str | None,
+    typer.Option(
+        "--spacing", help="Whitespace in a call: free, or fixed as its template's. [default: free]"
+    ),
+]
 SeedOption = Annotated[int | None, typer.Option("--seed", help="The sampler's seed.")]
 TempOption = Annotated[float | None, typer.Option("--temp", help="The temperature; 0 is greedy.")]
 SetOption = Annotated[

@@ -9,6 +9,7 @@ from tokmote.grammar.schema.build import schema_rules
 from tokmote.grammar.writer import GRAMMAR_IMAGE, write_image
 from tokmote.support.errors import InputError
 from tokmote.support.files import StrPath
+from tokmote.support.values import one_of
 from tokmote.toolcalls.compile import compile_tools
 from tokmote.vocab.vocab import Vocab, contents_of
 
@@ -47,12 +48,14 @@ class Grammar(StoredImage):
         ignore: Iterable[str] = (),
         *,
         whitespace: int = 1,
+        key_order: str = "schema",
     ) -> Self:
         """Compile a grammar whose every text is JSON that satisfies `schema`.
 
         `ignore` names keywords to pass over where they cannot be enforced. `whitespace` is the most
         between two JSON tokens; over 1, it may hold tabs and newlines.
         """
+        one_of("key_order", key_order, ("schema",))
         rules = schema_rules(schema, contents_of(vocab).spellable_bytes, ignore, whitespace)
         return cls(write_image(rules, vocab.checksum, trigger_sections={}, markers=()))
 
@@ -67,11 +70,15 @@ class Grammar(StoredImage):
         reasoning: str = "keep",
         reasoning_budget: int | None = None,
         ignore: Iterable[str] = (),
+        *,
+        key_order: str = "schema",
+        spacing: str = "free",
     ) -> Self:
         """Compile a lazy grammar for one turn of a model that may call `tools`.
 
         `tool_choice` is auto, required, none or a tool's name. With `reasoning` of keep, a call
         drafted inside the reasoning block stays reasoning; with close, it ends it and counts.
+        With `spacing` of fixed, a call has only the whitespace that the format's template writes.
         """
         image = compile_tools(
             tools,
@@ -82,6 +89,8 @@ class Grammar(StoredImage):
             policy=reasoning,
             budget=reasoning_budget,
             ignore=ignore,
+            key_order=key_order,
+            spacing=spacing,
         )
         return cls(image)
 

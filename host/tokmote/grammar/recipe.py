@@ -18,9 +18,14 @@ Kind = Literal["grammar", "schema", "tools"]
 # The arguments of each kind's compiler.
 OPTIONS_OF: dict[Kind, tuple[str, ...]] = {
     "grammar": ("triggers",),
-    "schema": ("ignore", "whitespace"),
-    "tools": ("ignore", "format", "tool_choice", "parallel", "reasoning", "reasoning_budget"),
+    "schema": ("ignore", "whitespace", "key_order"),
+    "tools": (
+        *("ignore", "format", "tool_choice", "parallel", "reasoning", "reasoning_budget"),
+        *("key_order", "spacing"),
+    ),
 }
+# What a suite of version 1 means where it names no option.
+_FIRST_DEFAULTS = {"key_order": "schema", "spacing": "free"}
 _NAMES = {"grammar": "GBNF", "schema": "a JSON Schema", "tools": "a list of tools"}
 _JSON_MARK = re.compile(r'[{}]|("(?:[^"\\]|\\.)*+")\s*(:?)')
 _LIST_KEYS = ("tools", "functions")
@@ -78,6 +83,7 @@ class Recipe:
     text: str
     origin: str  # for messages
     options: Mapping[str, Any] = field(default_factory=dict)
+    first_version: bool = False  # from a suite of version 1, whose defaults must never change
 
     def __post_init__(self) -> None:
         for name in self.options:
@@ -111,8 +117,9 @@ class Recipe:
             "schema": Grammar.from_json_schema,
             "tools": Grammar.from_tools,
         }
+        defaults = _FIRST_DEFAULTS if self.first_version and self.kind == "tools" else {}
         try:
-            grammar: Grammar = compilers[self.kind](source, vocab, **self.options)
+            grammar: Grammar = compilers[self.kind](source, vocab, **{**defaults, **self.options})
         except InputError as error:
             raise InputError(f"{self.origin}: {error}") from None
         return grammar

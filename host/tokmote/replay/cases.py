@@ -3,7 +3,7 @@
 import contextlib
 import fnmatch
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -105,9 +105,10 @@ def recipe_of(case: CaseSpec, folder: Path) -> Recipe | None:
         options["triggers"] = [getattr(Trigger, kind)(value) for kind, value in given]
     for kind in OPTIONS_OF:
         if keys[kind] is not None:
-            return Recipe(kind, keys[kind], f"'{kind}'", options)
+            return Recipe(kind, keys[kind], f"'{kind}'", options, case.version == 1)
         if keys[f"{kind}_file"] is not None:
-            return Recipe.from_file(folder / keys[f"{kind}_file"], kind, options)
+            recipe = Recipe.from_file(folder / keys[f"{kind}_file"], kind, options)
+            return replace(recipe, first_version=case.version == 1)
     return None
 
 

@@ -13,8 +13,10 @@ from tokmote.formats.protocol import Channel, EndReason
 from tokmote.support.checked_toml import Place, Table, check, dotted, read_toml
 from tokmote.support.errors import InputError
 
-VERSION = 1
+VERSION = 2
 MAX_STEPS = 100_000
+
+_OPTIONS_SINCE_2 = ("key_order", "spacing")
 
 _Seed = Annotated[int, Field(ge=0, le=0xFFFFFFFF)]
 _Real = Annotated[float, Field(ge=-1e6, le=1e6)]
@@ -94,6 +96,20 @@ class CaseSpec(_Table):
     expect_text: str | None = None
     expect_channels: dict[Channel, str] | None = None
     expect_end: EndReason | None = None
+    _version: int = VERSION
+
+    @property
+    def version(self) -> int:
+        """That of its suite, which decides the defaults of its grammar."""
+        return self._version
+
+    def take_version(self, version: int) -> None:
+        if version < 2 and (newer := [key for key in _OPTIONS_SINCE_2 if key in self.options]):
+            raise ValueError(
+                f"case '{self.name}' has the option '{newer[0]}', which is not in version 1. "
+                "Write version = 2, in which a tool's keys may come in any order by default."
+            )
+        self._version = version
 
     @property
     def prompt(self) -> bytes | None:
@@ -160,6 +176,8 @@ class SuiteSpec(_Table):
         name, uses = collections.Counter(case.name for case in self.cases).most_common(1)[0]
         if uses > 1:
             raise ValueError(f"{uses} cases are named '{name}'. Give each its own name.")
+        for case in self.cases:
+            case.take_version(self.version)
         return self
 
 
@@ -186,10 +204,10 @@ def _locate(document: dict[str, Any], place: Place) -> list[str]:
 def read_suite(path: Path, without: str = "") -> SuiteSpec:
     """`without` is a key to drop from every case."""
     document = read_toml(path)
-    if type(document.get("version")) is int and document["version"] != VERSION:
+    if type(document.get("version")) is int and not 1 <= document["version"] <= VERSION:
         raise InputError(
             f"{path} is a suite of version {document['version']!r:.20}, but this release reads "
-            f"version {VERSION}. Correct the number, or upgrade tokmote."
+            f"versions 1 to {VERSION}. Correct the number, or upgrade tokmote."
         )
     with contextlib.suppress(AttributeError, TypeError):  # which validation explains
         for case in document.get("case", ()) if without else ():

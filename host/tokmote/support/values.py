@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 import numpy.typing as npt
 
-from tokmote.support.errors import InputError
+from tokmote.support.errors import InputError, suggest
 
 Logits = npt.NDArray[np.float32]
 Ids = npt.NDArray[np.intp]
@@ -62,3 +62,10 @@ def text_bytes(text: object) -> bytes:
         raise InputError(
             f"The text has a lone surrogate at index {error.start}. Remove it, or pass bytes."
         ) from error
+
+
+def one_of(name: str, value: object, choices: tuple[str, ...]) -> str:
+    """`value`, if it is one of the `choices` of the argument `name`."""
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} is {value!r:.40}. {suggest(str(value), choices)}")
+    return value

@@ -14,6 +14,7 @@ from tokmote.grammar.writer import write_image
 from tokmote.regex import syntax
 from tokmote.regex.dialects import ASCII_SPACE
 from tokmote.support.errors import InputError
+from tokmote.support.values import one_of
 from tokmote.toolcalls.formats import Format, calls_close_reasoning, find_format
 from tokmote.toolcalls.rules import call_rules
 from tokmote.toolcalls.tool_list import choose_tools, read_tools
@@ -51,7 +52,11 @@ def compile_tools(
     policy: object,
     budget: object,
     ignore: object,
+    key_order: object,
+    spacing: object,
 ) -> bytes:
+    one_of("key_order", key_order, ("schema",))
+    one_of("spacing", spacing, ("free",))
     contents, layout = contents_of(vocab), find_format(format_name)
     schemas, required = choose_tools(read_tools(tools), tool_choice)
     interruptible = calls_close_reasoning(layout, policy) and bool(schemas)

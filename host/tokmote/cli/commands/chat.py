@@ -90,6 +90,8 @@ def chat(
     parallel: constraints.ParallelOption = False,
     reasoning: constraints.ReasoningOption = None,
     reasoning_budget: constraints.BudgetOption = None,
+    key_order: constraints.KeyOrderOption = None,
+    spacing: constraints.SpacingOption = None,
     ignore: constraints.IgnoreOption = None,
     thinking: Annotated[
         bool | None, typer.Option("--thinking/--no-thinking", help="Set enable_thinking.")
@@ -114,6 +116,8 @@ def chat(
         parallel=parallel,
         reasoning=reasoning,
         reasoning_budget=reasoning_budget,
+        key_order=key_order,
+        spacing=spacing,
         ignore=ignore,
     )
     recipe = constraints.one_recipe(grammar, schema, tools, options)

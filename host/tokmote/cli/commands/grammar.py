@@ -102,6 +102,8 @@ def grammar(
     parallel: constraints.ParallelOption = False,
     reasoning: constraints.ReasoningOption = None,
     reasoning_budget: constraints.BudgetOption = None,
+    key_order: constraints.KeyOrderOption = None,
+    spacing: constraints.SpacingOption = None,
     nesting: Annotated[
         int, typer.Option(min=1, max=4096, help="The depth to allow a recursive grammar.")
     ] = DEFAULT_NESTING,
@@ -120,6 +122,8 @@ def grammar(
         parallel=parallel,
         reasoning=reasoning,
         reasoning_budget=reasoning_budget,
+        key_order=key_order,
+        spacing=spacing,
     )
     recipe, text = Recipe.from_file(source, None, options), _text_to_check(check, check_file)
     packed = load_vocab(vocab)

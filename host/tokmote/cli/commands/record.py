@@ -111,6 +111,8 @@ def record(
     parallel: constraints.ParallelOption = False,
     reasoning: constraints.ReasoningOption = None,
     reasoning_budget: constraints.BudgetOption = None,
+    key_order: constraints.KeyOrderOption = None,
+    spacing: constraints.SpacingOption = None,
     ignore: constraints.IgnoreOption = None,
     seed: constraints.SeedOption = None,
     temp: constraints.TempOption = None,
@@ -137,6 +139,8 @@ def record(
         parallel=parallel,
         reasoning=reasoning,
         reasoning_budget=reasoning_budget,
+        key_order=key_order,
+        spacing=spacing,
         ignore=ignore,
     )
     prompts = [constraints.valid_text(text) for text in prompt or ()]
