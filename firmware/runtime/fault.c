@@ -1,7 +1,6 @@
 /* Reports a processor fault to the host. It trusts none of the server's state. */
 #include "../server/slip.h"
 #include "runtime.h"
-#include "tokmote/protocol.h"
 
 static void send(tkm_slip_writer *writer) {
     uint8_t bytes[16];

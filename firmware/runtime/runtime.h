@@ -5,7 +5,7 @@
 #include "board.h"
 
 /* From sections.ld. */
-extern const uint8_t board_images_start[], board_images_end[];
+extern const uint32_t board_images_start[], board_images_end[];
 extern uint32_t image_stack_bottom[], image_stack_top[];
 
 /* From the processor family's folder. */

@@ -9,7 +9,7 @@ typedef struct {
 
 static bool open_page(const tkm_server *server, tkm_request *request, id_page *page) {
     tkm_token first = tkm_get_word(&request->in);
-    *page = (id_page){(tkm_token *)server->scratch, server->config.limits.few_ids, 0, first};
+    *page = (id_page){server->scratch, server->config.limits.few_ids, 0, first};
     return tkm_input_is_spent(&request->in);
 }
 

@@ -3,6 +3,8 @@
 
 #define MAX_BOARD_NAME 64u
 
+TKM_STATIC_ASSERT(sizeof(tkm_limits) == 9 * sizeof(uint32_t), limits_are_the_greetings_nine_words);
+
 static tkm_status reset(tkm_server *server) {
     server->instructions = 0;
     if (server->vocab_status != TKM_OK) {

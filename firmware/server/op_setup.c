@@ -13,7 +13,8 @@ static tkm_status gather(tkm_server *server, const tkm_request *request, tkm_job
     if (request->in.left > server->config.limits.scratch_size - server->work.uploaded) {
         return TKM_ERR_SPACE;
     }
-    memcpy(server->scratch + server->work.uploaded, request->in.at, request->in.left);
+    uint8_t *upload = server->scratch;
+    memcpy(upload + server->work.uploaded, request->in.at, request->in.left);
     server->work.uploaded += request->in.left;
     if (!request->last) {
         server->job = job;
@@ -61,6 +62,8 @@ tkm_status tkm_server_reset(tkm_server *server) {
     return apply(server, &defaults);
 }
 
+TKM_STATIC_ASSERT(sizeof(tkm_bias) == 2 * sizeof(uint32_t), bias_is_as_large_as_a_setting);
+
 static tkm_status read_setting(tkm_input *in, settings *wanted, tkm_bias *biases) {
     uint32_t key = tkm_get_word(in);
     uint32_t value = tkm_get_word(in);
@@ -69,7 +72,7 @@ static tkm_status read_setting(tkm_input *in, settings *wanted, tkm_bias *biases
     }
     if (key >= TKM_SET_BIAS) {
         tkm_bias bias = {key - TKM_SET_BIAS, tkm_float_from_bits(value)};
-        biases[wanted->sampler.bias_count++] = bias;
+        memcpy(&biases[wanted->sampler.bias_count++], &bias, sizeof bias);
     } else if (key == TKM_SET_DRY_SEQUENCE_BREAKERS) {
         wanted->sampler.dry_breakers = (tkm_bytes){in->at, in->left};
         in->left = 0;
@@ -89,7 +92,7 @@ tkm_status tkm_op_set_sampler(tkm_server *server, tkm_request *request) {
         return status;
     }
     /* A bias is as large as the entry that it comes from, so the list can overwrite the upload. */
-    tkm_bias *biases = (tkm_bias *)server->scratch;
+    tkm_bias *biases = server->scratch;
     settings wanted = default_settings(server);
     wanted.sampler.biases = biases;
     tkm_input in = {server->scratch, server->work.uploaded, false};

@@ -6,7 +6,7 @@
 
 static tkm_status encode(tkm_encoder *encoder, tkm_request *request) {
     uint32_t *counts = tkm_reserve(&request->out, 2 * sizeof(uint32_t));
-    tkm_token *ids = (tkm_token *)request->out.at;
+    tkm_token *ids = tkm_reserve(&request->out, 0);
     size_t room = request->out.left / sizeof *ids;
     tkm_progress fed = {0, 0};
     tkm_progress flushed = {0, 0};

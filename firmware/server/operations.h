@@ -3,7 +3,17 @@
 #define TKM_OPERATIONS_H
 
 #include "payload.h"
-#include "server.h"
+#include "slip.h"
+
+/* What the scratch area holds between requests, and so which member of server->work is live. */
+typedef enum {
+    TKM_JOB_NONE,
+    TKM_JOB_TEXT,
+    TKM_JOB_ROW,
+    TKM_JOB_CHOICE,
+    TKM_JOB_SAMPLER_UPLOAD,
+    TKM_JOB_GRAMMAR_UPLOAD
+} tkm_job;
 
 typedef struct {
     bool first, last;

@@ -1,4 +1,5 @@
-/* Reads and writes the fields of a payload, which starts on a 4-byte boundary. */
+/* Reads and writes the fields of a payload. A payload lies in the work area, which is an array of
+ * uint32_t, and starts on one of its words. So it may be accessed as bytes or as whole words. */
 #ifndef TKM_PAYLOAD_H
 #define TKM_PAYLOAD_H
 

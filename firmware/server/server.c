@@ -1,43 +1,6 @@
 /* Sessions, sequence numbers and dispatch. */
 #include "operations.h"
 
-size_t tkm_server_size(const tkm_limits *limits) {
-    return TKM_SERVER_SIZE(limits->frame_size, limits->scratch_size, limits->grammar_size,
-                           limits->sampler_size, limits->nesting, limits->alternatives,
-                           limits->lookback);
-}
-
-static bool are_consistent(const tkm_limits *limits) {
-    return (limits->frame_size | limits->scratch_size | limits->grammar_size |
-            limits->sampler_size) %
-                   4 ==
-               0 &&
-           limits->frame_size >= TKM_MIN_FRAME_SIZE && limits->top_k > 0 && limits->few_ids > 0 &&
-           limits->scratch_size >= limits->grammar_size &&
-           limits->scratch_size >= TKM_ROW_WORK_SIZE(limits->top_k, limits->few_ids);
-}
-
-tkm_server *tkm_server_start(const tkm_server_config *config, void *memory, size_t size) {
-    const tkm_limits *limits = &config->limits;
-    if (!are_consistent(limits) || size < tkm_server_size(limits)) {
-        return NULL;
-    }
-    tkm_server *server = memset(memory, 0, sizeof(tkm_server));
-    server->config = *config;
-
-    tkm_output unused = {(uint8_t *)(server + 1), size - sizeof *server};
-    server->reader.buffer = tkm_reserve(&unused, limits->frame_size);
-    server->reader.capacity = limits->frame_size;
-    server->writer.buffer = tkm_reserve(&unused, limits->frame_size);
-    server->scratch = tkm_reserve(&unused, limits->scratch_size);
-    server->grammar_image = tkm_reserve(&unused, limits->grammar_size);
-    server->sampler_work = tkm_reserve(&unused, limits->sampler_size);
-    server->matcher_work = unused.at;
-
-    server->vocab_status = tkm_vocab_open(&server->vocab, config->images, config->images_size);
-    return server;
-}
-
 static tkm_status dispatch(tkm_server *server, uint32_t opcode, tkm_request *request) {
     if (opcode != TKM_OP_HELLO && server->vocab_status != TKM_OK) {
         return server->vocab_status;
@@ -116,27 +79,28 @@ static uint32_t state_digest(const tkm_server *server) {
 }
 
 static void serve(tkm_server *server, const tkm_request_header *header, size_t payload_size) {
-    tkm_reply_header *reply = (tkm_reply_header *)server->writer.buffer;
-    size_t room = server->config.limits.frame_size - sizeof *reply - TKM_FRAME_CRC_SIZE;
+    tkm_reply_header reply;
+    size_t room = server->config.limits.frame_size - sizeof reply - TKM_FRAME_CRC_SIZE;
     tkm_request request = {
         .first = (header->flags & TKM_FRAME_FIRST) != 0,
         .last = (header->flags & TKM_FRAME_LAST) != 0,
         .options = header->options,
-        .job = server->job,
-        .in = {(const uint8_t *)(header + 1), payload_size, false},
-        .out = {(uint8_t *)(reply + 1), room},
+        .job = (tkm_job)server->job,
+        .in = {server->reader.buffer + sizeof *header, payload_size, false},
+        .out = {server->writer.buffer + sizeof reply, room},
     };
     tkm_status status =
         server->session == 0 ? TKM_ERR_NO_SESSION : perform(server, header, &request);
-    *reply = (tkm_reply_header){
+    reply = (tkm_reply_header){
         .opcode = header->opcode,
         .status = (uint8_t)status,
         .sequence = header->sequence,
         .session = header->session,
         .digest = state_digest(server),
     };
+    memcpy(server->writer.buffer, &reply, sizeof reply);
     size_t used = status >= TKM_ERR_ARGUMENT ? 0 : room - request.out.left;
-    tkm_slip_seal(&server->writer, sizeof *reply + used);
+    tkm_slip_seal(&server->writer, sizeof reply + used);
 }
 
 /* A greeting that would be refused must not open a session, whose state it would not set up. */
@@ -162,9 +126,10 @@ static void handle(tkm_server *server, const tkm_request_header *header, size_t 
 size_t tkm_server_receive(tkm_server *server, const uint8_t *bytes, size_t count) {
     size_t size = 0;
     size_t taken = tkm_slip_read(&server->reader, bytes, count, &size);
-    if (size >= sizeof(tkm_request_header)) {
-        handle(server, (const tkm_request_header *)server->reader.buffer,
-               size - sizeof(tkm_request_header));
+    tkm_request_header header;
+    if (size >= sizeof header) {
+        memcpy(&header, server->reader.buffer, sizeof header);
+        handle(server, &header, size - sizeof header);
     }
     return taken;
 }

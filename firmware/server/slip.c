@@ -12,17 +12,17 @@
 
 static size_t end_frame(tkm_slip_reader *reader) {
     size_t size = reader->size;
-    bool intact = !reader->spoiled && !reader->escaped && size > TKM_FRAME_CRC_SIZE &&
+    bool intact = !reader->damaged && !reader->escaped && size > TKM_FRAME_CRC_SIZE &&
                   tkm_crc32(reader->buffer, size) == CRC_RESIDUE;
     reader->size = 0;
-    reader->escaped = reader->spoiled = false;
+    reader->escaped = reader->damaged = false;
     return intact ? size - TKM_FRAME_CRC_SIZE : 0;
 }
 
 static void store(tkm_slip_reader *reader, uint8_t byte) {
     if (reader->escaped) {
         reader->escaped = false;
-        reader->spoiled |= byte != ESCAPED_DELIMITER && byte != ESCAPED_ESCAPE;
+        reader->damaged |= byte != ESCAPED_DELIMITER && byte != ESCAPED_ESCAPE;
         byte = byte == ESCAPED_DELIMITER ? DELIMITER : ESCAPE;
     } else if (byte == ESCAPE) {
         reader->escaped = true;
@@ -31,7 +31,7 @@ static void store(tkm_slip_reader *reader, uint8_t byte) {
     if (reader->size < reader->capacity) {
         reader->buffer[reader->size++] = byte;
     } else {
-        reader->spoiled = true;
+        reader->damaged = true;
     }
 }
 
@@ -54,30 +54,40 @@ size_t tkm_slip_read(tkm_slip_reader *reader, const uint8_t *bytes, size_t count
 void tkm_slip_seal(tkm_slip_writer *writer, size_t message_size) {
     uint32_t crc = tkm_crc32(writer->buffer, message_size);
     memcpy(writer->buffer + message_size, &crc, sizeof crc);
-    writer->size = message_size + sizeof crc;
-    writer->sent = 0;
+    *writer = (tkm_slip_writer){.buffer = writer->buffer, .size = message_size + sizeof crc};
+}
+
+/* `sent` counts the buffer's bytes and the two delimiters, but no escapes. */
+static bool is_sent(const tkm_slip_writer *writer) {
+    return writer->size == 0 || writer->sent == writer->size + 2;
 }
 
 void tkm_slip_rewind(tkm_slip_writer *writer) {
-    if (writer->sent == writer->size + 2) {
+    if (is_sent(writer)) {
         writer->sent = 0;
     }
 }
 
-size_t tkm_slip_write(tkm_slip_writer *writer, uint8_t *out, size_t capacity) {
-    size_t count = 0;
-    for (; writer->size > 0 && writer->sent < writer->size + 2 && count + 2 <= capacity;
-         writer->sent++) {
-        if (writer->sent == 0 || writer->sent > writer->size) {
-            out[count++] = DELIMITER;
-            continue;
-        }
-        uint8_t byte = writer->buffer[writer->sent - 1];
+static uint8_t next_byte(tkm_slip_writer *writer) {
+    uint8_t byte = DELIMITER;
+    if (writer->sent > 0 && writer->sent <= writer->size) {
+        byte = writer->buffer[writer->sent - 1];
         if (byte == DELIMITER || byte == ESCAPE) {
-            out[count++] = ESCAPE;
+            writer->escaped = !writer->escaped;
+            if (writer->escaped) {
+                return ESCAPE;
+            }
             byte = byte == DELIMITER ? ESCAPED_DELIMITER : ESCAPED_ESCAPE;
         }
-        out[count++] = byte;
+    }
+    writer->sent++;
+    return byte;
+}
+
+size_t tkm_slip_write(tkm_slip_writer *writer, uint8_t *out, size_t capacity) {
+    size_t count = 0;
+    while (count < capacity && !is_sent(writer)) {
+        out[count++] = next_byte(writer);
     }
     return count;
 }

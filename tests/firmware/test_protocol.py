@@ -1,7 +1,6 @@
 """The server, as a second client written from docs/protocol.md would meet it."""
 
 import random
-import re
 import struct
 import zlib
 
@@ -10,7 +9,8 @@ import pytest
 
 import tokmote
 from tests.support import vocabs
-from tests.support.core import header_text
+from tests.support.core import lib
+from tests.support.frames import ACCEPT, HELLO, PRIME, SAMPLE, SESSION, SET_GRAMMAR, ask, request
 from tokmote.device.channel import PortChannel
 from tokmote.device.client import Client
 from tokmote.device.reference import HOST_LIMITS, ReferencePort, host_client
@@ -18,25 +18,6 @@ from tokmote.device.rows import Row
 from tokmote.formats import protocol
 from tokmote.formats.options import OPTIONS
 from tokmote.vocab.source import Attribute
-
-HELLO, SAMPLE, ACCEPT, SET_GRAMMAR, PRIME = 1, 4, 5, 7, 8
-SESSION = 0xC0DBC0DB  # every byte of it needs escaping
-
-
-def request(opcode, sequence, payload=b"", flags=3, session=SESSION, options=0):
-    message = struct.pack("<BBHII", opcode, flags, options, sequence, session) + payload
-    message += struct.pack("<I", zlib.crc32(message))
-    return b"\xc0" + message.replace(b"\xdb", b"\xdb\xdd").replace(b"\xc0", b"\xdb\xdc") + b"\xc0"
-
-
-def ask(port, frame):
-    """The reply's message without its CRC, or None."""
-    port.write(frame)
-    if not (data := port.read()):
-        return None
-    message = data.strip(b"\xc0").replace(b"\xdb\xdc", b"\xc0").replace(b"\xdb\xdd", b"\xdb")
-    assert struct.pack("<I", zlib.crc32(message[:-4])) == message[-4:]
-    return message[:-4]
 
 
 def status_and_digest(reply):
@@ -154,5 +135,4 @@ def test_frames_of_256_bytes_give_the_same_results_and_digests(spm):
     ],
 )
 def test_python_and_c_agree_on_constants(prefix, python):
-    defined = dict(re.findall(r"(TKM_\w+) +(?:= )?(0x[0-9A-F]+|[0-9]+)", header_text()))
-    assert {name: int(defined[prefix + name], 0) for name in python} == dict(python)
+    assert {name: getattr(lib, prefix + name) for name in python} == dict(python)

@@ -8,27 +8,28 @@ static uint32_t count_nothing(void) {
 }
 
 tkm_server *fuzz_server(void) {
-    static tkm_server *server;
-    static void *started;
+    static tkm_server server;
+    static tkm_server started;
+    static void *work;
     static size_t size;
-    if (server == NULL) {
+    if (work == NULL) {
         tkm_bytes images = fuzz_fixture("images", 0);
         const tkm_server_config config = {
             .limits = {FUZZ_FRAME_SIZE, 1024, 1024, 3072, 48, 64, 8, 6, 16},
+            .vocab = {images.data, images.size},
             .board = "fuzz",
-            .images = images.data,
-            .images_size = images.size,
             .meter_start = start_counting,
             .meter_stop = count_nothing,
             .stack_used = count_nothing,
         };
-        size = tkm_server_size(&config.limits);
-        server = tkm_server_start(&config, calloc(size, 1), size);
-        started = malloc(size);
-        REQUIRE(server != NULL && started != NULL);
-        memcpy(started, server, size);
+        size = tkm_server_work_size(&config.limits);
+        work = malloc(size);
+        REQUIRE(work != NULL && tkm_server_init(&server, &config, work, size) == TKM_OK);
+        started = server;
     }
-    return memcpy(server, started, size);
+    memset(work, 0, size);
+    server = started;
+    return &server;
 }
 
 tkm_reply_header fuzz_exchange(tkm_server *server, tkm_bytes bytes) {

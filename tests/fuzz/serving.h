@@ -2,7 +2,7 @@
 #ifndef FUZZ_SERVING_H
 #define FUZZ_SERVING_H
 
-#include "../../firmware/server/server.h"
+#include "../../firmware/server/slip.h"
 #include "fuzz.h"
 
 #define FUZZ_FRAME_SIZE TKM_MIN_FRAME_SIZE

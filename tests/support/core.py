@@ -1,28 +1,8 @@
 """The C library itself, as a firmware author sees it through the public headers."""
 
-import re
-import subprocess
+from tokmote.device.library import load_library
 
-import cffi
-
-from tokmote.boards.board import FIRMWARE
-from tokmote.toolchain.build import build_reference
-
-_HEADERS = ("types", "vocab", "tokenizer", "sampler", "grammar", "turn", "protocol")
-
-
-def header_text():
-    return "".join((FIRMWARE / "include" / "tokmote" / f"{h}.h").read_text() for h in _HEADERS)
-
-
-def _declarations():
-    source = re.sub(r"#include .*", "", header_text())
-    return subprocess.check_output(["cc", "-E", "-P", "-"], input=source, text=True)
-
-
-ffi = cffi.FFI()
-ffi.cdef(_declarations() + "float tkm_exp(float x); float tkm_log(float x);")
-lib = ffi.dlopen(str(build_reference()))
+ffi, lib = load_library()
 
 
 def work_area(size):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class Limits(NamedTuple):
-    """tkm_limits of firmware/server/server.h, in the same order."""
+    """tkm_limits of tokmote/server.h, in the same order."""
 
     frame_size: int
     scratch_size: int

@@ -2,13 +2,14 @@
 
 import random
 
+import cffi
 import numpy as np
 import pytest
 
 import tokmote
 from tests.support import vocabs
-from tests.support.core import lib
 from tokmote.models.llama_sampler import LlamaSampler
+from tokmote.toolchain.build import build_reference
 
 
 def random_options(rng, popular):
@@ -103,15 +104,18 @@ def test_statistics_cover_the_finite_raw_logits(shape):
 
 
 @pytest.mark.parametrize(
-    ("ours", "exact", "inputs"),
+    ("name", "exact", "inputs"),
     [
-        (lib.tkm_exp, np.exp, -np.geomspace(1e-9, 110, 100_000)),
-        (lib.tkm_log, np.log, np.geomspace(1e-44, 3e38, 50_000)),
-        (lib.tkm_log, np.log, np.linspace(0.5, 2, 50_000)),
+        ("tkm_exp", np.exp, -np.geomspace(1e-9, 110, 100_000)),
+        ("tkm_log", np.log, np.geomspace(1e-44, 3e38, 50_000)),
+        ("tkm_log", np.log, np.linspace(0.5, 2, 50_000)),
     ],
     ids=["exp", "log", "log near 1"],
 )
-def test_exp_and_log_are_within_one_ulp(ours, exact, inputs):
+def test_exp_and_log_are_within_one_ulp(name, exact, inputs):
+    private = cffi.FFI()
+    private.cdef(f"float {name}(float x);")
+    ours = getattr(private.dlopen(str(build_reference())), name)
     inputs = inputs.astype(np.float32).astype(np.float64)
     expected = exact(inputs)
     errors = np.abs(np.array([ours(x) for x in inputs]) - expected)
