@@ -9,7 +9,8 @@ from pathlib import Path
 
 from tokmote.boards.board import FIRMWARE
 from tokmote.support.files import cache_folder, write_bytes
-from tokmote.toolchain.build import COMMON_FLAGS, compile_cached, library_sources
+from tokmote.toolchain.build import COMMON_FLAGS, library_sources
+from tokmote.toolchain.cache import Builder
 from tools.fuzz_inputs import make_inputs
 from tools.system import ROOT, announce
 
@@ -24,14 +25,13 @@ _SECONDS_FOR_ONE_INPUT = 10
 
 
 def build(name: str, flags: Sequence[str] = SANITIZED) -> Path:
-    common, folders = [*COMMON_FLAGS, "-g", *flags], [FIRMWARE, FUZZERS]
+    """Return the path of the fuzzer's program."""
+    common = [f"-I{FIRMWARE / 'include'}", *COMMON_FLAGS, "-g", *flags]
     shared = [*library_sources("host"), *sorted(FIRMWARE.glob("server/*.c"))]
     shared += [path for path in sorted(FUZZERS.glob("*.c")) if not path.stem.startswith("fuzz_")]
-    objects = [
-        str(compile_cached("clang", [*common, "-c", str(s)], folders, "part.o")) for s in shared
-    ]
-    main = str(FUZZERS / f"fuzz_{name}.c")
-    return compile_cached("clang", [*common, "-fsanitize=fuzzer", main, *objects], folders, name)
+    builder = Builder(["clang"], [ROOT])
+    objects = builder.compile([FUZZERS / f"fuzz_{name}.c", *shared], common)
+    return builder.link(objects, [*common, "-fsanitize=fuzzer"], name).path
 
 
 def run_fuzzer(program: Path, options: Sequence[str], corpus: Path | None = None) -> str:

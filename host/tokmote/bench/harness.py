@@ -10,13 +10,12 @@ import cffi
 import numpy as np
 import numpy.typing as npt
 
-from tokmote.boards.board import FIRMWARE
 from tokmote.models.llama_sampler import LlamaGrammar, LlamaSampler
 from tokmote.models.llama_vocab import LlamaVocab, llama_api
 from tokmote.support.errors import ProgramError
 from tokmote.support.files import read_text
 from tokmote.support.values import Logits
-from tokmote.toolchain.build import COMMON_FLAGS, compile_cached, library_sources
+from tokmote.toolchain.build import build_for_host
 from tokmote.vocab.vocab import Vocab
 
 SEED = 1
@@ -33,9 +32,8 @@ class Timed(NamedTuple):
 @functools.cache
 def _library() -> Any:
     _FFI.cdef(re.sub("(?m)^#.*", "", read_text(_HERE / "harness.h")))
-    sources = map(str, [_HERE / "harness.c", *library_sources("host")])
-    arguments = [*COMMON_FLAGS, "-O2", "-shared", "-fPIC", "-fno-semantic-interposition", *sources]
-    return _FFI.dlopen(str(compile_cached("cc", arguments, [FIRMWARE, _HERE], "harness.so")))
+    path = build_for_host([_HERE / "harness.c"], "harness.so", ["-fno-semantic-interposition"])
+    return _FFI.dlopen(str(path))
 
 
 class Harness:

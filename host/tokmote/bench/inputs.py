@@ -14,7 +14,7 @@ from tokmote.replay.cases import BUNDLED, Case, assemble
 from tokmote.replay.suite import read_suite
 from tokmote.sources.downloads import LLAMA_CPP_VERSION, llama_cpp_sdist
 from tokmote.sources.vocabularies import find_source, load_vocab
-from tokmote.support.files import cache_folder, read_bytes, read_text, write_bytes
+from tokmote.support.files import cache_folder, cached_file, read_bytes, read_text, write_bytes
 from tokmote.vocab.pack import read_source
 from tokmote.vocab.vocab import Vocab
 from tokmote.vocab.writer import write_image
@@ -48,9 +48,7 @@ def _gather_text() -> bytes:
 def sample_text() -> bytes:
     """Half English paragraphs from llama.cpp's documents, and half C++ and Python."""
     path = cache_folder() / "downloads" / f"bench-text-{LLAMA_CPP_VERSION}.txt"
-    if not path.exists():
-        write_bytes(path, _gather_text())
-    return read_bytes(path)
+    return read_bytes(cached_file(path, lambda path: write_bytes(path, _gather_text())))
 
 
 @dataclass(frozen=True)

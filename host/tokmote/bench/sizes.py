@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from tokmote.bench import inputs
 from tokmote.bench.figure import Figure
 from tokmote.boards.board import DEFAULT_BOARD, FIRMWARE, load_board
-from tokmote.toolchain.build import COMMON_FLAGS, compile_cached, library_sources
+from tokmote.toolchain.build import COMMON_FLAGS, library_sources
+from tokmote.toolchain.cache import Builder
 from tokmote.toolchain.compilers import DEFAULT_TOOLCHAIN
 from tokmote.toolchain.elf import measure
 
@@ -22,9 +23,10 @@ _IMAGE_TARGETS = {
 def _core_size() -> int:
     """Every function and constant of the core and its kernel, whether or not it is called."""
     board, toolchain = load_board(DEFAULT_BOARD), DEFAULT_TOOLCHAIN
-    flags = [*COMMON_FLAGS, *toolchain.compile_flags(board), "-r", "-nostdlib"]
-    arguments = [*flags, *map(str, library_sources(board.kernel))]
-    return measure(compile_cached(toolchain.program(board), arguments, [FIRMWARE], "core.o")).text
+    flags = [f"-I{FIRMWARE / 'include'}", *COMMON_FLAGS, *toolchain.compile_flags(board)]
+    builder = Builder([toolchain.program(board)], [FIRMWARE])
+    objects = builder.compile(library_sources(board.kernel), flags)
+    return measure(builder.link(objects, [*flags, "-r", "-nostdlib"], "core.o").path).text
 
 
 def measure_sizes() -> Iterator[Figure]:

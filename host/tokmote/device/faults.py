@@ -3,7 +3,7 @@
 import struct
 from pathlib import Path
 
-from tokmote.toolchain.build import find_build
+from tokmote.toolchain.cache import find_build
 from tokmote.toolchain.elf import Function, functions
 
 _REPORT = struct.Struct("<IIII")  # program counter, return address, cause, build id

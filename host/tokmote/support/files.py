@@ -5,7 +5,7 @@ import hashlib
 import json
 import os
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import platformdirs
@@ -16,6 +16,7 @@ StrPath = str | os.PathLike[str]
 
 _MAX_FILE_SIZE = 256 << 20
 _MAX_TEXT_SIZE = 8 << 20
+_DIGEST_DIGITS = 20
 
 
 def as_path(path: StrPath) -> Path:
@@ -103,9 +104,30 @@ def cache_folder() -> Path:
     return Path(os.environ.get("TOKMOTE_CACHE") or platformdirs.user_cache_dir("tokmote")).resolve()
 
 
+def checksum(path: StrPath) -> str:
+    """Return a short SHA-256 of the file, or "" if it cannot be read."""
+    try:
+        with Path(path).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:_DIGEST_DIGITS]
+    except OSError:
+        return ""
+
+
+def cached_file(path: Path, write: Callable[[Path], object]) -> Path:
+    """Return `path`, a file in the cache. If it is missing or damaged, `write` makes it first."""
+
+    def stamp() -> Path:
+        return path.with_name(f"{path.name}.{checksum(path)}.ok")
+
+    if not stamp().exists():
+        write(path)
+        write_bytes(stamp(), b"")
+    return path
+
+
 def fingerprint(files: Iterable[Path], *settings: str) -> str:
     """A cache key that changes with the contents of `files` or with any of `settings`."""
     digest = hashlib.sha256(json.dumps(settings).encode())
     for path in sorted(files):
         digest.update(hashlib.sha256(read_bytes(path)).digest())
-    return digest.hexdigest()[:20]
+    return digest.hexdigest()[:_DIGEST_DIGITS]

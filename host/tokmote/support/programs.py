@@ -1,11 +1,12 @@
 """Finds and runs the programs that tokmote needs."""
 
 import os
+import shlex
 import shutil
 import subprocess
 from collections.abc import Sequence
 
-from tokmote.support.errors import ProgramError
+from tokmote.support.errors import InputError, ProgramError
 
 _DEBIAN_PACKAGES = {
     "arm-none-eabi-gcc": "gcc-arm-none-eabi",
@@ -20,6 +21,9 @@ _DEBIAN_PACKAGES = {
 
 
 def how_to_install(name: str) -> str:
+    """Return the end of a sentence that says how to get the program."""
+    if " " in name:
+        return "correct the command, or install the programs that it names"
     if name == "pyocd":
         return "with pip: pip install pyocd"
     return f"on Debian or Ubuntu: apt install {_DEBIAN_PACKAGES.get(name, name)}"
@@ -30,6 +34,16 @@ def find_program(name: str) -> str:
     if path is None:
         raise ProgramError(f"{name} is not on the PATH. Install it; {how_to_install(name)}")
     return path
+
+
+def host_compiler() -> list[str]:
+    """Return the command that compiles for this machine: the words of $CC, or else cc."""
+    try:
+        return shlex.split(os.environ.get("CC", "")) or ["cc"]
+    except ValueError as error:
+        raise InputError(
+            f"$CC is {os.environ['CC']!r}, which is not a command: {error}. Correct it or unset it."
+        ) from None
 
 
 def run_program(name: str, arguments: Sequence[str]) -> str:

@@ -1,18 +1,17 @@
-"""Builds the firmware and the host reference. Both are cached by what goes into them."""
+"""Builds the firmware and the host reference: their sources, their flags and their errors."""
 
 import enum
-import os
-import platform
+import functools
 import re
-import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from tokmote.boards.architectures import ARCHITECTURES
 from tokmote.boards.board import FIRMWARE, Board
 from tokmote.support.errors import InputError, ProgramError
-from tokmote.support.files import cache_folder, fingerprint, replacing
-from tokmote.support.programs import run_program
+from tokmote.support.files import read_bytes
+from tokmote.support.programs import host_compiler
+from tokmote.toolchain.cache import Builder, Output
 from tokmote.toolchain.compilers import DEFAULT_TOOLCHAIN, Toolchain
 from tokmote.toolchain.elf import functions, open_elf
 
@@ -20,10 +19,11 @@ from tokmote.toolchain.elf import functions, open_elf
 # or reorder accesses to the work areas that hold different types at different times.
 COMMON_FLAGS = ("-std=c99", "-Wall", "-Wextra", "-ffp-contract=off", "-fno-strict-aliasing")
 
-# So that the linker drops what is not called, and keeps what the stack analysis reads.
-TRIMMING_FLAGS = ("-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections,--emit-relocs")
+# With these the linker drops what is not called, and keeps what the stack analysis reads.
+SECTION_FLAGS = ("-ffunction-sections", "-fdata-sections")
+TRIMMING_FLAG = "-Wl,--gc-sections,--emit-relocs"
 
-_BUILD_ID_DIGITS = 8
+_BUILD_ID_MACRO = "BOARD_BUILD_ID"
 _OVERFLOW = re.compile(r"region .(\w+). overflowed by (\d+) byte")
 
 
@@ -73,38 +73,6 @@ def board_flags(board: Board, root: Path = FIRMWARE) -> list[str]:
     ]
 
 
-def compile_cached(
-    compiler: str, arguments: Sequence[str], folders: Sequence[Path], name: str
-) -> Path:
-    """`folders` hold every file that is read. The first is the tree of C sources."""
-    root = folders[0]
-    inputs = {
-        path
-        for folder in folders
-        for path in folder.rglob("*")
-        if path.suffix in (".c", ".h", ".ld") and path.is_file()
-    }
-    places = re.compile("|".join(re.escape(str(folder)) for folder in folders))
-    settings = [places.sub("", argument) for argument in arguments]
-    key = fingerprint(inputs, platform.machine(), run_program(compiler, ["--version"]), *settings)
-    output = cache_folder() / "builds" / key / name
-    if not output.exists():
-        flags = [f"-I{root / 'include'}", f"-DBOARD_BUILD_ID=0x{key[:_BUILD_ID_DIGITS]}u"]
-        with replacing(output) as draft:
-            run_program(compiler, [*flags, *arguments, "-o", str(draft)])
-    return output
-
-
-def build_id_of(built: Path) -> int:
-    """What the firmware reports, given the path that building it returned."""
-    return int(built.parent.name[:_BUILD_ID_DIGITS], 16)
-
-
-def find_build(build_id: int) -> Path | None:
-    """The ELF file of the firmware that reports this id, if it was built here."""
-    return next(cache_folder().glob(f"builds/{build_id:0{_BUILD_ID_DIGITS}x}*/*.elf"), None)
-
-
 def _overflow_advice(board: Board, region: str, excess: int) -> str:
     if region != "RAM":
         return (
@@ -130,6 +98,37 @@ def _overflow_advice(board: Board, region: str, excess: int) -> str:
     )
 
 
+def firmware_flags(board: Board, toolchain: Toolchain, root: Path = FIRMWARE) -> list[str]:
+    """Return the flags that compile a source for the board, with a build id of 0."""
+    return [
+        f"-I{root / 'include'}",
+        *COMMON_FLAGS,
+        *toolchain.compile_flags(board),
+        *board_flags(board, root),
+        *("-g", *SECTION_FLAGS, f"-D{_BUILD_ID_MACRO}=0u"),
+    ]
+
+
+def _link_with_build_id(
+    builder: Builder,
+    sources: Sequence[Path],
+    flags: Sequence[str],
+    link: Callable[..., Output],
+) -> Path:
+    """Build once to learn every input, and again with the id that follows from those inputs.
+
+    Only the sources that use the id are compiled twice.
+    """
+    objects = dict(zip(sources, builder.compile(sources, flags), strict=True))
+    build_id = link(list(objects.values())).build_id
+    inputs = {path for each in objects.values() for path in each.inputs}
+    mentions = {path for path in inputs if _BUILD_ID_MACRO.encode() in read_bytes(path)}
+    users = [source for source, each in objects.items() if mentions.intersection(each.inputs)]
+    with_id = [*flags, f"-U{_BUILD_ID_MACRO}", f"-D{_BUILD_ID_MACRO}={build_id:#010x}u"]
+    objects.update(zip(users, builder.compile(users, with_id), strict=True))
+    return link(list(objects.values()), build_id=build_id).path
+
+
 def build_firmware(
     board: Board,
     link: Link,
@@ -138,20 +137,19 @@ def build_firmware(
     toolchain: Toolchain = DEFAULT_TOOLCHAIN,
 ) -> Path:
     """Return the path of the ELF file. `root` is the tree of C sources."""
-    arguments = [
-        *COMMON_FLAGS,
-        *toolchain.compile_flags(board),
-        *board_flags(board, root),
-        *("-g", *TRIMMING_FLAGS),
-        *extra_flags,
-        *map(str, firmware_sources(board, link, root)),
+    flags = [*firmware_flags(board, toolchain, root), *extra_flags]
+    link_flags = [
+        *flags,
         *toolchain.link_flags(board),
+        TRIMMING_FLAG,
         f"-Wl,--defsym=BOARD_STACK_SIZE={board.stack_size}",
-        *("-L", str(root / "runtime"), "-T", str(board.folder / "memory.ld")),
+        *("-L", str(root / "runtime")),
     ]
-    name = f"{board.name}-{link}.elf"
+    builder = Builder([toolchain.program(board)], [root, board.folder])
+    name, script = f"{board.name}-{link}.elf", board.folder / "memory.ld"
+    linker = functools.partial(builder.link, flags=link_flags, name=name, script=script)
     try:
-        return compile_cached(toolchain.program(board), arguments, [root, board.folder], name)
+        return _link_with_build_id(builder, firmware_sources(board, link, root), flags, linker)
     except ProgramError as error:
         overflows = _OVERFLOW.findall(str(error))
         if not overflows:
@@ -179,16 +177,14 @@ def require_built_for(elf: Path, board: Board, link: Link) -> None:
         )
 
 
-def host_compiler() -> list[str]:
-    return shlex.split(os.environ.get("CC", "")) or ["cc"]
-
-
-def build_for_host(sources: Iterable[Path], name: str) -> Path:
+def build_for_host(sources: Iterable[Path], name: str, extra_flags: Sequence[str] = ()) -> Path:
     """Return the path of a shared library of the core and `sources`, built with $CC."""
-    compiler, *user_flags = host_compiler()
-    files = map(str, [*library_sources("host"), *sources])
-    arguments = [*COMMON_FLAGS, "-O2", "-shared", "-fPIC", *user_flags, *files]
-    return compile_cached(compiler, arguments, [FIRMWARE], name)
+    compiler = host_compiler()
+    level = [] if any(word.startswith("-O") for word in compiler) else ["-O2"]
+    flags = [f"-I{FIRMWARE / 'include'}", *COMMON_FLAGS, *level, "-fPIC", *extra_flags]
+    builder = Builder(compiler, [FIRMWARE.parent])
+    objects = builder.compile([*library_sources("host"), *sources], flags)
+    return builder.link(objects, [*flags, "-shared"], name).path
 
 
 def build_reference() -> Path:

@@ -8,14 +8,13 @@ from tokmote.boards.board import FIRMWARE, Board
 from tokmote.support.errors import InputError
 from tokmote.support.files import read_text
 from tokmote.toolchain.build import (
-    COMMON_FLAGS,
-    TRIMMING_FLAGS,
+    TRIMMING_FLAG,
     Link,
-    board_flags,
     build_firmware,
-    compile_cached,
+    firmware_flags,
     library_sources,
 )
+from tokmote.toolchain.cache import Builder
 from tokmote.toolchain.compilers import DEFAULT_TOOLCHAIN, Toolchain
 from tokmote.toolchain.elf import measure
 from tokmote.toolchain.stack import CallGraph
@@ -46,19 +45,17 @@ def link_part(board: Board, part: str, toolchain: Toolchain = DEFAULT_TOOLCHAIN)
     """An ELF file of all that the part's functions reach, with memcpy and the like."""
     own = (FIRMWARE / "runtime" / "memory.c", Path(__file__).with_name("part_memory.c"))
     roots = [*_public_functions(part), f"{part}_memory"]
-    arguments = [
-        *COMMON_FLAGS,
-        *toolchain.compile_flags(board),
-        *board_flags(board),
-        *TRIMMING_FLAGS,
-        *map(str, [*library_sources(board.kernel), *own]),
+    flags = firmware_flags(board, toolchain)
+    link_flags = [
+        *flags,
         *toolchain.link_flags(board),
+        TRIMMING_FLAG,
         *(f"-Wl,--require-defined={name}" for name in roots),
         f"-Wl,--entry={roots[0]}",
     ]
-    return compile_cached(
-        toolchain.program(board), arguments, [FIRMWARE, Path(__file__).parent], f"{part}.elf"
-    )
+    builder = Builder([toolchain.program(board)], [FIRMWARE, Path(__file__).parent])
+    objects = builder.compile([*library_sources(board.kernel), *own], flags)
+    return builder.link(objects, link_flags, f"{part}.elf").path
 
 
 def part_footprint(board: Board, part: str, toolchain: Toolchain) -> Footprint:

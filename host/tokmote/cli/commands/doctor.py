@@ -1,3 +1,6 @@
+"""`tokmote doctor`: checks that the programs that tokmote runs are installed."""
+
+import shlex
 import shutil
 from typing import Annotated, NamedTuple
 
@@ -7,8 +10,7 @@ from tokmote.boards.board import Board, board_names, load_board
 from tokmote.boards.flashing import flashers_for
 from tokmote.cli.common import JsonOption, say, say_json, say_table
 from tokmote.support.errors import ProgramError
-from tokmote.support.programs import how_to_install
-from tokmote.toolchain.build import host_compiler
+from tokmote.support.programs import host_compiler, how_to_install, run_program
 
 
 class _Need(NamedTuple):
@@ -18,16 +20,16 @@ class _Need(NamedTuple):
 
 
 def _needs(boards: list[Board]) -> list[_Need]:
-    """A flashing tool is optional: it matters only to one who owns that board."""
+    """List the programs for these boards. A flasher is optional: only a real board needs one."""
     uses: dict[tuple[str, str, bool], list[str]] = {}
     for board in boards:
         uses.setdefault((board.compiler, "builds", True), []).append(board.name)
         if board.machine:
             uses.setdefault((board.emulator, "emulates", True), []).append(board.name)
-        for tool in flashers_for(board):
-            uses.setdefault((tool.value, "flashes", False), []).append(board.name)
+        for flasher in flashers_for(board):
+            uses.setdefault((flasher.value, "flashes", False), []).append(board.name)
     needs = [
-        _Need(host_compiler()[0], "builds the host reference", True),
+        _Need(shlex.join(host_compiler()), "builds the host reference", True),
         *(
             _Need(program, f"{verb} {', '.join(names)}", required)
             for (program, verb, required), names in uses.items()
@@ -37,15 +39,27 @@ def _needs(boards: list[Board]) -> list[_Need]:
     return sorted(needs, key=lambda need: not need.required)
 
 
+def _locate(program: str) -> str | None:
+    """Return the program's path. $CC may start with a wrapper, so it counts only if it runs."""
+    compiler = host_compiler()
+    if program != shlex.join(compiler):
+        return shutil.which(program)
+    try:
+        run_program(compiler[0], [*compiler[1:], "--version"])
+    except ProgramError:
+        return None
+    return shutil.which(compiler[0])
+
+
 def doctor(
     board: Annotated[
         str | None, typer.Option("--board", metavar="BOARD", help="Check for this board alone.")
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Check the tools, and say how to get what is missing."""
+    """Check the compilers, emulators and flashers, and say how to get what is missing."""
     needs = _needs([load_board(name) for name in ([board] if board else board_names())])
-    paths = {need.program: shutil.which(need.program) for need in needs}
+    paths = {need.program: _locate(need.program) for need in needs}
     missing = [need for need in needs if paths[need.program] is None]
     if as_json:
         facts = {

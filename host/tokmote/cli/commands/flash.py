@@ -22,7 +22,8 @@ from tokmote.device.verify import verify_flashed
 from tokmote.sources.vocabularies import load_vocab
 from tokmote.support.errors import InputError
 from tokmote.toolchain.artifacts import write_firmware_files, write_raw_files
-from tokmote.toolchain.build import Link, build_id_of
+from tokmote.toolchain.build import Link
+from tokmote.toolchain.cache import build_id_of
 from tokmote.toolchain.compilers import Compiler, Level, Toolchain
 from tokmote.toolchain.footprint import build_to_ship
 
