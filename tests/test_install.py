@@ -50,7 +50,7 @@ def test_an_installed_copy_builds_the_firmware_replays_and_exports(tmp_path, off
         return output_of(site / "bin" / "tokmote", *arguments, cwd=work, env=environment)
 
     assert "3/3 passed" in tokmote("replay", "suite.toml", "--on", "qemu-uart:hifive1")
-    (elf,) = (tmp_path / "cache").rglob("*.elf")
+    (elf,) = (tmp_path / "cache").glob("builds/*/*.elf")
     assert bytes(site / "tokmote" / "data" / "firmware") in elf.read_bytes()
     tokmote("build", "--export", "library", "--vocab", "vocab.tkv")
     assert (work / "library" / "LICENSE").read_bytes() == (ROOT / "LICENSE").read_bytes()
