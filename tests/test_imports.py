@@ -9,9 +9,10 @@ PACKAGE = Path(tokmote.__file__).parent
 
 LAYERS = (
     {"support"},
-    {"formats", "regex", "sources", "toolchain.elf"},
+    {"formats", "regex", "toolchain.elf"},
     {"vocab"},
-    {"boards", "grammar", "models", "sources.vocabularies"},
+    {"sources"},
+    {"boards", "grammar", "models"},
     {"toolcalls", "toolchain"},
     {"grammar.grammar"},
     {"grammar.recipe"},

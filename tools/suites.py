@@ -6,13 +6,13 @@ from typing import Any
 
 import tomlkit
 
+from tokmote.models.model import load_model
 from tokmote.models.optional import import_optional
-from tokmote.models.transformers_model import TransformersModel
 from tokmote.replay.cases import BUNDLED, load_suite
 from tokmote.replay.oracle import ask_llama_cpp
 from tokmote.replay.record import record, run_model
 from tokmote.replay.suite import read_suite
-from tokmote.sources.vocabularies import FROM_HUB, load_vocab
+from tokmote.sources.vocabularies import load_vocab
 from tokmote.support.files import read_text, write_bytes
 from tools.system import announce
 
@@ -54,7 +54,7 @@ def _draw_picture(path: Path) -> None:
 
 def _record(suite_name: str, image: Path | None = None) -> None:
     suite = read_suite(BUNDLED / f"{suite_name}.toml")
-    model = TransformersModel(FROM_HUB[suite.vocab][0], image)
+    model = load_model(suite.vocab, image)
     vocab, path = load_vocab(suite.vocab), BUNDLED / f"{suite_name}.toml"
     trace = record(model.name, run_model(model), vocab, suite.cases, path).trace
     trace.save(BUNDLED / "traces" / f"{suite.vocab}.tkt")

@@ -12,6 +12,7 @@ from tokmote.boards.board import load_board
 from tokmote.boards.flashing import Flasher, choose_flasher
 from tokmote.replay.cases import BUNDLED, find_suites
 from tokmote.sources.downloads import llama_cpp_data
+from tokmote.sources.resolver import resolve
 from tokmote.support.errors import Error
 from tokmote.support.programs import run_program
 from tools import bench as benchmarks
@@ -50,7 +51,12 @@ def _require_sanitizers() -> None:
 
 
 def _require_engine_for(model: str) -> None:
-    if model.lower().endswith(".gguf") or ":" in model:
+    try:
+        is_gguf = resolve(model).is_gguf()
+    except Error as error:
+        announce(f"MODEL: {error}")
+        sys.exit(error.exit_code)
+    if is_gguf:
         require_llama_cpp()
     else:
         _require_transformers()

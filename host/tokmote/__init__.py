@@ -8,10 +8,10 @@ from tokmote.device.device import Device
 from tokmote.device.step import Candidate, Stats, Step, Turn
 from tokmote.grammar.grammar import Grammar
 from tokmote.grammar.lazy.trigger import Trigger
+from tokmote.sources.vocabularies import pack
 from tokmote.support.errors import Error
 from tokmote.toolcalls.detect import TemplateFormat, detect_format
 from tokmote.toolcalls.parser import Parser, Part
-from tokmote.vocab.pack import pack
 from tokmote.vocab.vocab import Vocab
 
 __all__ = [

@@ -8,16 +8,20 @@ import pytest
 
 import tokmote
 from tests.support.vocab_files import bpe_keys, byte_level_tokenizer, write_gguf
+from tokmote.models.chat_source import read_chat_template
 from tokmote.models.llama_vocab import LlamaVocab
 from tokmote.sources import hub
+from tokmote.sources.resolver import resolve
 from tokmote.sources.vocabularies import find_source
 
 SHARDS = ("Q8_0/m-Q8_0-00001-of-00002.gguf", "Q8_0/m-Q8_0-00002-of-00002.gguf")
 
 
-class FakeClient:
-    CacheNotFound = FileNotFoundError
+def weights(name):
+    return resolve(name).weights()
 
+
+class FakeClient:
     def __init__(self, root):
         self.root, self.downloaded, self.bytes_streamed, self.online = root, [], 0, True
 
@@ -35,11 +39,8 @@ class FakeClient:
         self.downloaded.append(file)
         return str(self.root / repository / file)
 
-    def scan_cache_dir(self):
-        folder = self.root / "me/quants"
-        files = [SimpleNamespace(file_path=folder / file) for file in self.downloaded]
-        refs = {"main": SimpleNamespace(snapshot_path=folder, files=files)}
-        return SimpleNamespace(repos=[SimpleNamespace(repo_id="me/quants", refs=refs)])
+    def try_to_load_from_cache(self, repository, file):
+        return str(self.root / repository / file) if file in self.downloaded else None
 
     def HfFileSystem(self):  # noqa: N802
         client = self
@@ -62,6 +63,7 @@ def client(tmp_path, monkeypatch):
         (quants / name).write_bytes(b"GGUF")
     byte_level_tokenizer().save(str(plain / "tokenizer.json"))
     (plain / "generation_config.json").write_text('{"eos_token_id": 7}')
+    (plain / "chat_template.jinja").write_text("{{ messages }}")
     (plain / "model.safetensors").write_bytes(b"")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("TOKMOTE_CACHE", str(tmp_path / "cache"))
@@ -72,8 +74,13 @@ def client(tmp_path, monkeypatch):
 
 def test_a_transformers_repository_is_packed_without_its_weights(client):
     assert 7 in tokmote.pack("me/plain").end_tokens
-    assert hub.local_gguf("me/plain") is None
+    assert weights("me/plain") == ("me/plain", None)
     assert sorted(client.downloaded) == ["generation_config.json", "tokenizer.json"]
+
+
+def test_a_chat_template_is_downloaded_alone(client):
+    assert read_chat_template("me/plain") == "{{ messages }}"
+    assert client.downloaded == ["chat_template.jinja"]
 
 
 @pytest.mark.parametrize("name", ["me/quants:q4_k", "me/quants/m-Q4_K.gguf"])
@@ -83,15 +90,15 @@ def test_a_gguf_is_packed_without_its_tensors(client, name):
     assert not client.downloaded
     assert client.bytes_streamed < whole.stat().st_size / 2
     assert LlamaVocab(find_source(name)).size == tokmote.pack(whole).size
-    assert hub.local_gguf(name) == whole
+    assert weights(name) == whole
 
 
 def test_all_the_shards_of_a_gguf_are_downloaded(client):
-    assert hub.local_gguf("me/quants:Q8_0") == client.root / "me/quants" / SHARDS[0]
+    assert weights("me/quants:Q8_0") == client.root / "me/quants" / SHARDS[0]
     assert client.downloaded == list(SHARDS)
 
 
-@pytest.mark.parametrize("find", [tokmote.pack, hub.local_gguf])
+@pytest.mark.parametrize("find", [tokmote.pack, weights, read_chat_template])
 @pytest.mark.parametrize(
     ("name", "complaint"),
     [
@@ -108,19 +115,11 @@ def test_what_is_missing_is_an_error_with_no_fallback(client, find, name, compla
     assert (caught.value.exit_code, client.downloaded) == (2, [])
 
 
-@pytest.mark.parametrize("find", [tokmote.pack, hub.local_gguf])
-@pytest.mark.parametrize("name", ["hub/typo", "modls/m.gguf", "./me/plain", "a/b/tokenizer.json"])
+@pytest.mark.parametrize("find", [tokmote.pack, weights, read_chat_template])
+@pytest.mark.parametrize(
+    "name", ["hub/typo", "modls/m.gguf", "./me/plain", "a/b/tokenizer.json", "a/b.jinja"]
+)
 def test_a_mistyped_path_never_reaches_the_hub(client, find, name):
     client.online = False
     with pytest.raises(tokmote.Error, match="Cannot read"):
         find(name)
-
-
-def test_with_no_network_only_what_was_downloaded_is_found(client):
-    whole = hub.local_gguf("me/quants:Q4_K")
-    client.online = False
-    assert hub.local_gguf("me/quants:Q4_K") == whole
-    assert tokmote.pack("me/quants:Q4_K").size == tokmote.pack(whole).size
-    with pytest.raises(tokmote.Error, match="cannot be reached") as caught:
-        tokmote.pack("me/plain")
-    assert caught.value.exit_code == 3

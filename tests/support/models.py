@@ -10,11 +10,11 @@ from pathlib import Path
 import huggingface_hub
 
 from tokmote.sources.downloads import LLAMA_CPP_VERSION, llama_cpp_sdist
-from tokmote.sources.vocabularies import FROM_HUB
+from tokmote.sources.samples import SAMPLES
 from tokmote.support.files import cache_folder, replacing
 
-SMOLLM2, _REVISION, _ = FROM_HUB["smollm2"]
-SMOLVLM2 = FROM_HUB["smolvlm2"][0]
+SMOLLM2, _REVISION = SAMPLES["smollm2"].weights()
+SMOLVLM2 = SAMPLES["smolvlm2"].origin
 
 
 @functools.cache

@@ -16,7 +16,6 @@ from tests.support.vocab_files import (
     sentencepiece_model,
     write_gguf,
 )
-from tokmote.sources.vocabularies import find_source
 from tokmote.vocab.vocab import contents_of
 
 GEMMA_OPTIONS = {"add_dummy_prefix": False, "user_defined_symbols": "<b>,b>>>,\n,\n\n,\t\t"}
@@ -171,11 +170,10 @@ def test_an_unknown_pre_tokenizer_is_never_guessed(tmp_path, pre, complaint):
 
 
 @pytest.mark.parametrize("name", [None, b"model.gguf", 3, "a\0b", "x" * 5000, ""])
-@pytest.mark.parametrize("find", [tokmote.pack, lambda name: tokmote.pack(find_source(name))])
-def test_what_is_no_name_is_refused(tmp_path, monkeypatch, find, name):
+def test_what_is_no_name_is_refused(tmp_path, monkeypatch, name):
     monkeypatch.chdir(tmp_path)
-    with pytest.raises(tokmote.Error, match=r"Expected a path|Cannot read|holds no tokenizer"):
-        find(name)
+    with pytest.raises(tokmote.Error, match=r"Expected a path|no file|holds no tokenizer"):
+        tokmote.pack(name)
 
 
 def test_a_file_that_only_looks_like_a_source_is_named_for_what_it_is(tmp_path):

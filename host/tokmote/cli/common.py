@@ -8,7 +8,7 @@ import typer
 from rich.console import Console
 from rich.text import Text
 
-from tokmote.sources.vocabularies import SAMPLES
+from tokmote.sources.samples import SAMPLES
 
 VOCAB_HELP = (
     "A .tkv image, a GGUF, a tokenizer.json, .model or .bin, a model folder, a hub name, "

@@ -3,11 +3,12 @@
 import json
 from pathlib import Path
 
+from tokmote.sources.resolver import resolve
 from tokmote.support.errors import InputError
-from tokmote.support.files import read_text, reading
+from tokmote.support.files import StrPath, read_text, reading
 from tokmote.vocab import gguf_file
+from tokmote.vocab.model_folder import TEMPLATE_FILES
 
-_FILES = ("chat_template.jinja", "chat_template.json", "tokenizer_config.json")
 _PREFERRED = ("tool_use", "default")
 
 
@@ -28,12 +29,10 @@ def find_chat_template(path: Path) -> str | None:
     """`path` is a template, a GGUF, a tokenizer's configuration, or a model's folder."""
     with reading(path):
         if path.is_dir():
-            files = [path / name for name in _FILES if (path / name).is_file()]
+            files = [path / name for name in TEMPLATE_FILES if (path / name).is_file()]
             return next(filter(None, map(find_chat_template, files)), None)
-        with path.open("rb") as file:
-            magic = file.read(len(gguf_file.MAGIC))
     found: object
-    if magic == gguf_file.MAGIC:
+    if gguf_file.starts_as_gguf(path):
         metadata = gguf_file.read_metadata(path)
         found = metadata.get(
             "tokenizer.chat_template.tool_use", metadata.get("tokenizer.chat_template")
@@ -43,7 +42,8 @@ def find_chat_template(path: Path) -> str | None:
     return found if isinstance(found, str) else None
 
 
-def read_chat_template(path: Path) -> str:
-    if template := find_chat_template(path):
+def read_chat_template(name: StrPath) -> str:
+    """Return the chat template of the named model or file, which must have one."""
+    if template := find_chat_template(resolve(name).template_path()):
         return template
-    raise InputError(f"{path} holds no chat template. Use an instruction-tuned model's files.")
+    raise InputError(f"{name} holds no chat template. Use an instruction-tuned model's files.")

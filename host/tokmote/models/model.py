@@ -9,7 +9,8 @@ import numpy.typing as npt
 
 from tokmote.models.gguf_model import GgufModel
 from tokmote.models.transformers_model import TransformersModel
-from tokmote.sources.hub import local_gguf
+from tokmote.sources.model_source import Checkpoint
+from tokmote.sources.resolver import resolve
 from tokmote.support.errors import InputError
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -32,9 +33,11 @@ class Model(Protocol):
 
 
 def load_model(name: str, image: Path | None = None) -> Model:
-    """A GGUF runs in llama.cpp, and a folder or any other hub name in transformers."""
-    if (gguf := local_gguf(name)) is None:
-        return TransformersModel(name, image)
-    if image:
+    """Load the named model: a GGUF into llama.cpp, and any other into transformers."""
+    source = resolve(name)
+    if image and source.is_gguf():
         raise InputError("An image needs transformers. Name the model's folder, not its GGUF.")
-    return GgufModel(gguf)
+    weights = source.weights()
+    if isinstance(weights, Checkpoint):
+        return TransformersModel(weights, source.name, image)
+    return GgufModel(weights)

@@ -9,6 +9,7 @@ import numpy as np
 import numpy.typing as npt
 
 from tokmote.models.optional import import_optional
+from tokmote.sources.model_source import Checkpoint
 from tokmote.support.errors import Error, InputError
 
 _TEXT_INPUTS = ("input_ids", "attention_mask")
@@ -28,10 +29,10 @@ def _explained(failure: str, remedy: str) -> Iterator[None]:
 class TransformersModel:
     """With an image, each prompt must hold the model's own placeholder tokens for it."""
 
-    def __init__(self, name: str, image: Path | None = None) -> None:
-        folder = Path(name).absolute() if Path(name).is_dir() else None
-        self.name = folder.name if folder else name
-        self.vocab_source = str(folder or name)
+    def __init__(self, weights: Checkpoint, vocab_source: str, image: Path | None = None) -> None:
+        location, revision = weights
+        self.name = Path(location).name if Path(location).is_absolute() else location
+        self.vocab_source = vocab_source
         self._torch = import_optional("torch", "transformers")
         self._library = library = import_optional("transformers", "transformers")
         library.logging.set_verbosity_error()
@@ -46,9 +47,10 @@ class TransformersModel:
         remedy = (
             "Check the name and the network; a vision model needs --image, and only it takes one."
         )
-        with _explained(f"transformers cannot load {name}", remedy):
-            self._model = kind.from_pretrained(name, dtype=self._torch.float32).eval()
-            self._processor = self._load_processor(name)
+        with _explained(f"transformers cannot load {location}", remedy):
+            model = kind.from_pretrained(location, revision=revision, dtype=self._torch.float32)
+            self._model = model.eval()
+            self._processor = self._load_processor(weights)
         templates = self._processor.chat_template
         if isinstance(templates, dict):
             templates = templates.get("tool_use", templates.get("default"))
@@ -56,13 +58,14 @@ class TransformersModel:
         self._image_inputs: dict[str, Any] = {}
         self._cache = None
 
-    def _load_processor(self, name: str) -> Any:
+    def _load_processor(self, weights: Checkpoint) -> Any:
+        location, revision = weights
         if self._picture is None:
-            return self._library.AutoTokenizer.from_pretrained(name)
+            return self._library.AutoTokenizer.from_pretrained(location, revision=revision)
         # SmolVLM's own processor needs torchvision, for video alone.
         is_smol = self._model.config.model_type == "smolvlm"
         kind = self._library.Idefics3Processor if is_smol else self._library.AutoProcessor
-        processor = kind.from_pretrained(name)
+        processor = kind.from_pretrained(location, revision=revision)
         processor.image_processor.do_image_splitting = False
         return processor
 

@@ -12,9 +12,9 @@ from tokmote.replay.logits import Rows
 from tokmote.replay.play import Transcript, play
 from tokmote.replay.suite import CaseSpec, SuiteSpec
 from tokmote.replay.trace import RecordedRow, Trace
+from tokmote.sources.vocabularies import pack
 from tokmote.support.errors import InputError
 from tokmote.support.values import Logits
-from tokmote.vocab.pack import pack
 from tokmote.vocab.vocab import Vocab, contents_of
 
 KEPT_LOGITS = 512

@@ -9,7 +9,7 @@ from typing import Any
 from tokmote.replay.cases import Case, Suite, recipe_of
 from tokmote.replay.suite import SuiteSpec
 from tokmote.replay.suite_writer import write_suite
-from tokmote.sources.vocabularies import SAMPLES
+from tokmote.sources.resolver import is_sample
 
 
 def _file_stem(suite: Suite, case: Case) -> str:
@@ -23,7 +23,7 @@ def save_case(suite: Suite, case: Case, folder: Path) -> Path:
     path = folder / f"{_file_stem(suite, case)}.toml"
     table = case.spec.table()
     document: dict[str, Any] = {"version": suite.spec.version, "vocab": suite.spec.vocab}
-    if suite.spec.vocab not in SAMPLES:
+    if not is_sample(suite.spec.vocab, suite.path.parent):
         document["vocab"] = f"{suite.vocab.checksum:08x}.tkv"
         suite.vocab.save(folder / document["vocab"])
         source = suite.spec.packed_from or suite.spec.vocab

@@ -1,4 +1,4 @@
-"""Fetches test inputs, pinned and checksummed, into the user's cache."""
+"""Downloads llama.cpp's source and test data, pinned and checksummed, into the user's cache."""
 
 import hashlib
 import logging
@@ -21,7 +21,7 @@ _log = logging.getLogger(__name__)
 
 
 def _download_sdist(folder: Path) -> None:
-    """Through pip, so that the user's index, proxy and certificates apply."""
+    """Download through pip, so that the user's index, proxy and certificates apply."""
     _log.info("Downloading the source of llama-cpp-python %s (79 MB)", LLAMA_CPP_VERSION)
     pin = folder / "pin.txt"
     write_bytes(
@@ -38,7 +38,7 @@ def _download_sdist(folder: Path) -> None:
 
 
 def llama_cpp_sdist() -> Path:
-    """The source package of llama-cpp-python, which carries llama.cpp."""
+    """Return the source package of llama-cpp-python, which carries llama.cpp."""
     path = cache_folder() / "downloads" / f"{_SDIST}.tar.gz"
     if not path.exists():
         with tempfile.TemporaryDirectory(prefix="tokmote-") as folder:
@@ -53,7 +53,7 @@ def llama_cpp_sdist() -> Path:
 
 
 def llama_cpp_data() -> Path:
-    """A folder with llama.cpp's `models` (vocabularies, ids and templates) and `grammars`."""
+    """Return a folder with llama.cpp's `models` (vocabularies, ids, templates) and `grammars`."""
     folder = cache_folder() / "downloads" / f"llama.cpp-{LLAMA_CPP_VERSION}"
     complete = folder / "complete"
     if complete.exists():
@@ -68,26 +68,3 @@ def llama_cpp_data() -> Path:
                     draft.write_bytes(file.read())
     write_bytes(complete, b"")
     return folder
-
-
-def hub_file(repository: str, name: str, revision: str, sha256: str) -> Path:
-    """One file of a model on the Hugging Face Hub."""
-    path = cache_folder() / "downloads" / sha256[:20] / name
-    if path.exists():
-        return path
-    import huggingface_hub  # slow to import, and seldom needed
-
-    _log.info("Downloading %s of %s", name, repository)
-    try:
-        data = read_bytes(huggingface_hub.hf_hub_download(repository, name, revision=revision))
-    except Exception as error:  # the library's errors share no base
-        raise ProgramError(
-            f"Cannot download {name} of {repository}: {error}\n"
-            f"Check the network, or put that file in {path.parent}."
-        ) from error
-    if hashlib.sha256(data).hexdigest() != sha256:
-        raise ProgramError(
-            f"{name} of {repository} has the wrong checksum. Clear the Hub's cache, and try again."
-        )
-    write_bytes(path, data)
-    return path

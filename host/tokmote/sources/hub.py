@@ -1,23 +1,28 @@
-"""Models on the Hugging Face Hub, named `owner/repo`, `owner/repo:QUANT` or `owner/repo/x.gguf`."""
+"""Models on the Hugging Face Hub. Their files stay in the cache of its client library."""
 
 import contextlib
+import hashlib
 import logging
-import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Self
 
+from tokmote.sources.model_source import Checkpoint
 from tokmote.support.errors import Error, InputError, ProgramError
-from tokmote.support.files import StrPath, as_path, reading
+from tokmote.support.files import cache_folder, read_bytes, reading, write_bytes
+from tokmote.vocab import gguf_file
+from tokmote.vocab.configs import CONFIG_FILES
+from tokmote.vocab.model_folder import TEMPLATE_FILES, choose_tokenizer_file
 
 _NAME = re.compile(
-    r"(?P<repository>(?P<owner>\w[\w.-]{0,95})/\w[\w.-]{0,95})"
+    r"(?P<repository>\w[\w.-]{0,95}/\w[\w.-]{0,95})"
     r"(?::(?P<quantisation>[\w.-]+)|/(?P<file>[^\0]+\.gguf))?",
     re.ASCII,
 )
-_FILE_SUFFIXES = (".gguf", ".json", ".model", ".bin", ".tkv")
+_FILE_SUFFIXES = (".gguf", ".json", ".jinja", ".model", ".bin", ".tkv")
 _SHARD = re.compile(r"-\d{5}-of-\d{5}(?=\.gguf$)")
 _WEIGHT_SUFFIXES = (".safetensors", ".bin")
 _REFUSALS = (401, 403, 404)  # the Hub does not say whether a private repository exists
@@ -32,22 +37,78 @@ def _client() -> Any:
     return huggingface_hub
 
 
-def _whole_name(file: str) -> str:
-    """The name that the shards of one GGUF share."""
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0][:200]
+
+
+def _unsharded_name(file: str) -> str:
+    """Return the name that the shards of one GGUF share."""
     return _SHARD.sub("", file)
+
+
+def download_pinned(repository: str, file: str, revision: str, sha256: str) -> Path:
+    """Return a file of one commit, checked against `sha256`. Once cached, it needs no network."""
+    client = _client()
+    if not client.try_to_load_from_cache(repository, file, revision=revision):
+        _log.info("Downloading %s of %s", file, repository)
+    try:
+        path = Path(client.hf_hub_download(repository, file, revision=revision))
+    except Exception as error:  # the library's errors share no base
+        raise ProgramError(
+            f"Cannot download {file} of {repository} ({_first_line(error)}). Check the network, "
+            "or set HF_HUB_CACHE to a copy of the Hub's cache from a machine that has the file."
+        ) from error
+    if hashlib.sha256(read_bytes(path)).hexdigest() != sha256:
+        raise ProgramError(
+            f"{file} of {repository} has the wrong checksum. "
+            f"Delete {path.resolve()}, and try again."
+        )
+    return path
 
 
 @dataclass(frozen=True)
 class HubModel:
+    """A model named `owner/repo`, `owner/repo:QUANT` or `owner/repo/file.gguf`."""
+
     name: str
     repository: str
     quantisation: str | None
     file: str | None
 
+    @classmethod
+    def parse(cls, name: str) -> Self | None:
+        """Return None if `name` has none of those forms, or looks like `folder/tokenizer.json`."""
+        match = _NAME.fullmatch(name)
+        if match is None or PurePosixPath(match["repository"]).suffix in _FILE_SUFFIXES:
+            return None
+        return cls(name, match["repository"], match["quantisation"], match["file"])
+
+    def tokenizer_path(self) -> Path:
+        if self.is_gguf():
+            return self._gguf_metadata()
+        tokenizer = choose_tokenizer_file(self._files, self.name)
+        self._download_present(CONFIG_FILES)
+        return self._download(tokenizer).parent
+
+    def template_path(self) -> Path:
+        if self.is_gguf():
+            return self._gguf_metadata()
+        if paths := self._download_present(TEMPLATE_FILES):
+            return paths[0].parent
+        raise InputError(f"{self.name} holds no chat template. Use an instruction-tuned model.")
+
+    def is_gguf(self) -> bool:
+        return bool(self._gguf_shards())
+
+    def weights(self) -> Path | Checkpoint:
+        shards = [self._download(shard) for shard in self._gguf_shards()]
+        return shards[0] if shards else Checkpoint(self.repository)
+
     @contextlib.contextmanager
-    def _asking(self) -> Iterator[Any]:
+    def _hub_errors(self) -> Iterator[None]:
+        """Turn a refusal by the Hub into an InputError, and any other failure into ProgramError."""
         try:
-            yield _client()
+            yield
         except Error:
             raise
         except Exception as error:  # the library's errors share no base
@@ -58,48 +119,47 @@ class HubModel:
                     f"{subject} has no such model that you may read. Check the name; for a gated "
                     "model, accept its terms and set HF_TOKEN."
                 ) from error
-            reason = str(error).partition("\n")[0]
             raise ProgramError(
-                f"{subject} cannot be reached ({reason:.200}). Check the path, or the network."
+                f"{subject} cannot be reached ({_first_line(error)}). "
+                "Check the path, or the network."
             ) from error
 
-    def _cached_files(self) -> list[str]:
-        client = _client()
-        with contextlib.suppress(client.CacheNotFound):
-            for cached in client.scan_cache_dir().repos:
-                if cached.repo_id == self.repository and (main := cached.refs.get("main")):
-                    paths = (file.file_path.relative_to(main.snapshot_path) for file in main.files)
-                    return sorted(path.as_posix() for path in paths)
-        return []
-
-    def files(self) -> list[str]:
+    @cached_property
+    def _files(self) -> list[str]:
         """What the repository holds or, with no network, what was downloaded from it before."""
         try:
-            with self._asking() as client:
-                return sorted(client.list_repo_files(self.repository))
-        except ProgramError:
-            if not (cached := self._cached_files()):
-                raise
-            _log.warning("The Hub cannot be reached. Using the cached files of %s", self.repository)
-            return cached
+            with self._hub_errors():
+                return sorted(_client().list_repo_files(self.repository))
+        except ProgramError as unreachable:
+            try:
+                # Ignoring every file accepts a snapshot that was downloaded only in part.
+                snapshot = _client().snapshot_download(
+                    self.repository, local_files_only=True, ignore_patterns="*"
+                )
+            except FileNotFoundError:
+                raise unreachable from unreachable.__cause__
+        _log.warning("The Hub cannot be reached. Using the cached files of %s", self.repository)
+        files = filter(Path.is_file, Path(snapshot).rglob("*"))
+        return sorted(file.relative_to(snapshot).as_posix() for file in files)
 
-    def gguf_shards(self, files: list[str]) -> list[str]:
-        """Those of `files` that make up the GGUF named; none for a transformers repository."""
+    def _gguf_shards(self) -> list[str]:
+        """Return the files that make up the named GGUF, or none for a transformers repository."""
+        files = self._files
         ggufs = [f for f in files if f.endswith(".gguf") and "mmproj" not in f.lower()]
         if self.file:
             named = ggufs if self.file in files else []
-            shards = [f for f in named if _whole_name(f) == _whole_name(self.file)]
+            shards = [f for f in named if _unsharded_name(f) == _unsharded_name(self.file)]
         elif self.quantisation:
             ending = re.compile(rf"(^|[-./]){re.escape(self.quantisation)}\.gguf$", re.IGNORECASE)
-            shards = [f for f in ggufs if ending.search(_whole_name(f))]
+            shards = [f for f in ggufs if ending.search(_unsharded_name(f))]
         elif not ggufs or any(f.endswith(_WEIGHT_SUFFIXES) for f in files):
             return []
         else:
             shards = ggufs
-        if len(set(map(_whole_name, shards))) == 1:
+        if len(set(map(_unsharded_name, shards))) == 1:
             return shards
         problem = "several GGUFs" if shards else f"no GGUF for '{self.file or self.quantisation}'"
-        choices = {_whole_name(f): f for f in reversed(shards or ggufs)}
+        choices = {_unsharded_name(f): f for f in reversed(shards or ggufs)}
         remedy = (
             f"Add :QUANT or /FILE for one of: {', '.join(sorted(choices.values()))}."
             if choices
@@ -107,55 +167,37 @@ class HubModel:
         )
         raise InputError(f"{self.repository} has {problem}. {remedy}")
 
-    def download(self, file: str) -> Path:
-        """The file, in the Hub client's cache. One repository's files share a folder there."""
+    def _download(self, file: str) -> Path:
+        """Return the file in the client's cache, where a repository's files share a folder."""
         _log.info("Fetching %s of %s", file, self.repository)
-        with self._asking() as client:
-            return Path(client.hf_hub_download(self.repository, file))
+        with self._hub_errors():
+            return Path(_client().hf_hub_download(self.repository, file))
+
+    def _download_present(self, files: tuple[str, ...]) -> list[Path]:
+        """Download those of `files` that the repository has."""
+        return [self._download(file) for file in files if file in self._files]
 
     @contextlib.contextmanager
-    def open(self, file: str) -> Iterator[BinaryIO]:
-        """The file as a stream, which downloads only as far as it is read."""
-        if file in self._cached_files():
-            with reading(self.download(file)) as path, path.open("rb") as stream:
+    def _open(self, file: str) -> Iterator[BinaryIO]:
+        """Yield the file as a stream. Unless it is cached, only what is read is downloaded."""
+        if isinstance(_client().try_to_load_from_cache(self.repository, file), str):
+            with reading(self._download(file)) as path, path.open("rb") as stream:
                 yield stream
             return
         _log.info("Fetching the start of %s of %s", file, self.repository)
         remote = f"{self.repository}/{file}"
         with (
-            self._asking() as client,
-            client.HfFileSystem().open(remote, "rb", block_size=_BLOCK_SIZE) as stream,
+            self._hub_errors(),
+            _client().HfFileSystem().open(remote, "rb", block_size=_BLOCK_SIZE) as stream,
         ):
             yield stream
 
-
-def hub_model(name: StrPath) -> HubModel | None:
-    """None if `name` is a local path, or more likely a mistyped one than a model on the Hub."""
-    as_path(name)
-    match = _NAME.fullmatch(name) if isinstance(name, str) else None
-    if (
-        match is None
-        or os.path.lexists(match["owner"])
-        or PurePosixPath(match["repository"]).suffix in _FILE_SUFFIXES
-    ):
-        return None
-    return HubModel(match[0], match["repository"], match["quantisation"], match["file"])
-
-
-def local_gguf(name: str) -> Path | None:
-    """The whole GGUF that `name` stands for, downloaded if need be, or its first shard.
-
-    None for a folder, and for a transformers repository.
-    """
-    if model := hub_model(name):
-        shards = [model.download(shard) for shard in model.gguf_shards(model.files())]
-        return shards[0] if shards else None
-    with reading(name) as path:
-        path.stat()
-        if path.is_dir():
-            return None
-        if path.is_file():
-            with path.open("rb") as file:
-                if file.read(4) == b"GGUF":
-                    return path
-    raise InputError(f"{name} is not a GGUF. Name one, a model's folder, or a model on the Hub.")
+    def _gguf_metadata(self) -> Path:
+        """Return a GGUF with the named one's metadata and no tensors, kept in tokmote's cache."""
+        shard = self._gguf_shards()[0]
+        origin = f"{self.repository}/{shard}"
+        with self._open(shard) as stream:
+            data = gguf_file.without_tensors(stream, origin)
+        folder = cache_folder() / "vocabularies" / hashlib.sha256(origin.encode()).hexdigest()[:20]
+        write_bytes(path := folder / PurePosixPath(shard).name, data)
+        return path

@@ -98,6 +98,15 @@ class _Reader:
             raise damaged(origin, self.at) from error
 
 
+def starts_as_gguf(path: Path) -> bool:
+    """Return whether `path` is a regular file with a GGUF's magic. A pipe is left unread."""
+    with reading(path):
+        if not path.is_file():
+            return False
+        with path.open("rb") as file:
+            return file.read(len(MAGIC)) == MAGIC
+
+
 def read_metadata(path: Path) -> dict[str, Any]:
     with reading(path), path.open("rb") as stream:
         return _Reader(stream).metadata(path)

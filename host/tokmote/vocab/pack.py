@@ -19,7 +19,7 @@ from tokmote.vocab.from_json import read_tokenizer_json
 from tokmote.vocab.from_llama2c import is_llama2c, read_llama2c
 from tokmote.vocab.from_sentencepiece import read_sentencepiece
 from tokmote.vocab.inputs import read_bounded
-from tokmote.vocab.model_folder import locate, tokenizer_file
+from tokmote.vocab.model_folder import TOKENIZER_FILES, choose_tokenizer_file
 from tokmote.vocab.source import Source
 from tokmote.vocab.vocab import Vocab, contents_of
 from tokmote.vocab.writer import write_image
@@ -82,7 +82,9 @@ def detect_format(source: StrPath) -> Format:
 
 
 def _read_folder(folder: Path) -> Source:
-    file = tokenizer_file(folder)
+    with reading(folder):
+        present = [name for name in TOKENIZER_FILES if (folder / name).exists()]
+    file = folder / choose_tokenizer_file(present, folder)
     if (found := detect_format(file)) in (Format.IMAGE, Format.FOLDER):
         raise InputError(f"{file} is not what its name says. Download it again.")
     with reading(folder):
@@ -113,9 +115,8 @@ def _missing_bytes(vocab: Vocab) -> list[str]:
     return [sentence] if missing else []
 
 
-def pack_quietly(name: StrPath) -> Packed:
-    """As `pack`, but returns the differences in place of logging them."""
-    path = locate(name)
+def pack_path(path: Path) -> Packed:
+    """Pack the vocabulary in a local file or folder. A packed image is just loaded."""
     if detect_format(path) == Format.IMAGE:
         return Packed(Vocab(read_bounded(path), path), [])
     _log.info("Reading %s", path)
@@ -126,17 +127,3 @@ def pack_quietly(name: StrPath) -> Packed:
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     return Packed(vocab, [*source.differences, *_missing_bytes(vocab)])
-
-
-def pack(source: StrPath) -> Vocab:
-    """Pack a model's vocabulary. A packed image is just loaded.
-
-    `source` is a GGUF, a `tokenizer.json`, a SentencePiece `.model`, a llama2.c `tokenizer.bin`,
-    a model's folder, or a name on the Hugging Face Hub: `owner/repo`, `owner/repo:QUANT` or
-    `owner/repo/file.gguf`. Each way in which the device will differ from the source is logged as
-    a warning, under the logger `tokmote`.
-    """
-    vocab, differences = pack_quietly(source)
-    for difference in differences:
-        _log.warning("%s", difference)
-    return vocab

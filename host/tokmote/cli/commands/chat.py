@@ -17,8 +17,8 @@ from tokmote.device.ports import DEFAULT_BAUD
 from tokmote.device.target import Target
 from tokmote.models.chat_template import Message
 from tokmote.models.model import DEFAULT_MODEL, load_model
+from tokmote.sources.vocabularies import pack
 from tokmote.toolcalls.parser import Part
-from tokmote.vocab.pack import pack
 
 # A model's text must not drive the terminal.
 _CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -73,7 +73,7 @@ class _Screen:
 
 def chat(
     model: Annotated[
-        str, typer.Argument(help="A GGUF, a model folder or a hub name.")
+        str, typer.Argument(help="A GGUF, a model folder, a hub name or a sample.")
     ] = DEFAULT_MODEL,
     prompt: Annotated[
         list[str] | None,

@@ -95,8 +95,8 @@ def grammar(
     ] = None,
     tool_format: constraints.FormatOption = None,
     template: Annotated[
-        Path | None,
-        typer.Option(help="Detect the format from a chat template, a GGUF or a model folder."),
+        str | None,
+        typer.Option(metavar="MODEL", help="Detect the format from a chat template, or a model's."),
     ] = None,
     tool_choice: constraints.ChoiceOption = None,
     parallel: constraints.ParallelOption = False,

@@ -7,11 +7,12 @@ import typer
 from tokmote.boards.board import board_names, load_board
 from tokmote.cli.common import JsonOption, say, say_json
 from tokmote.codegen.c_array import c_source, symbol_for
-from tokmote.sources.vocabularies import SAMPLES, find_source
+from tokmote.sources.samples import SAMPLES
+from tokmote.sources.vocabularies import find_source
 from tokmote.support.errors import InputError
 from tokmote.support.files import require_distinct, write_bytes
 from tokmote.vocab.model_folder import source_files
-from tokmote.vocab.pack import Packed, pack_quietly
+from tokmote.vocab.pack import Packed, pack_path
 from tokmote.vocab.source import Attribute
 from tokmote.vocab.vocab import contents_of
 
@@ -97,7 +98,7 @@ def pack(
     for file in source_files(found):
         for target in filter(None, (output, c_array)):
             require_distinct(file, target)
-    packed = pack_quietly(found)
+    packed = pack_path(found)
     packed.vocab.save(output)
     report = _report(packed, output)
     if c_array:

@@ -16,9 +16,9 @@ from tokmote.replay.npy_rows import read_rows
 from tokmote.replay.play import Transcript
 from tokmote.replay.suite import MAX_STEPS, VERSION, CaseSpec, SuiteSpec
 from tokmote.replay.suite_writer import write_suite
-from tokmote.sources.vocabularies import load_vocab
+from tokmote.sources.resolver import resolve
+from tokmote.sources.vocabularies import load_vocab, pack
 from tokmote.support.errors import InputError
-from tokmote.vocab.pack import pack
 from tokmote.vocab.vocab import Vocab
 
 _QUESTIONS = ("Explain what a microcontroller is.", "Write a short story about a lighthouse.")
@@ -71,7 +71,7 @@ def _from_dump(
     logits = {"dtype": rows[0].dtype, "scale": rows[0].scale, "zero_point": rows[0].zero_point}
     case = {"name": path.stem, "steps": min(len(rows), steps), "logits": logits}
     case |= {"text": prompts[0], "add_special": True, "parse_special": True} if prompts else {}
-    source = str(Path(vocab).absolute()) if Path(vocab).exists() else vocab
+    source = resolve(vocab).name
     return _Material(
         path.name, load_vocab(vocab), source, lambda _, t: rows[len(t.steps)].logits, [case], recipe
     )
@@ -87,7 +87,7 @@ def _with_outcome(case: dict[str, Any], transcript: Transcript, trace: str) -> d
 
 def record(
     model: Annotated[
-        str, typer.Argument(help="A GGUF, a model folder, a hub name, or an .npy file of rows.")
+        str, typer.Argument(help="A GGUF, model folder, hub name or sample; or .npy rows.")
     ],
     output: Annotated[
         Path, typer.Option("--output", "-o", help="The suite; its .tkt and .tkv go beside it.")
