@@ -1,6 +1,7 @@
 """Sets of texts as deterministic automata over code points, which can be intersected."""
 
 import collections
+import functools
 import graphlib
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
@@ -30,6 +31,13 @@ class Dfa:
 
     edges: tuple[Edges, ...]
     accepting: frozenset[int]
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @functools.cached_property
+    def _hash(self) -> int:
+        return hash((self.edges, self.accepting))
 
     @property
     def is_empty(self) -> bool:

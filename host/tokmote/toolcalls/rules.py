@@ -109,11 +109,15 @@ class _CallWriter:
             members.append(
                 Member(self._tagged(rules.text(name), parts, tags), name in shape.required)
             )
-        other = None
-        if keys := self.values.other_keys(shape):
-            other = self._tagged(
-                texts_of(rules, keys & self.keys, rules.characters), shape.extra, tags
+        further = [
+            self._tagged(
+                texts_of(rules, keys.language & self.keys, rules.characters, keys.least, keys.most),
+                parts,
+                tags,
             )
+            for keys, parts in shape.further_keys()
+        ]
+        other = rules.choice(further) if further else None
         return self.values.in_order(members, other, rules.sequence(()))
 
     def arguments(self, schema: Location) -> int:

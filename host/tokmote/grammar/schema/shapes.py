@@ -1,12 +1,17 @@
 """Sets of JSON values of one type. A schema stands for a union of these."""
 
+import functools
+import itertools
 import json
 import math
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from tokmote.grammar.schema.location import Parts
-from tokmote.regex.dfa import ANY_TEXT, Dfa
+from tokmote.grammar.schema.location import NOTHING, Parts
+from tokmote.regex.dfa import ANY_TEXT, Dfa, one_of
+from tokmote.regex.program import TooComplexError
+
+_MAX_PATTERNS = 64  # patterns that overlap split each other, so their classes can multiply
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,18 +50,49 @@ class Array(_Shape):
 
 @dataclass(frozen=True)
 class Object(_Shape):
+    """A key has the schemas of its entry in `properties`, or else of its pattern, or `extra`."""
+
     properties: tuple[tuple[str, Parts], ...] = ()
     required: frozenset[str] = frozenset()
     extra: Parts = ()
-    listed: bool = False  # it has "properties", so other keys are not written...
+    listed: bool = False  # it has "properties", so keys that match no pattern are not written...
     invited: bool = False  # ...unless "additionalProperties" asks for them
+    patterns: tuple[tuple[Dfa, Parts], ...] = ()  # no key matches two of them
+    keys: tuple[String, ...] = (String(),)  # a key that is not in `properties` is one of these
 
     @property
     def names(self) -> list[str]:
-        return [name for name, _ in self.properties]
+        return list(self._by_name)
+
+    @functools.cached_property
+    def _by_name(self) -> dict[str, Parts]:
+        return dict(self.properties)
 
     def member(self, name: str) -> Parts:
-        return next((parts for known, parts in self.properties if known == name), self.extra)
+        """The schemas that the value of a key must satisfy."""
+        if name in self._by_name:
+            return self._by_name[name]
+        if not any(fits_outwardly(key, name) for key in self.keys):
+            return NOTHING
+        return next((parts for keys, parts in self.patterns if keys.matches(name)), self.extra)
+
+    @property
+    def unmatched(self) -> Dfa:
+        """The keys that match no pattern."""
+        return functools.reduce(_common, (~keys for keys, _ in self.patterns), ANY_TEXT)
+
+    def further_keys(self) -> list[tuple[String, Parts]]:
+        """Each class of keys that may be written beside `properties`, with its values' schemas."""
+        classes = [(keys, parts) for keys, parts in self.patterns if parts != NOTHING]
+        if self.invited or not self.listed:
+            classes.append((self.unmatched, self.extra))
+        unnamed = ~one_of(self.names) if classes and self.names else ANY_TEXT
+        return [
+            (both, parts)
+            for keys, parts in classes
+            for key in self.keys
+            if (both := _meet_strings(key, String(language=_common(keys, unnamed))))
+        ]
 
 
 @dataclass(frozen=True)
@@ -64,7 +100,7 @@ class Constant(_Shape):
     text: str  # as JSON
     checks: tuple[Array | Object, ...] = ()  # left until the schemas inside them can be read
 
-    @property
+    @functools.cached_property
     def value(self) -> Any:
         return json.loads(self.text)
 
@@ -107,6 +143,42 @@ def _both(left: Parts, right: Parts) -> Parts:
     return tuple(dict.fromkeys(left + right))
 
 
+def _common(left: Dfa, right: Dfa) -> Dfa:
+    return left if right == ANY_TEXT else right if left == ANY_TEXT else left & right
+
+
+def _meet_strings(a: String, b: String) -> String | None:
+    string = String(max(a.least, b.least), min(a.most, b.most), _common(a.language, b.language))
+    return None if string.least > string.most or string.language.is_empty else string
+
+
+def _meet_patterns(a: Object, b: Object) -> tuple[tuple[Dfa, Parts], ...]:
+    pairs = list(itertools.product(a.patterns, b.patterns))
+    if b.patterns:
+        pairs += itertools.product([(a.unmatched, a.extra)], b.patterns)
+    if a.patterns:
+        pairs += itertools.product(a.patterns, [(b.unmatched, b.extra)])
+    classes = ((_common(left[0], right[0]), _both(left[1], right[1])) for left, right in pairs)
+    patterns = tuple((keys, parts) for keys, parts in classes if not keys.is_empty)
+    if len(patterns) > _MAX_PATTERNS:
+        raise TooComplexError
+    return patterns
+
+
+def _meet_objects(a: Object, b: Object) -> Object:
+    names = dict.fromkeys(a.names + b.names)
+    keys = itertools.starmap(_meet_strings, itertools.product(a.keys, b.keys))
+    return Object(
+        properties=tuple((name, _both(a.member(name), b.member(name))) for name in names),
+        required=a.required | b.required,
+        extra=_both(a.extra, b.extra),
+        listed=a.listed or b.listed,
+        invited=a.invited or b.invited,
+        patterns=_meet_patterns(a, b),
+        keys=tuple(dict.fromkeys(filter(None, keys))),
+    )
+
+
 def _meet_constant(constant: Constant, other: Shape) -> Shape | None:
     if not fits_outwardly(other, constant.value):
         return None
@@ -131,24 +203,14 @@ def _meet(left: Shape, right: Shape) -> Shape | None:
                 else None
             )
         case String() as a, String() as b:
-            languages = [language for language in (a.language, b.language) if language != ANY_TEXT]
-            language = a.language & b.language if len(languages) == 2 else [*languages, ANY_TEXT][0]
-            string = String(max(a.least, b.least), min(a.most, b.most), language)
-            return None if string.least > string.most or language.is_empty else string
+            return _meet_strings(a, b)
         case Array() as a, Array() as b:
             length = max(len(a.prefix), len(b.prefix))
             prefix = tuple(_both(a.item(index), b.item(index)) for index in range(length))
             array = Array(prefix, _both(a.rest, b.rest), max(a.least, b.least), min(a.most, b.most))
             return None if array.least > array.most else array
         case Object() as a, Object() as b:
-            names = dict.fromkeys(a.names + b.names)
-            return Object(
-                tuple((name, _both(a.member(name), b.member(name))) for name in names),
-                a.required | b.required,
-                _both(a.extra, b.extra),
-                a.listed or b.listed,
-                a.invited or b.invited,
-            )
+            return _meet_objects(a, b)
         case _:
             return None
 

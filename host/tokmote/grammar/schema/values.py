@@ -13,7 +13,6 @@ from tokmote.grammar.schema.reader import Reader
 from tokmote.grammar.schema.shapes import Array, Constant, Number, Object, Shape, String
 from tokmote.grammar.schema.style import Lexemes, Style
 from tokmote.grammar.schema.texts import most_rounds, texts_of
-from tokmote.regex.dfa import ANY_TEXT, Dfa, one_of
 from tokmote.regex.program import TooComplexError
 from tokmote.support.errors import InputError
 
@@ -112,21 +111,16 @@ class ValueWriter:
         colon = self.rules.text(":"), self.lexemes.after_separator
         return self.rules.sequence([key, self.gap, *colon, value, self.gap])
 
-    def other_keys(self, shape: Object) -> Dfa | None:
-        """The keys that may follow the listed ones, if any may."""
-        if shape.listed and not shape.invited:
-            return None
-        return ~one_of(shape.names) if shape.names else ANY_TEXT
-
     def _members(self, shape: Object) -> int:
         members = [
             Member(self._pair(self._key(name), self.value(parts)), name in shape.required)
             for name, parts in shape.properties
         ]
-        keys = self.other_keys(shape)
-        other = None
-        if keys:
-            other = self._pair(self._key(String(language=keys)), self.value(shape.extra))
+        further = [
+            self._pair(self.shape(keys, ()), self.value(parts))
+            for keys, parts in shape.further_keys()
+        ]
+        other = self.rules.choice(further) if further else None
         return self.in_order(members, other, self.comma)
 
     def one_or_more(self, item: int, between: int) -> int:
