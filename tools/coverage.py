@@ -18,6 +18,7 @@ _FLAGS = ("-fprofile-instr-generate", "-fcoverage-mapping")
 _TESTS = (
     *("c_arguments", "grammar_limits", "known_faults", "logit_types", "protocol", "sampler_rows"),
     *("sampler_stages", "stored_files", "tokenizer_streaming", "triggers", "turns", "vocab_json"),
+    *("names", "public_server", "tables"),
 )
 
 

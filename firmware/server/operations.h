@@ -23,23 +23,9 @@ typedef struct {
     tkm_output out;
 } tkm_request;
 
-tkm_status tkm_op_hello(tkm_server *server, tkm_request *request);
-tkm_status tkm_op_meter(tkm_server *server, tkm_request *request);
-
-tkm_status tkm_op_tokenize(tkm_server *server, tkm_request *request);
-tkm_status tkm_op_detokenize(tkm_server *server, tkm_request *request);
-
-tkm_status tkm_op_set_sampler(tkm_server *server, tkm_request *request);
-tkm_status tkm_op_set_grammar(tkm_server *server, tkm_request *request);
-
-tkm_status tkm_op_sample(tkm_server *server, tkm_request *request);
-tkm_status tkm_op_candidates(tkm_server *server, tkm_request *request);
-tkm_status tkm_op_accept(tkm_server *server, tkm_request *request);
-tkm_status tkm_op_prime(tkm_server *server, tkm_request *request);
-tkm_status tkm_op_turn(tkm_server *server, tkm_request *request);
-
-tkm_status tkm_op_allowed(tkm_server *server, tkm_request *request);
-tkm_status tkm_op_boosted(tkm_server *server, tkm_request *request);
+#define TKM_DECLARE_HANDLER(name, value, handler, options)                                         \
+    tkm_status handler(tkm_server *server, tkm_request *request);
+TKM_OPCODES_(TKM_DECLARE_HANDLER)
 
 /* From the grammar in flash that claims `checksum` to the end of the images, or NULL data. */
 tkm_bytes tkm_flashed_grammar(const tkm_server_config *config, uint32_t checksum);

@@ -1,56 +1,28 @@
 /* Sessions, sequence numbers and dispatch. */
 #include "operations.h"
 
+#define CALL_HANDLER(name, value, handler, options)                                                \
+    case name:                                                                                     \
+        return handler(server, request);
+
+/* A switch and no table of pointers, so that the stack analysis can follow every call. */
 static tkm_status dispatch(tkm_server *server, uint32_t opcode, tkm_request *request) {
     if (opcode != TKM_OP_HELLO && server->vocab_status != TKM_OK) {
         return server->vocab_status;
     }
     switch (opcode) {
-    case TKM_OP_HELLO:
-        return tkm_op_hello(server, request);
-    case TKM_OP_TOKENIZE:
-        return tkm_op_tokenize(server, request);
-    case TKM_OP_SET_SAMPLER:
-        return tkm_op_set_sampler(server, request);
-    case TKM_OP_SAMPLE:
-        return tkm_op_sample(server, request);
-    case TKM_OP_SAMPLER_ACCEPT:
-        return tkm_op_accept(server, request);
-    case TKM_OP_DETOKENIZE:
-        return tkm_op_detokenize(server, request);
-    case TKM_OP_SET_GRAMMAR:
-        return tkm_op_set_grammar(server, request);
-    case TKM_OP_PRIME:
-        return tkm_op_prime(server, request);
-    case TKM_OP_ALLOWED:
-        return tkm_op_allowed(server, request);
-    case TKM_OP_BOOSTED:
-        return tkm_op_boosted(server, request);
-    case TKM_OP_CANDIDATES:
-        return tkm_op_candidates(server, request);
-    case TKM_OP_METER:
-        return tkm_op_meter(server, request);
-    case TKM_OP_TURN:
-        return tkm_op_turn(server, request);
+        TKM_OPCODES_(CALL_HANDLER)
     default:
         return TKM_ERR_UNSUPPORTED;
     }
 }
 
-/* The options that each opcode takes. Refusing the rest keeps them free for later use. */
+#define OPTIONS_OF(name, value, handler, options) [name] = (options),
+
+/* The option bits that an opcode takes. Refusing the rest keeps them free for later use. */
 static uint32_t known_options(uint32_t opcode) {
-    switch (opcode) {
-    case TKM_OP_TOKENIZE:
-        return TKM_ENCODE_ADD_SPECIAL | TKM_ENCODE_PARSE_SPECIAL;
-    case TKM_OP_DETOKENIZE:
-        return TKM_DECODE_SPECIAL;
-    case TKM_OP_SAMPLE:
-        return TKM_SAMPLE_SPARSE | TKM_SAMPLE_STATS | TKM_SAMPLE_CANDIDATES;
-    case TKM_OP_SET_GRAMMAR:
-        return TKM_GRAMMAR_FLASHED;
-    default:
-        return 0;
-    }
+    static const uint16_t OPTIONS[] = {TKM_OPCODES_(OPTIONS_OF)};
+    return opcode < sizeof OPTIONS / sizeof *OPTIONS ? OPTIONS[opcode] : 0;
 }
 
 static tkm_status perform(tkm_server *server, const tkm_request_header *header,

@@ -9,15 +9,12 @@ import pytest
 
 import tokmote
 from tests.support import vocabs
-from tests.support.core import lib
 from tests.support.frames import ACCEPT, HELLO, PRIME, SAMPLE, SESSION, SET_GRAMMAR, ask, request
 from tokmote.device.channel import PortChannel
 from tokmote.device.client import Client
 from tokmote.device.reference import HOST_LIMITS, ReferencePort, host_client
 from tokmote.device.rows import Row
 from tokmote.formats import protocol
-from tokmote.formats.options import OPTIONS
-from tokmote.vocab.source import Attribute
 
 
 def status_and_digest(reply):
@@ -120,19 +117,3 @@ def test_frames_of_256_bytes_give_the_same_results_and_digests(spm):
         return ids, client.detokenize(ids), client.list_ids(protocol.Opcode.ALLOWED), steps
 
     assert everything(small) == everything(host_client(spm))
-
-
-@pytest.mark.parametrize(
-    ("prefix", "python"),
-    [
-        ("TKM_OP_", protocol.Opcode.__members__),
-        ("TKM_", protocol.Status.__members__),
-        ("TKM_SAMPLE_", protocol.Sample.__members__),
-        ("TKM_GRAMMAR_", protocol.SetGrammar.__members__),
-        ("TKM_ENCODE_", protocol.Encode.__members__),
-        ("TKM_ATTR_", Attribute.__members__),
-        ("TKM_SET_", {name.upper(): option.key for name, option in OPTIONS.items()}),
-    ],
-)
-def test_python_and_c_agree_on_constants(prefix, python):
-    assert {name: getattr(lib, prefix + name) for name in python} == dict(python)

@@ -4,12 +4,14 @@
 
 #include "tokmote/sampler.h"
 
-/* Stores the bits of `value`. Returns false if `key` is not a number in the configuration. */
+/* Sets the member that has this key to the bits of `value`. Returns false if no member has it. */
 bool tkm_options_store(tkm_sampler_config *config, uint32_t key, uint32_t value);
 
+/* Returns TKM_ERR_TOKEN for a bias outside the vocabulary, and TKM_ERR_ARGUMENT for any other
+ * value that is out of range. */
 tkm_status tkm_options_check(const tkm_sampler_config *config, uint32_t vocab_size);
 
-/* Covers the numbers, but not the biases or the breakers. */
+/* A hash of the numeric options, without the biases or DRY's sequence breakers. */
 uint32_t tkm_options_digest(const tkm_sampler_config *config);
 
 #endif

@@ -2,26 +2,13 @@
 #ifndef TOKMOTE_PROTOCOL_H
 #define TOKMOTE_PROTOCOL_H
 
+#include "tokmote/sampler.h"
+#include "tokmote/tokenizer.h"
+
 #define TKM_PROTOCOL_VERSION    1u
 #define TKM_REQUEST_HEADER_SIZE 12u
 #define TKM_REPLY_HEADER_SIZE   16u
 #define TKM_MIN_FRAME_SIZE      256u
-
-typedef enum tkm_opcode {
-    TKM_OP_HELLO = 1,
-    TKM_OP_TOKENIZE = 2,
-    TKM_OP_SET_SAMPLER = 3,
-    TKM_OP_SAMPLE = 4,
-    TKM_OP_SAMPLER_ACCEPT = 5,
-    TKM_OP_DETOKENIZE = 6,
-    TKM_OP_SET_GRAMMAR = 7,
-    TKM_OP_PRIME = 8,
-    TKM_OP_ALLOWED = 9,
-    TKM_OP_BOOSTED = 10,
-    TKM_OP_CANDIDATES = 11,
-    TKM_OP_METER = 12,
-    TKM_OP_TURN = 13
-} tkm_opcode;
 
 /* Request flags, for operations that span frames. */
 #define TKM_FRAME_FIRST 0x1u
@@ -35,33 +22,49 @@ typedef enum tkm_opcode {
 #define TKM_SAMPLE_STATS      0x2u
 #define TKM_SAMPLE_CANDIDATES 0x4u
 
+#define TKM_SAMPLE_OPTIONS_   (TKM_SAMPLE_SPARSE | TKM_SAMPLE_STATS | TKM_SAMPLE_CANDIDATES)
+#define TKM_TOKENIZE_OPTIONS_ (TKM_ENCODE_ADD_SPECIAL | TKM_ENCODE_PARSE_SPECIAL)
+
+/* Every opcode, as X(name, value, the server's handler, the option bits that it takes). */
+/* clang-format off */
+#define TKM_OPCODES_(X)                                                                            \
+    X(TKM_OP_HELLO,          1,  tkm_op_hello,       0)                                            \
+    X(TKM_OP_TOKENIZE,       2,  tkm_op_tokenize,    TKM_TOKENIZE_OPTIONS_)                        \
+    X(TKM_OP_SET_SAMPLER,    3,  tkm_op_set_sampler, 0)                                            \
+    X(TKM_OP_SAMPLE,         4,  tkm_op_sample,      TKM_SAMPLE_OPTIONS_)                          \
+    X(TKM_OP_SAMPLER_ACCEPT, 5,  tkm_op_accept,      0)                                            \
+    X(TKM_OP_DETOKENIZE,     6,  tkm_op_detokenize,  TKM_DECODE_SPECIAL)                           \
+    X(TKM_OP_SET_GRAMMAR,    7,  tkm_op_set_grammar, TKM_GRAMMAR_FLASHED)                          \
+    X(TKM_OP_PRIME,          8,  tkm_op_prime,       0)                                            \
+    X(TKM_OP_ALLOWED,        9,  tkm_op_allowed,     0)                                            \
+    X(TKM_OP_BOOSTED,        10, tkm_op_boosted,     0)                                            \
+    X(TKM_OP_CANDIDATES,     11, tkm_op_candidates,  0)                                            \
+    X(TKM_OP_METER,          12, tkm_op_meter,       0)                                            \
+    X(TKM_OP_TURN,           13, tkm_op_turn,        0)
+/* clang-format on */
+
+/* The members of tkm_turn_options that TKM_OP_SET_SAMPLER sets, in the form of
+ * TKM_SAMPLER_OPTIONS_. The Python host reads this text too. */
+/* clang-format off */
+#define TKM_TURN_OPTIONS_(X)                                                                       \
+    X(TKM_SET_MAX_TOKENS,     23, max_tokens,     COUNT, 0, ANY)                                   \
+    X(TKM_SET_PENALIZE_CALLS, 24, penalize_calls, FLAG,  0, ANY)
+/* clang-format on */
+
+#define TKM_KEY_ENUMERATOR_(name, value, ...) name = (value),
+
+typedef enum tkm_opcode {
+    TKM_OPCODES_(TKM_KEY_ENUMERATOR_)
+} tkm_opcode;
+
 /* Keys of TKM_OP_SET_SAMPLER. */
+/* clang-format off */
 typedef enum tkm_setting {
-    TKM_SET_SEED = 1,
-    TKM_SET_TOP_K = 2,
-    TKM_SET_TOP_P = 3,
-    TKM_SET_MIN_P = 4,
-    TKM_SET_TEMP = 5,
-    TKM_SET_REPEAT_LAST_N = 6,
-    TKM_SET_REPEAT_PENALTY = 7,
-    TKM_SET_FREQUENCY_PENALTY = 8,
-    TKM_SET_PRESENCE_PENALTY = 9,
-    TKM_SET_TYPICAL_P = 10,
-    TKM_SET_MIN_KEEP = 11,
-    TKM_SET_XTC_PROBABILITY = 12,
-    TKM_SET_XTC_THRESHOLD = 13,
-    TKM_SET_DYNATEMP_RANGE = 14,
-    TKM_SET_DYNATEMP_EXP = 15,
-    TKM_SET_DRY_MULTIPLIER = 16,
-    TKM_SET_DRY_BASE = 17,
-    TKM_SET_DRY_ALLOWED_LENGTH = 18,
-    TKM_SET_DRY_PENALTY_LAST_N = 19,
-    TKM_SET_IGNORE_EOS = 20,
-    TKM_SET_SOFTCAP = 21,
-    TKM_SET_DRY_SEQUENCE_BREAKERS = 22, /* a size; that many bytes follow, and end the list */
-    TKM_SET_MAX_TOKENS = 23,
-    TKM_SET_PENALIZE_CALLS = 24
+    TKM_SAMPLER_OPTIONS_(TKM_KEY_ENUMERATOR_)
+    TKM_TURN_OPTIONS_(TKM_KEY_ENUMERATOR_)
+    TKM_SET_DRY_SEQUENCE_BREAKERS = 22 /* a size; that many bytes follow, and end the list */
 } tkm_setting;
+/* clang-format on */
 
 /* This bit plus a token id is the key of that token's bias. */
 #define TKM_SET_BIAS 0x80000000u

@@ -17,7 +17,7 @@ typedef struct tkm_bias {
     float value; /* added to the logit; -infinity bans the token */
 } tkm_bias;
 
-/* The options have llama.cpp's names and meanings. */
+/* The options have llama.cpp's names and meanings. Their defaults and ranges are listed below. */
 typedef struct tkm_sampler_config {
     uint32_t seed;
     float softcap; /* each logit x first becomes softcap * tanh(x / softcap); off at 0 */
@@ -27,20 +27,20 @@ typedef struct tkm_sampler_config {
     uint32_t ignore_eos; /* 1 bans every end-of-generation token; needs `vocab` */
 
     uint32_t repeat_last_n;  /* how many accepted tokens the next three see */
-    float repeat_penalty;    /* above 0; off at 1 */
+    float repeat_penalty;    /* off at 1 */
     float frequency_penalty; /* off at 0 */
     float presence_penalty;  /* off at 0 */
 
     float dry_multiplier; /* off at 0; needs `vocab` */
     float dry_base;
     uint32_t dry_allowed_length;
-    uint32_t dry_penalty_last_n; /* at most 4,096 */
+    uint32_t dry_penalty_last_n; /* at most 4,096 while DRY is on */
     /* Copied. Each entry is a text's size and a count of ids, in a byte each; the text; and the
      * ids, in four bytes each. With no ids, any token that contains the text is a breaker. With
      * ids, a token that ends in the text is one when they follow it. */
     tkm_bytes dry_breakers;
 
-    uint32_t top_k;        /* at least 1 */
+    uint32_t top_k;
     uint32_t min_keep;     /* for the next four */
     float typical_p;       /* off at 1 */
     float top_p;           /* off at 1 */
@@ -49,10 +49,42 @@ typedef struct tkm_sampler_config {
     float xtc_threshold;
     float temp;           /* greedy at 0 or below */
     float dynatemp_range; /* off at 0 */
-    float dynatemp_exp;   /* at least 0 */
+    float dynatemp_exp;
 
     const tkm_vocab *vocab; /* or NULL; must outlive the sampler */
 } tkm_sampler_config;
+
+/* The numbers in tkm_sampler_config, as X(name, key, member, type, default, range). A key stands
+ * for its option on the wire and in a vocabulary image, so it never changes; protocol.h has keys
+ * 22 to 24. The Python host reads this text, so keep each row on one line.
+ *
+ * A REAL is a finite float, a COUNT is a uint32_t, and a FLAG is a uint32_t that is 0 or 1.
+ * tkm_sampler_init() refuses a value that is not AT_LEAST, ABOVE or BETWEEN its bounds. Only the
+ * host refuses one outside an ADVISED range. */
+/* clang-format off */
+#define TKM_SAMPLER_OPTIONS_(X)                                                                    \
+    X(TKM_SET_SEED,               1,  seed,               COUNT, 0,    ANY)                        \
+    X(TKM_SET_TOP_K,              2,  top_k,              COUNT, 40,   AT_LEAST(1))                \
+    X(TKM_SET_TOP_P,              3,  top_p,              REAL,  0.95, ADVISED(0, 1))              \
+    X(TKM_SET_MIN_P,              4,  min_p,              REAL,  0.05, ADVISED(0, 1))              \
+    X(TKM_SET_TEMP,               5,  temp,               REAL,  0.8,  ANY)                        \
+    X(TKM_SET_REPEAT_LAST_N,      6,  repeat_last_n,      COUNT, 64,   BETWEEN(0, 1048576))        \
+    X(TKM_SET_REPEAT_PENALTY,     7,  repeat_penalty,     REAL,  1,    ABOVE(0))                   \
+    X(TKM_SET_FREQUENCY_PENALTY,  8,  frequency_penalty,  REAL,  0,    ANY)                        \
+    X(TKM_SET_PRESENCE_PENALTY,   9,  presence_penalty,   REAL,  0,    ANY)                        \
+    X(TKM_SET_TYPICAL_P,          10, typical_p,          REAL,  1,    ADVISED(0, 1))              \
+    X(TKM_SET_MIN_KEEP,           11, min_keep,           COUNT, 0,    ADVISED(0, 1048576))        \
+    X(TKM_SET_XTC_PROBABILITY,    12, xtc_probability,    REAL,  0,    ADVISED(0, 1))              \
+    X(TKM_SET_XTC_THRESHOLD,      13, xtc_threshold,      REAL,  0.1,  ADVISED(0, 1))              \
+    X(TKM_SET_DYNATEMP_RANGE,     14, dynatemp_range,     REAL,  0,    ANY)                        \
+    X(TKM_SET_DYNATEMP_EXP,       15, dynatemp_exp,       REAL,  1,    AT_LEAST(0))                \
+    X(TKM_SET_DRY_MULTIPLIER,     16, dry_multiplier,     REAL,  0,    ANY)                        \
+    X(TKM_SET_DRY_BASE,           17, dry_base,           REAL,  1.75, ANY)                        \
+    X(TKM_SET_DRY_ALLOWED_LENGTH, 18, dry_allowed_length, COUNT, 2,    ADVISED(0, 1048576))        \
+    X(TKM_SET_DRY_PENALTY_LAST_N, 19, dry_penalty_last_n, COUNT, 64,   ADVISED(0, 4096))           \
+    X(TKM_SET_IGNORE_EOS,         20, ignore_eos,         FLAG,  0,    ANY)                        \
+    X(TKM_SET_SOFTCAP,            21, softcap,            REAL,  0,    AT_LEAST(0))
+/* clang-format on */
 
 typedef struct {
     uint32_t words[624], index;

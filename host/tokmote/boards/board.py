@@ -94,7 +94,6 @@ def load_board(name: str | os.PathLike[str]) -> Board:
     code, ram, images = _read_regions(folder / "memory.ld")
     fields: dict[str, Any] = dict(description) | {
         "compiler": description.compiler or ARCHITECTURES[description.architecture].gcc,
-        "limits": Limits(**dict(description.limits)),
     }
     return Board(
         name=folder.name,

@@ -2,11 +2,12 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple
 
 import pydantic
 from pydantic import Field
 
+from tokmote.formats.limits import BOUNDS, Limits, row_work_size
 from tokmote.support.checked_toml import Table, check, read_toml
 from tokmote.support.errors import InputError
 from tokmote.support.files import read_text
@@ -17,35 +18,35 @@ _NUMBER = r"(0x[0-9a-f]{1,8}|[1-9][0-9]{0,9}|0)([KM]?)"
 _UNITS = {"": 1, "K": 1 << 10, "M": 1 << 20}
 _LARGEST = 1 << 24
 
-_Bytes = Annotated[int, Field(ge=0, le=_LARGEST, multiple_of=4)]
-_Count = Annotated[int, Field(ge=1, le=4096)]
 _Word = Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$")]
 
 
-class _LimitsTable(Table):
-    frame_size: Annotated[_Bytes, Field(ge=256, le=65_536)]
-    scratch_size: _Bytes
-    grammar_size: _Bytes
-    sampler_size: _Bytes
-    top_k: _Count
-    few_ids: Annotated[int, Field(ge=1, le=_LARGEST)]
-    nesting: _Count
-    alternatives: _Count
-    lookback: Annotated[int, Field(ge=0, le=255)]
+_LIMIT_FIELDS: dict[str, Any] = {
+    name: (int, Field(ge=bounds.low, le=bounds.high, multiple_of=bounds.multiple_of))
+    for name, bounds in BOUNDS.items()
+}
+_LimitsTable = pydantic.create_model("_LimitsTable", __base__=Table, **_LIMIT_FIELDS)
 
-    @pydantic.model_validator(mode="after")
-    def _require_room_in_scratch(self) -> Self:
-        needed = max(self.grammar_size, 12 * self.top_k + 4 * self.few_ids)
-        if self.scratch_size < needed:
-            raise ValueError(
-                f"scratch_size must hold grammar_size, and also 12 * top_k + 4 * few_ids. "
-                f"Raise it to {needed}, or lower those."
-            )
-        return self
+
+def _read_limits(table: Table) -> Limits:
+    limits = Limits(**dict(table))
+    needed = max(limits.grammar_size, row_work_size(limits.top_k, limits.few_ids))
+    if limits.scratch_size < needed:
+        raise ValueError(
+            f"scratch_size must hold grammar_size, and also {row_work_size(top_k=1)} * top_k + "
+            f"{row_work_size(few_ids=1)} * few_ids. Raise it to {needed}, or lower those."
+        )
+    return limits
+
+
+# Checks a TOML table against _LimitsTable, and then makes it a Limits.
+_FROM_TABLE = pydantic.GetPydanticSchema(
+    lambda _, schema_of: schema_of(Annotated[_LimitsTable, pydantic.AfterValidator(_read_limits)])
+)
 
 
 class FlasherOptions(Table):
-    """What each tool that can write the board needs to know."""
+    """What each flasher that can write the board needs to know."""
 
     pyocd: _Word | None = None  # the target's name
     openocd: list[_Word] = Field(default=[])  # scripts
@@ -66,7 +67,7 @@ class Description(Table):
     uart_irq: Annotated[int, Field(ge=0, lt=480)]
     stack_size: Annotated[int, Field(ge=256, le=_LARGEST, multiple_of=16)]
     machine: Annotated[str, Field(pattern=r"^\w[\w.-]*$")] | None = None  # QEMU's name for it
-    limits: _LimitsTable
+    limits: Annotated[Limits, _FROM_TABLE]
     flash: FlasherOptions = FlasherOptions()
 
 

@@ -154,7 +154,7 @@ class Client:
     def accept(self, token: int) -> None:
         forbidden = f"The grammar does not allow token {token} here. Accept one of allowed()."
         with explaining(Status.ERR_FORBIDDEN, forbidden):
-            self._session.call(Opcode.SAMPLER_ACCEPT, words([token]))
+            self.call(Opcode.SAMPLER_ACCEPT, words([token]))
 
     def list_ids(self, opcode: Opcode) -> list[int]:
         ids: list[int] = []
@@ -165,10 +165,12 @@ class Client:
             if reply.status != Status.OUTPUT_FULL:
                 return ids
 
+    def call(self, opcode: Opcode, payload: bytes = b"") -> bytes:
+        """The reply's payload, for any operation that takes one frame each way."""
+        return self._session.call(opcode, payload).payload
+
     def turn(self) -> Turn:
-        reason, tokens, known, logprob = protocol.TURN.unpack(
-            self._session.call(Opcode.TURN).payload
-        )
+        reason, tokens, known, logprob = protocol.TURN.unpack(self.call(Opcode.TURN))
         return Turn(protocol.END_REASONS[reason], tokens, logprob if known else None)
 
     def read_meter(self) -> int:
@@ -212,7 +214,7 @@ class Client:
         token, logit, probability, channel, count, *tally = choice
         listed = reply.payload[protocol.CHOICE.size :]
         while (index := len(listed) // protocol.CANDIDATE.size) < count:
-            listed += self._session.call(Opcode.CANDIDATES, words([index])).payload
+            listed += self.call(Opcode.CANDIDATES, words([index]))
         candidates = tuple(Candidate(*fields) for fields in protocol.CANDIDATE.iter_unpack(listed))
         stats = Stats(*tally) if tally[0] else None
         return Step(

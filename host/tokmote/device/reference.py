@@ -5,13 +5,13 @@ from pathlib import Path
 from tokmote.device.channel import PortChannel
 from tokmote.device.client import Client
 from tokmote.device.library import load_library
-from tokmote.formats.limits import Limits
+from tokmote.formats.limits import MAX_FRAME_SIZE, Limits
 from tokmote.support.errors import LinkError
 from tokmote.vocab.vocab import Vocab
 
 _HOST_BOARD = "host"
 HOST_LIMITS = Limits(
-    frame_size=65_536,
+    frame_size=MAX_FRAME_SIZE,
     scratch_size=1 << 20,
     grammar_size=1 << 20,
     sampler_size=1 << 18,

@@ -1,6 +1,5 @@
 """Sampler options, from keyword arguments to the payload of SET_SAMPLER."""
 
-import math
 import secrets
 import struct
 from collections.abc import Callable, Mapping
@@ -17,7 +16,6 @@ from tokmote.support.errors import InputError, suggest
 RANDOM_SEEDS = (-1, 0xFFFFFFFF)  # llama.cpp's two spellings of "unset"
 
 _BIASES, _BREAKERS = "logit_bias", "dry_sequence_breakers"
-_MAX_COUNT = 1 << 20
 _MAX_BREAKERS, _MAX_BREAKER_SIZE, _MAX_BREAKER_TAIL = 64, 40, 20  # as in llama.cpp
 
 # What needs a second look at the row, with the values at which each is off.
@@ -29,13 +27,6 @@ _NOT_ONE_PASS: dict[str, tuple[object, ...]] = {
 }
 
 _WINDOWS = ("repeat_last_n", "dry_penalty_last_n")  # off at 0 or below
-_RANGES = {
-    **dict.fromkeys(("top_p", "min_p", "typical_p", "xtc_probability", "xtc_threshold"), (0, 1)),
-    **dict.fromkeys(("dynatemp_exp", "softcap"), (0, math.inf)),
-    **dict.fromkeys(("repeat_last_n", "min_keep", "dry_allowed_length"), (0, _MAX_COUNT)),
-    "dry_penalty_last_n": (0, 4096),
-    "max_tokens": (0, 0xFFFFFFFF),
-}
 
 Tokenize = Callable[[bytes], list[int]]
 
@@ -76,12 +67,9 @@ def _number(name: str, value: object) -> float:
         return int(value)
     check = values.real_number if isinstance(default, float) else values.whole_number
     number = max(check(name, value), 0) if name in _WINDOWS else check(name, value)
-    low, high = _RANGES.get(name, (-math.inf, math.inf))
-    if not low <= number <= high:
-        wanted = f"{low} or more" if high == math.inf else f"{low} to {high:,}"
-        raise InputError(f"{name} is {value}. Use {wanted}.")
-    if name == "repeat_penalty" and number <= 0:
-        raise InputError(f"repeat_penalty is {value}. Use a number above 0; 1 turns it off.")
+    allowed = OPTIONS[name].range
+    if number not in allowed and name != "top_k":  # whose bounds _check_top_k() explains
+        raise InputError(f"{name} is {value}. Use {allowed}.")
     return number
 
 

@@ -1,17 +1,58 @@
-"""The sizes that a server is built with."""
+"""The limits that a server is built with, and the RAM that they cost, in bytes.
 
-from typing import NamedTuple
+The formulas are those of the C macros that they name, for the commands that have no compiler.
+"""
+
+from typing import Annotated, NamedTuple, get_type_hints
+
+MAX_FRAME_SIZE = 65_536
+
+_MAX_LIMIT = 1 << 24
+
+
+class Bounds(NamedTuple):
+    low: int
+    high: int
+    multiple_of: int = 1
 
 
 class Limits(NamedTuple):
-    """tkm_limits of tokmote/server.h, in the same order."""
+    """tkm_limits of tokmote/server.h, in the same order, with what a board may choose for each."""
 
-    frame_size: int
-    scratch_size: int
-    grammar_size: int
-    sampler_size: int
-    top_k: int
-    few_ids: int
-    nesting: int
-    alternatives: int
-    lookback: int
+    frame_size: Annotated[int, Bounds(256, MAX_FRAME_SIZE, multiple_of=4)]
+    scratch_size: Annotated[int, Bounds(0, _MAX_LIMIT, multiple_of=4)]
+    grammar_size: Annotated[int, Bounds(0, _MAX_LIMIT, multiple_of=4)]
+    sampler_size: Annotated[int, Bounds(0, _MAX_LIMIT, multiple_of=4)]
+    top_k: Annotated[int, Bounds(1, 4096)]
+    few_ids: Annotated[int, Bounds(1, _MAX_LIMIT)]
+    nesting: Annotated[int, Bounds(1, 4096)]
+    alternatives: Annotated[int, Bounds(1, 4096)]
+    lookback: Annotated[int, Bounds(0, 255)]
+
+
+BOUNDS: dict[str, Bounds] = {
+    name: hint.__metadata__[0] for name, hint in get_type_hints(Limits, include_extras=True).items()
+}
+
+
+def row_work_size(top_k: int = 0, few_ids: int = 0) -> int:
+    """TKM_ROW_WORK_SIZE."""
+    return 12 * top_k + 4 * few_ids
+
+
+def matcher_work_size(nesting: int = 0, alternatives: int = 0, lookback: int = 0) -> int:
+    """TKM_MATCHER_WORK_SIZE."""
+    return 16 * nesting + 40 * alternatives + 4 * lookback
+
+
+def server_work_sizes(limits: Limits) -> dict[str, int]:
+    """The share of TKM_SERVER_WORK_SIZE that each limit takes. The others live in scratch_size."""
+    return {
+        "scratch_size": limits.scratch_size,
+        "grammar_size": limits.grammar_size,
+        "sampler_size": limits.sampler_size,
+        "frame_size": 2 * limits.frame_size,
+        "nesting": matcher_work_size(nesting=limits.nesting),
+        "alternatives": matcher_work_size(alternatives=limits.alternatives),
+        "lookback": matcher_work_size(lookback=limits.lookback),
+    }

@@ -1,50 +1,81 @@
-"""The sampler's numeric options. Their keys serve the protocol and a vocabulary's defaults."""
+"""The sampler's numeric options. Their keys serve the protocol and a vocabulary's defaults.
 
+The tables are in the C headers. They are read as text, so that no compiler is needed.
+"""
+
+import math
+import re
 import struct
 from dataclasses import dataclass
+
+from tokmote.support.files import packaged, read_text
+
+BREAKERS_KEY = 22
+BIAS_KEY = 0x80000000
+
+_HEADERS = ("sampler.h", "protocol.h")
+_ROW = re.compile(r"^ *X\(TKM_SET_\w+,(.*)\)", re.MULTILINE)
+_TYPES: dict[str, type[bool | int | float]] = {"FLAG": bool, "COUNT": int, "REAL": float}
+_LARGEST_COUNT = 0xFFFFFFFF
+
+
+@dataclass(frozen=True)
+class Range:
+    low: float
+    high: float
+    includes_low: bool = True
+
+    def __contains__(self, value: float) -> bool:
+        return self.low < value <= self.high or (self.includes_low and value == self.low)
+
+    def __str__(self) -> str:
+        if not self.includes_low:
+            return f"a number above {self.low:g}"
+        if self.high == math.inf:
+            return f"{self.low:g} or more"
+        return f"{self.low:g} to {self.high:,.15g}"
 
 
 @dataclass(frozen=True)
 class Option:
     key: int
     default: bool | int | float  # llama.cpp's; it also gives the type
+    range: Range
 
     @property
     def _layout(self) -> str:
         return "<f" if isinstance(self.default, float) else "<I"
 
     def pack(self, value: float) -> bytes:
+        """The key and then the value, in a word each."""
         return struct.pack("<I", self.key) + struct.pack(self._layout, value)
 
     def unpack(self, word: bytes) -> bool | int | float:
         return type(self.default)(struct.unpack(self._layout, word)[0])
 
 
-OPTIONS = {
-    "seed": Option(1, 0),
-    "top_k": Option(2, 40),
-    "top_p": Option(3, 0.95),
-    "min_p": Option(4, 0.05),
-    "temp": Option(5, 0.8),
-    "repeat_last_n": Option(6, 64),
-    "repeat_penalty": Option(7, 1.0),
-    "frequency_penalty": Option(8, 0.0),
-    "presence_penalty": Option(9, 0.0),
-    "typical_p": Option(10, 1.0),
-    "min_keep": Option(11, 0),
-    "xtc_probability": Option(12, 0.0),
-    "xtc_threshold": Option(13, 0.1),
-    "dynatemp_range": Option(14, 0.0),
-    "dynatemp_exp": Option(15, 1.0),
-    "dry_multiplier": Option(16, 0.0),
-    "dry_base": Option(17, 1.75),
-    "dry_allowed_length": Option(18, 2),
-    "dry_penalty_last_n": Option(19, 64),
-    "ignore_eos": Option(20, False),
-    "softcap": Option(21, 0.0),
-    "max_tokens": Option(23, 0),
-    "penalize_calls": Option(24, False),
-}
+def _read_range(rule: str, bounds: list[float], kind: str) -> Range:
+    low, high = (-math.inf, math.inf) if kind == "REAL" else (0, _LARGEST_COUNT)
+    match rule, bounds:
+        case "ANY", []:
+            return Range(low, high)
+        case "AT_LEAST" | "ABOVE", [low]:
+            return Range(low, high, includes_low=rule == "AT_LEAST")
+        case "BETWEEN" | "ADVISED", [low, high]:
+            return Range(low, high)
+    raise ValueError(f"{rule}{bounds} is not one of the ranges that tokmote/sampler.h lists.")
 
-BREAKERS_KEY = 22
-BIAS_KEY = 0x80000000
+
+def _read_row(row: str) -> tuple[str, Option]:
+    key, name, kind, default, rule, *bounds = re.findall(r"[^\s(),]+", row)
+    allowed = _read_range(rule, [float(bound) for bound in bounds], kind)
+    return name, Option(int(key), _TYPES[kind](float(default)), allowed)
+
+
+def _read_tables() -> dict[str, Option]:
+    folder = packaged("firmware") / "include" / "tokmote"
+    text = "".join(read_text(folder / header) for header in _HEADERS)
+    return dict(map(_read_row, _ROW.findall(text)))
+
+
+OPTIONS = _read_tables()

@@ -2,13 +2,14 @@
 
 import zlib
 
+from tokmote.formats.limits import MAX_FRAME_SIZE
 from tokmote.formats.protocol import CRC_SIZE
 
 DELIMITER = b"\xc0"
 _ESCAPE = b"\xdb"
 _ESCAPED_DELIMITER = b"\xdb\xdc"
 _ESCAPED_ESCAPE = b"\xdb\xdd"
-LONGEST_FRAME = 2 * 65_536 + 2  # the largest frame_size, with every byte escaped
+LONGEST_FRAME = 2 * MAX_FRAME_SIZE + 2  # with every byte escaped
 
 
 def _crc(message: bytes) -> bytes:

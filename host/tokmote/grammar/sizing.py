@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from tokmote.formats.limits import matcher_work_size
 from tokmote.grammar.automaton import MAX_ROUNDS
 from tokmote.grammar.literals import literal_edges
 from tokmote.grammar.writer import GRAMMAR_IMAGE, TAIL_CALL, Link
@@ -43,8 +44,7 @@ class Sizing:
 
     @property
     def work_size(self) -> int:
-        """TKM_MATCHER_WORK_SIZE."""
-        return 16 * self.nesting + 40 * self.alternatives + 4 * self.lookback
+        return matcher_work_size(self.nesting, self.alternatives, self.lookback)
 
     @property
     def ram(self) -> int:

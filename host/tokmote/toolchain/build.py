@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tokmote.boards.architectures import ARCHITECTURES
 from tokmote.boards.board import FIRMWARE, Board
+from tokmote.formats.limits import server_work_sizes
 from tokmote.support.errors import InputError, ProgramError
 from tokmote.support.files import read_bytes
 from tokmote.support.programs import host_compiler
@@ -79,17 +80,7 @@ def _overflow_advice(board: Board, region: str, excess: int) -> str:
             f"The firmware is {excess:,} bytes too large for the {region} region of {board.name}. "
             f"Build with -Os, or move that much from IMAGES in {board.folder / 'memory.ld'}."
         )
-    limits = board.limits
-    costs = {
-        "scratch_size": limits.scratch_size,
-        "grammar_size": limits.grammar_size,
-        "sampler_size": limits.sampler_size,
-        "frame_size": 2 * limits.frame_size,
-        "nesting": 16 * limits.nesting,
-        "alternatives": 40 * limits.alternatives,
-        "lookback": 4 * limits.lookback,
-        "stack_size": board.stack_size,
-    }
+    costs = {**server_work_sizes(board.limits), "stack_size": board.stack_size}
     dearest_first = sorted(costs.items(), key=lambda item: -item[1])
     return (
         f"The firmware needs {excess:,} bytes more than the {board.ram.size:,} of RAM that "

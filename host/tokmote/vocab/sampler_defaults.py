@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
-from tokmote.formats.options import OPTIONS
+from tokmote.formats.options import OPTIONS, Option
 
 _PREFIX = "general.sampling."
 _MAX_COUNT = 1 << 20
@@ -12,22 +12,11 @@ _MAX_REAL = 1e30
 _DECIMALS = 6  # llama.cpp reads these keys back from text
 
 
-class _Key(NamedTuple):
-    option: str
-    low: float
-    high: float
-
-
-# A count below 0 turns its stage off, as 0 does.
-_KEYS = {
-    "top_k": _Key("top_k", -math.inf, _MAX_COUNT),
-    "top_p": _Key("top_p", 0, 1),
-    "min_p": _Key("min_p", 0, 1),
-    "xtc_probability": _Key("xtc_probability", 0, 1),
-    "xtc_threshold": _Key("xtc_threshold", 0, 1),
-    "temp": _Key("temp", -_MAX_REAL, _MAX_REAL),
-    "penalty_last_n": _Key("repeat_last_n", -math.inf, _MAX_COUNT),
-    "penalty_repeat": _Key("repeat_penalty", 10**-_DECIMALS, _MAX_REAL),
+# The option that each GGUF key sets.
+_OPTION_OF = {
+    **{key: key for key in ("top_k", "top_p", "min_p", "xtc_probability", "xtc_threshold", "temp")},
+    "penalty_last_n": "repeat_last_n",
+    "penalty_repeat": "repeat_penalty",
 }
 
 # The stages that a GGUF can turn on, in the device's order, and the value that turns each off.
@@ -43,13 +32,24 @@ _IDLE_STAGES = ("dry", "topnsigma", "typp", "typ")
 _ALIASES = {"nucleus": "topp", "temp": "temperature"}
 
 
+def _usable(option: Option, value: Any) -> float | None:
+    """What the image stores for a GGUF's value, or None if that is out of range."""
+    if type(value) not in (int, float) or not math.isfinite(value):
+        return None
+    if not isinstance(option.default, float):
+        # A count below 0 turns its stage off, as 0 does.
+        return max(int(value), 0) if value <= min(option.range.high, _MAX_COUNT) else None
+    rounded = round(float(value), _DECIMALS)
+    in_range = abs(value) <= _MAX_REAL and value in option.range and rounded in option.range
+    return rounded if in_range else None
+
+
 def _read_values(stored: Mapping[str, Any], defaults: dict[str, float]) -> Iterator[str]:
-    for name, key in _KEYS.items():
+    for name, option in _OPTION_OF.items():
         if (value := stored.get(name)) is None:
             continue
-        if type(value) in (int, float) and math.isfinite(value) and key.low <= value <= key.high:
-            is_real = isinstance(OPTIONS[key.option].default, float)
-            defaults[key.option] = round(float(value), _DECIMALS) if is_real else max(int(value), 0)
+        if (usable := _usable(OPTIONS[option], value)) is not None:
+            defaults[option] = usable
         else:
             yield f"{_PREFIX}{name} is {value!r:.40}, which is out of range. It is left out."
 
