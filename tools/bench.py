@@ -7,6 +7,7 @@ from xml.sax.saxutils import escape
 
 from tokmote.bench.figure import Figure, rounded
 from tokmote.bench.parts import Part, as_table, measure
+from tokmote.replay import report
 from tokmote.support.files import read_text, write_bytes
 from tools.system import ROOT, announce
 
@@ -62,7 +63,7 @@ def update(parts: Sequence[Part] = tuple(Part)) -> None:
     for part in parts:
         announce(f"Measuring: {part}")
         figures = measure(part)
-        table = as_table(part, figures)
+        table = report.table(*as_table(part, figures))
         print(table)
         before, start, rest = page.partition(f"<!-- {part} -->\n")
         page = f"{before}{start}{table}\n{rest[rest.index('<!-- end -->') :]}"

@@ -39,16 +39,11 @@ def measure(part: Part, boards: Sequence[str] = emulated.BOARDS) -> list[Figure]
     return list(others[part]())
 
 
-def _markdown(lines: Iterable[Sequence[str]]) -> str:
-    head, *rows = lines
-    return "\n".join(f"| {' | '.join(line)} |" for line in (head, ["---"] * len(head), *rows))
-
-
-def as_table(part: Part, figures: Sequence[Figure]) -> str:
-    """In Markdown. The boards are columns."""
+def as_table(part: Part, figures: Sequence[Figure]) -> tuple[list[str], list[list[str]]]:
+    """Return a header and rows. Instruction counts get a column for each board."""
     if part != Part.MCU:
-        rows = ([figure.job, figure.subject, str(figure)] for figure in figures)
-        return _markdown([["Job", "Peer" if part == Part.HOST else "Of", "Measured"], *rows])
+        rows = [[figure.job, figure.subject, str(figure)] for figure in figures]
+        return ["Job", "Peer" if part == Part.HOST else "Of", "Measured"], rows
     cells = {(figure.job, figure.subject): str(figure) for figure in figures}
     jobs, boards = (list(dict.fromkeys(names)) for names in zip(*cells, strict=True))
-    return _markdown([["Job", *boards], *([job, *(cells[job, b] for b in boards)] for job in jobs)])
+    return ["Job", *boards], [[job, *(cells[job, board] for board in boards)] for job in jobs]

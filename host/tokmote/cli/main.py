@@ -1,5 +1,4 @@
 import importlib.metadata
-import io
 import logging
 import sys
 from typing import Annotated
@@ -20,7 +19,7 @@ from tokmote.cli.commands import (
     size,
     tokenize,
 )
-from tokmote.cli.common import ProgressHandler, say, stderr
+from tokmote.cli.console import ProgressHandler, guard_output, note, say
 from tokmote.support.errors import Error
 
 app = typer.Typer(
@@ -60,13 +59,12 @@ def _tokmote(
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # for a locale that lacks a token's text
     log = logging.getLogger("tokmote")
     log.setLevel(logging.INFO)
     log.addHandler(ProgressHandler())
     try:
+        guard_output()
         app(prog_name="tokmote")
     except Error as error:
-        stderr.print(f"error: {error}", style="red")
+        note((f"error: {error}", "red"))
         sys.exit(error.exit_code)

@@ -13,8 +13,8 @@ import cffi.recompiler
 from tokmote.boards.board import FIRMWARE
 from tokmote.support.errors import ProgramError
 from tokmote.support.files import fingerprint, replacing
-from tokmote.support.programs import run_program
-from tokmote.toolchain.build import build_reference, host_compiler
+from tokmote.support.programs import host_compiler, run_program
+from tokmote.toolchain.build import build_reference
 
 _INCLUDE = FIRMWARE / "include"
 

@@ -9,6 +9,7 @@ from tokmote.boards.board import load_board
 from tokmote.replay.fields import show
 from tokmote.replay.results import CaseResult, SuiteResult, Totals
 from tokmote.replay.runner import Pass
+from tokmote.support.display import printable
 from tokmote.support.programs import run_program
 from tokmote.toolchain.elf import measure
 
@@ -16,7 +17,7 @@ _MARKUP = re.compile(r"([\\`*_\[\]<>|&])")
 
 
 def _escape(text: object) -> str:
-    return _MARKUP.sub(r"\\\1", " ".join(str(text).split()))
+    return _MARKUP.sub(r"\\\1", printable(" ".join(str(text).split())))
 
 
 def table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from tokmote.replay.cases import Case, Suite
 from tokmote.replay.fields import Difference, show
 from tokmote.replay.play import Transcript
+from tokmote.support.display import one_line, table_lines
 
 _SHOWN_DIFFERENCES = 8
 
@@ -18,13 +19,13 @@ class Failure:
     text: bytes  # generated before this step
 
     def table(self) -> list[str]:
+        """Return the first few differences as lines of a table."""
         shown = self.differences[:_SHOWN_DIFFERENCES]
-        rows = [("field", *self.sides, "")] + [
+        rows = (
             (d.field, show(d.left), show(d.right), "" if d.ulps is None else f"{d.ulps:,} ULP")
             for d in shown
-        ]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        )
+        lines = table_lines(("field", *self.sides, ""), rows)
         hidden = len(self.differences) - len(shown)
         return [*lines, f"and {hidden:,} more fields"] if hidden else lines
 
@@ -69,8 +70,9 @@ class SuiteResult:
 
 def describe(suite: Suite, case: Case, failure: Failure) -> str:
     step = f"step {failure.step}" if failure.step else "before the first step"
+    place = f"suite '{suite.name}', case '{case.spec.name}'"
     lines = [
-        f"MISMATCH in suite '{suite.name}', case '{case.spec.name}', {step}: {failure.what}",
+        one_line(f"MISMATCH in {place}, {step}: {failure.what}"),
         *failure.table(),
         *([f"text so far: {show(failure.text)}"] if failure.step else []),
     ]

@@ -1,32 +1,25 @@
 """Writes a suite as TOML."""
 
-import json
 from pathlib import Path
+
+import tomlkit
 
 from tokmote.replay.suite import SuiteSpec
 from tokmote.support.files import write_bytes
 
 
-def _toml(value: object) -> str:
-    if isinstance(value, dict):
-        return "{ " + ", ".join(f"{_key(k)} = {_toml(v)}" for k, v in value.items()) + " }"
+def _inline(value: object) -> object:
+    """Return `value` with inline tables for its dicts, so that each case stays one block."""
     if isinstance(value, list):
-        return f"[{', '.join(map(_toml, value))}]"
-    if isinstance(value, float):
-        return repr(value)
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
-
-
-def _key(name: object) -> str:
-    return (
-        name
-        if isinstance(name, str) and name.isascii() and name.isidentifier()
-        else _toml(str(name))
-    )
+        return list(map(_inline, value))
+    if not isinstance(value, dict):
+        return value
+    table = tomlkit.inline_table()
+    table.update({str(key): _inline(item) for key, item in value.items()})
+    return table
 
 
 def write_suite(path: Path, suite: SuiteSpec) -> None:
     document = suite.table()
-    cases = document.pop("case")
-    tables = ["".join(f"{key} = {_toml(x)}\n" for key, x in t.items()) for t in (document, *cases)]
-    write_bytes(path, "\n[[case]]\n".join(tables).encode())
+    document["case"] = [{key: _inline(x) for key, x in case.items()} for case in document["case"]]
+    write_bytes(path, tomlkit.dumps(document).encode())

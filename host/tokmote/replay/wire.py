@@ -9,6 +9,7 @@ from tokmote.formats.protocol import (
     RequestHeader,
     status_name,
 )
+from tokmote.support.display import one_line
 
 _SHOWN_LOGIT_BYTES = 32  # a suite's rows can be made again, and are most of the traffic
 
@@ -18,7 +19,7 @@ class WireTrace:
         self._file = file
 
     def note(self, text: str) -> None:
-        print("#", *text.split(), file=self._file)
+        print("#", one_line(text), file=self._file)
 
     def _reply(self, mark: str, message: bytes) -> None:
         reply = Reply.parse(message)

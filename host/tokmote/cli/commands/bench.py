@@ -6,7 +6,8 @@ import typer
 from tokmote.bench.emulated import BOARDS
 from tokmote.bench.parts import TITLES, Part, as_table, measure
 from tokmote.boards.board import load_board
-from tokmote.cli.common import JsonOption, say, say_json
+from tokmote.cli.common import JsonOption
+from tokmote.cli.console import say, say_json, say_table
 
 
 def bench(
@@ -27,6 +28,8 @@ def bench(
         figures = measure(part, board or BOARDS)
         results[str(part)] = list(map(dataclasses.asdict, figures))
         if not as_json:
-            say((TITLES[part], "bold"), f"\n{as_table(part, figures)}\n")
+            say((TITLES[part], "bold"))
+            say_table(*as_table(part, figures))
+            say()
     if as_json:
         say_json(results)

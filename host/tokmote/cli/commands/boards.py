@@ -5,7 +5,8 @@ import typer
 
 from tokmote.boards.board import Board, board_names, load_board
 from tokmote.boards.flashing import flashers_for
-from tokmote.cli.common import BaudOption, JsonOption, say, say_json, say_table
+from tokmote.cli.common import BaudOption, JsonOption
+from tokmote.cli.console import say, say_json, say_table
 from tokmote.device.channel import PortChannel
 from tokmote.device.client import vocab_fault
 from tokmote.device.ports import DEFAULT_BAUD
@@ -41,7 +42,8 @@ def _list(listed: list[Board], as_json: bool) -> None:
         ]
         for board in listed
     ]
-    say_table(["Board", "Core", "RAM", "Room for images", "Flashed"], rows)
+    sizes = ["RAM", "Room for images"]
+    say_table(["Board", "Core", *sizes, "Flashed"], rows, right_aligned=sizes)
 
 
 def _ask(target: Target, as_json: bool) -> None:

@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 
 from tokmote.boards.board import DEFAULT_BOARD, Board, load_board
-from tokmote.cli.common import VOCAB_HELP, JsonOption, say, say_json
+from tokmote.cli.common import VOCAB_HELP, JsonOption
+from tokmote.cli.console import say, say_json
 from tokmote.cli.firmware_options import (
     CompilerOption,
     FolderOption,

@@ -1,8 +1,6 @@
 import dataclasses
 import json
 import logging
-import re
-import sys
 from collections.abc import Iterator
 from typing import Annotated
 
@@ -11,7 +9,8 @@ import typer
 from tokmote.chat.conversation import Answer, Conversation
 from tokmote.chat.setup import Setup
 from tokmote.cli import constraints
-from tokmote.cli.common import BaudOption, JsonOption, TargetOption, say, stderr, stdout
+from tokmote.cli.common import BaudOption, JsonOption, TargetOption
+from tokmote.cli.console import note, say, say_json, standard_input
 from tokmote.device.connect import connect
 from tokmote.device.ports import DEFAULT_BAUD
 from tokmote.device.target import Target
@@ -20,23 +19,19 @@ from tokmote.models.model import DEFAULT_MODEL, load_model
 from tokmote.sources.vocabularies import pack
 from tokmote.toolcalls.parser import Part
 
-# A model's text must not drive the terminal.
-_CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-
 _log = logging.getLogger(__name__)
 
 
-def _questions(prompts: list[str]) -> Iterator[str]:
-    if prompts:
-        yield from prompts
-        return
-    while True:
-        if sys.stdin.isatty():
-            stderr.print("> ", end="", style="bold")
-        if not (line := sys.stdin.buffer.readline()):
-            return
-        if question := line.decode("utf-8-sig", "replace").strip():
-            yield question
+def _typed_questions() -> Iterator[str]:
+    """Yield each line of standard input that is not blank."""
+    with standard_input() as stream:
+        while True:
+            if stream.isatty():
+                note(("> ", "bold"), end="")
+            if not (line := stream.readline()):
+                return
+            if question := line.decode("utf-8-sig", "replace").strip():
+                yield question
 
 
 class _Screen:
@@ -52,10 +47,8 @@ class _Screen:
                     {**function, "arguments": json.loads(function["arguments"])}, ensure_ascii=False
                 )
             )
-        elif text := _CONTROL_CHARACTERS.sub(
-            "", part.text if self._mid_line else part.text.lstrip(" ")
-        ):
-            stdout.print(text, end="", style="dim" if part.channel == "reasoning" else None)
+        elif text := part.text if self._mid_line else part.text.lstrip(" "):
+            say((text, "dim" if part.channel == "reasoning" else ""), end="")
             self._mid_line = not text.endswith("\n")
 
     def _end_line(self) -> None:
@@ -133,11 +126,11 @@ def chat(
         device.set_sampler(**sampler)
         device.set_grammar(compiled)
         conversation = Conversation(loaded, device, setup, compiled, sampler, opening, logprob)
-        for question in _questions(prompts):
+        for question in prompts or _typed_questions():
             screen = _Screen()
             answer = conversation.ask(question, (lambda _: None) if as_json else screen.show)
             if as_json:
-                typer.echo(json.dumps(dataclasses.asdict(answer)))
+                say_json(dataclasses.asdict(answer), indent=None)
             screen.end_turn(answer)
             if forget:
                 conversation.messages = opening

@@ -8,7 +8,8 @@ import typer
 
 from tokmote.boards.board import Board, board_names, load_board
 from tokmote.boards.flashing import flashers_for
-from tokmote.cli.common import JsonOption, say, say_json, say_table
+from tokmote.cli.common import JsonOption
+from tokmote.cli.console import say, say_json, say_table
 from tokmote.support.errors import ProgramError
 from tokmote.support.programs import host_compiler, how_to_install, run_program
 

@@ -8,7 +8,8 @@ from tokmote.boards import flashing
 from tokmote.boards.board import Board, load_board
 from tokmote.boards.flashing import Flasher
 from tokmote.boards.images import join_images, require_room
-from tokmote.cli.common import VocabOption, say, stderr
+from tokmote.cli.common import VocabOption
+from tokmote.cli.console import note, say
 from tokmote.cli.firmware_options import (
     BoardOption,
     CompilerOption,
@@ -45,10 +46,10 @@ def _write(
         if dry_run:
             say(line)
         else:
-            stderr.print(line, style="dim")
+            note((line, "dim"))
             flashing.run_flash_command(command, folder)
     if tool == Flasher.DFU_UTIL:
-        stderr.print(_AFTER_DFU)
+        note(_AFTER_DFU)
 
 
 def flash(
@@ -100,7 +101,7 @@ def flash(
     if target is None:
         say(f"Not verified. `tokmote boards --on PORT` should show {packed.checksum:08x}.")
         return
-    stderr.print(f"Waiting for {target} to answer", style="dim")
+    note((f"Waiting for {target} to answer", "dim"))
     verify_flashed(target, described, packed, grammar_images, build_id)
     say(
         ("Verified", "green"),

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from tokmote.cli import constraints
-from tokmote.cli.common import JsonOption, VocabOption, say, say_json
+from tokmote.cli.common import JsonOption, VocabOption
+from tokmote.cli.console import say, say_json
 from tokmote.device.text_check import Verdict, check_text
 from tokmote.formats.image import checksum_of
 from tokmote.grammar.lazy.trigger import Trigger

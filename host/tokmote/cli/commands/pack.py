@@ -5,7 +5,8 @@ from typing import Annotated, Any
 import typer
 
 from tokmote.boards.board import board_names, load_board
-from tokmote.cli.common import JsonOption, say, say_json
+from tokmote.cli.common import JsonOption
+from tokmote.cli.console import say, say_json
 from tokmote.codegen.c_array import c_source, symbol_for
 from tokmote.sources.samples import SAMPLES
 from tokmote.sources.vocabularies import find_source

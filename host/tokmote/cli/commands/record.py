@@ -8,7 +8,8 @@ import typer
 
 from tokmote.chat.setup import Setup
 from tokmote.cli import constraints
-from tokmote.cli.common import VOCAB_HELP, JsonOption, say, say_json
+from tokmote.cli.common import VOCAB_HELP, JsonOption
+from tokmote.cli.console import say, say_json
 from tokmote.grammar.recipe import Recipe
 from tokmote.models.model import load_model
 from tokmote.replay import record as recording

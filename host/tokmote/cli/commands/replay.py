@@ -12,7 +12,8 @@ import typer
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 from tokmote.boards.board import DEFAULT_BOARD
-from tokmote.cli.common import BaudOption, JsonOption, TargetOption, say, say_json, stderr
+from tokmote.cli.common import BaudOption, JsonOption, TargetOption
+from tokmote.cli.console import note, say, say_json, stderr
 from tokmote.device.ports import DEFAULT_BAUD
 from tokmote.device.target import Target
 from tokmote.models.model import load_model
@@ -26,6 +27,7 @@ from tokmote.replay.results import SuiteResult, Totals
 from tokmote.replay.runner import Pass, count_ticks, plan_passes, run_suite
 from tokmote.replay.suite import read_suite
 from tokmote.replay.wire import WireTrace
+from tokmote.support.display import one_line
 from tokmote.support.errors import InputError, MismatchError, suggest
 from tokmote.support.files import replacing, require_distinct, write_bytes
 
@@ -44,12 +46,12 @@ def _run_with_progress(
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
     live = stderr.is_interactive
     with Progress(*columns, console=stderr, transient=True, disable=not live) as progress:
-        task = progress.add_task(suite.name, total=count_ticks(suite, passes))
+        task = progress.add_task(one_line(suite.name), total=count_ticks(suite, passes))
 
         def tick(way: Pass) -> None:
-            description = f"{suite.name}: {way}"
+            description = one_line(f"{suite.name}: {way}")
             if not live and description != progress.tasks[0].description:
-                stderr.print(description)
+                note(description)
             progress.update(task, advance=1, description=description)
 
         return run_suite(suite, passes, tick, wire, from_llama)
@@ -57,7 +59,7 @@ def _run_with_progress(
 
 def _say_result(result: SuiteResult, name_width: int) -> None:
     suite = result.suite
-    name = suite.name.ljust(name_width)
+    name = one_line(suite.name).ljust(name_width)
     if result.not_run:
         say(("NOT RUN", "yellow"), f" {name}  {result.not_run}")
         return
@@ -69,7 +71,7 @@ def _say_result(result: SuiteResult, name_width: int) -> None:
         f"{suite.spec.vocab} vocabulary ({suite.vocab.size:,} tokens), {suite.logits_kind}",
     )
     for case in filter(lambda case: case.not_run, result.cases):
-        say(("NOT RUN", "yellow"), f" case '{case.case.spec.name}': {case.not_run}")
+        say(("NOT RUN", "yellow"), f" case '{one_line(case.case.spec.name)}': {case.not_run}")
     for description in failures[:_SHOWN_FAILURES]:
         say(description)
     if hidden := len(failures[_SHOWN_FAILURES:]):
@@ -125,7 +127,7 @@ def _save_failures(results: list[SuiteResult], folder: Path, flags: list[str]) -
         for failed in [case for case in result.cases if case.failure][:_SHOWN_FAILURES]:
             path = save_case(result.suite, failed.case, folder)
             command = shlex.join(["tokmote", "replay", str(path), *flags])
-            stderr.print(f"To reproduce '{failed.case.spec.name}': {command}")
+            note(f"To reproduce '{one_line(failed.case.spec.name)}': {command}")
 
 
 def _conclude(results: list[SuiteResult]) -> None:
@@ -191,7 +193,7 @@ def replay(
         for suite in loaded:
             results.append(_run_with_progress(suite, passes, trace, against))
             if not as_json:
-                _say_result(results[-1], max(len(other.name) for other in loaded))
+                _say_result(results[-1], max(len(one_line(other.name)) for other in loaded))
     if as_json:
         say_json(report.as_json(results, passes))
     else:

@@ -1,5 +1,6 @@
 from tokmote.boards.board import DEFAULT_BOARD, load_board
-from tokmote.cli.common import JsonOption, say, say_json, say_table
+from tokmote.cli.common import JsonOption
+from tokmote.cli.console import say, say_json, say_table
 from tokmote.cli.firmware_options import BoardOption, CompilerOption, LevelOption
 from tokmote.toolchain.compilers import Compiler, Level, Toolchain
 from tokmote.toolchain.footprint import (
@@ -26,7 +27,8 @@ def size(
     else:
         say(f"{described.name}, {toolchain}, in bytes. RAM is without the stack.")
         rows = [[part, *(f"{n:,}" for n in footprint)] for part, footprint in parts.items()]
-        say_table(["Part", "Flash", "RAM", "Stack"], rows)
+        sizes = ["Flash", "RAM", "Stack"]
+        say_table(["Part", *sizes], rows, right_aligned=sizes)
         spare = described.ram.size - server.ram - described.stack_size
         say(f"The server has a stack of {described.stack_size:,}, and leaves {spare:,} of RAM.")
     require_enough_stack(described, server.stack)

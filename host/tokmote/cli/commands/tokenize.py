@@ -1,12 +1,12 @@
 import logging
 import os
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from tokmote.cli.common import BaudOption, JsonOption, TargetOption, VocabOption, say, say_json
+from tokmote.cli.common import BaudOption, JsonOption, TargetOption, VocabOption
+from tokmote.cli.console import say, say_json, standard_input
 from tokmote.device.channel import PortChannel
 from tokmote.device.client import Client
 from tokmote.device.ports import DEFAULT_BAUD
@@ -18,14 +18,19 @@ from tokmote.support.files import decode_text, read_bytes
 _log = logging.getLogger(__name__)
 
 
+def _piped_bytes() -> bytes:
+    with standard_input() as stream:
+        if stream.isatty():
+            raise InputError("There is no text. Give a TEXT or a --file, or pipe some in.")
+        return stream.read()
+
+
 def _read_input(text: str | None, file: Path | None, raw: bool) -> bytes:
     if text is not None and file is not None:
         raise InputError("There is both a TEXT and a --file. Give one of them.")
     if text is not None:
         return os.fsencode(text)
-    if file is None and sys.stdin.isatty():
-        raise InputError("There is no text. Give a TEXT or a --file, or pipe some in.")
-    data = sys.stdin.buffer.read() if file is None else read_bytes(file)
+    data = _piped_bytes() if file is None else read_bytes(file)
     try:
         return data if raw else decode_text(data, file or "Standard input").encode()
     except InputError as error:
