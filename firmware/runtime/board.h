@@ -1,4 +1,4 @@
-/* What a board's folder supplies, and the tools for writing it. See docs/porting.md.
+/* What a board's folder supplies, and helpers for writing it. See docs/porting.md.
  * The build defines BOARD_CLOCK_HZ, BOARD_BAUD and BOARD_UART_IRQ from board.toml. */
 #ifndef TKM_BOARD_H
 #define TKM_BOARD_H

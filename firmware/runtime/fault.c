@@ -17,7 +17,7 @@ void fault_report(uint32_t pc, uint32_t return_address, uint32_t cause) {
         uint8_t crc[TKM_FRAME_CRC_SIZE];
     } report = {{.status = TKM_ERR_FAULT}, pc, return_address, cause, BOARD_BUILD_ID, {0}};
     tkm_slip_writer writer = {.buffer = (uint8_t *)&report};
-    tkm_slip_seal(&writer, sizeof report - sizeof report.crc);
+    tkm_slip_queue(&writer, sizeof report - sizeof report.crc);
     for (;;) {
         send(&writer);
         while (link_poll() != TKM_SLIP_DELIMITER) {

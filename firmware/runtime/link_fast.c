@@ -47,7 +47,7 @@ uint8_t link_poll(void) {
 }
 
 /* A FIFO loses nothing, and raises no interrupt. */
-bool link_is_filling(void) {
+bool link_has_input(void) {
     return false;
 }
 

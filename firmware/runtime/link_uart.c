@@ -9,9 +9,10 @@
 
 static uint8_t ring[RING_SIZE];
 
-/* Running totals: released <= lent <= received <= released + RING_SIZE. */
+/* Running totals of bytes: put in the ring, returned by link_read(), and free to be overwritten.
+ * Always released <= delivered <= received <= released + RING_SIZE. */
 static volatile uint32_t received, released;
-static uint32_t lent;
+static uint32_t delivered;
 
 void link_open(void) {
     board_init();
@@ -29,27 +30,27 @@ void link_interrupt(void) {
     cpu_ignore_uart();
 }
 
-bool link_is_filling(void) {
-    return received != lent;
+bool link_has_input(void) {
+    return received != delivered;
 }
 
 size_t link_read(const uint8_t **bytes) {
-    released = lent;
+    released = delivered;
     do {
         cpu_disable_interrupts();
         cpu_listen_to_uart();
         link_interrupt(); /* for what arrived while the ring was full */
-        if (!link_is_filling()) {
+        if (!link_has_input()) {
             cpu_sleep();
         }
         cpu_enable_interrupts();
-    } while (!link_is_filling());
+    } while (!link_has_input());
 
-    uint32_t start = lent % RING_SIZE;
-    uint32_t waiting = received - lent;
+    uint32_t start = delivered % RING_SIZE;
+    uint32_t waiting = received - delivered;
     uint32_t count = waiting < RING_SIZE - start ? waiting : RING_SIZE - start;
     *bytes = &ring[start];
-    lent += count;
+    delivered += count;
     return count;
 }
 

@@ -53,7 +53,7 @@ int main(void) {
     for (;;) {
         size_t count = tkm_server_transmit(&server, outgoing, sizeof outgoing);
         link_write(outgoing, count);
-        if (count == 0 || link_is_filling()) {
+        if (count == 0 || link_has_input()) {
             take_input();
         }
     }

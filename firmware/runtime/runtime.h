@@ -23,7 +23,7 @@ void runtime_start(void) __attribute__((noreturn));
 /* The most bytes of stack that have been in use since reset. */
 uint32_t runtime_stack_used(void);
 
-/* From fault.c. Tells the host, now and whenever it sends a frame, until the board is reset. */
+/* From fault.c. Reports a fault now, and in reply to every frame until the board is reset. */
 #define FAULT_STACK_OVERFLOW 0xFFFFFFFFu
 void fault_report(uint32_t pc, uint32_t return_address, uint32_t cause) __attribute__((noreturn));
 
@@ -32,13 +32,13 @@ void link_open(void);
 void link_write(const uint8_t *bytes, size_t count);
 void link_interrupt(void);
 
-/* Waits for at least one byte, and lends the bytes until the next call. */
+/* Waits for at least one byte, and returns how many there are. *bytes lasts until the next call. */
 size_t link_read(const uint8_t **bytes);
 
 /* Whether bytes are waiting that could be lost if they are not read soon. */
-bool link_is_filling(void);
+bool link_has_input(void);
 
-/* Waits for one byte where no interrupt can be taken. */
+/* Waits for one byte by polling, for use where no interrupt can be taken. */
 uint8_t link_poll(void);
 
 int main(void);

@@ -2,6 +2,7 @@
 #include "../core/base/base.h"
 #include "runtime.h"
 
+/* Fills the unused stack, so that the lowest word that differs is its high-water mark. */
 #define STACK_PAINT 0x5AC3A53Cu
 
 /* Bytes left unpainted below a local variable, for the rest of its frame. */

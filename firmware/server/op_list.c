@@ -1,4 +1,4 @@
-/* Lists of ids, a page at a time. Each id is sent as its gap from the one before. */
+/* Lists of ids, a page at a time. Each is sent as a varint of the ids skipped before it. */
 #include "operations.h"
 
 typedef struct {
@@ -10,20 +10,20 @@ typedef struct {
 static bool open_page(const tkm_server *server, tkm_request *request, id_page *page) {
     tkm_token first = tkm_get_word(&request->in);
     *page = (id_page){server->scratch, server->config.limits.few_ids, 0, first};
-    return tkm_input_is_spent(&request->in);
+    return tkm_input_is_complete(&request->in);
 }
 
-/* `status` is what filling the page returned. */
+/* Writes as many of the page's ids as fit. `status` is what filling the page returned. */
 static tkm_status put_page(tkm_output *out, const id_page *page, tkm_status status) {
     if (status != TKM_OK && status != TKM_OUTPUT_FULL) {
         return status;
     }
     tkm_token expected = page->first;
     for (size_t i = 0; i < page->count; i++) {
-        if (out->left < TKM_MAX_GAP_SIZE) {
+        if (out->left < TKM_MAX_VARINT_SIZE) {
             return TKM_OUTPUT_FULL;
         }
-        tkm_put_gap(out, page->ids[i] - expected);
+        tkm_put_varint(out, page->ids[i] - expected);
         expected = page->ids[i] + 1;
     }
     return status;

@@ -1,9 +1,10 @@
-/* Rows in, tokens out, and the tokens that the host accepts. */
+/* The opcodes of a turn: sample from a row of logits, accept tokens, and report the result. */
 #include "../core/sampler/logits.h"
 #include "operations.h"
 
 #define CANDIDATE_SIZE 12u
 
+/* Room for one logit of any type, aligned for it. */
 typedef union {
     float real;
     int32_t word;
@@ -20,7 +21,7 @@ static tkm_status begin_row(tkm_server *server, tkm_request *request) {
     options.scale = tkm_get_float(&request->in);
     options.zero_point = (int32_t)tkm_get_word(&request->in);
     options.bound = tkm_get_float(&request->in);
-    if (request->in.broken) {
+    if (request->in.failed) {
         return TKM_ERR_REQUEST;
     }
     size_t work_size =
@@ -31,7 +32,7 @@ static tkm_status begin_row(tkm_server *server, tkm_request *request) {
 
 static tkm_status feed_dense(tkm_row *row, const tkm_input *in, tkm_token first) {
     size_t size = tkm_logit_size(row->options.type);
-    if (in->broken || in->left % size != 0) {
+    if (in->failed || in->left % size != 0) {
         return TKM_ERR_REQUEST;
     }
     return tkm_row_feed(row, in->at, first, in->left / size);
@@ -39,12 +40,12 @@ static tkm_status feed_dense(tkm_row *row, const tkm_input *in, tkm_token first)
 
 static tkm_status feed_sparse(tkm_row *row, tkm_input *in, tkm_token first) {
     size_t size = tkm_logit_size(row->options.type);
-    tkm_status status = in->broken ? TKM_ERR_REQUEST : TKM_OK;
+    tkm_status status = in->failed ? TKM_ERR_REQUEST : TKM_OK;
     while (status == TKM_OK && in->left > 0) {
-        tkm_token id = (tkm_token)tkm_min(first, TKM_MAX_VOCAB_SIZE) + tkm_get_gap(in);
+        tkm_token id = (tkm_token)tkm_min(first, TKM_MAX_VOCAB_SIZE) + tkm_get_varint(in);
         any_logit logit;
         tkm_get_bytes(in, &logit, size);
-        status = in->broken ? TKM_ERR_REQUEST : tkm_row_feed(row, &logit, id, 1);
+        status = in->failed ? TKM_ERR_REQUEST : tkm_row_feed(row, &logit, id, 1);
         first = id + 1;
     }
     return status;
@@ -56,7 +57,8 @@ static void put_candidate(tkm_output *out, const tkm_candidate *candidate) {
     tkm_put_float(out, candidate->probability);
 }
 
-/* As many as fit. The choice stays in scratch space, so the host can ask for the rest. */
+/* Writes as many as fit, from `index`. The candidates stay in the scratch area, so the host can
+ * ask for the rest. */
 static void put_candidates(tkm_output *out, const tkm_choice *choice, size_t index) {
     for (; index < choice->candidate_count && out->left >= CANDIDATE_SIZE; index++) {
         put_candidate(out, &choice->candidates[index]);
@@ -110,7 +112,7 @@ tkm_status tkm_op_sample(tkm_server *server, tkm_request *request) {
 
 tkm_status tkm_op_candidates(tkm_server *server, tkm_request *request) {
     uint32_t index = tkm_get_word(&request->in);
-    if (!tkm_input_is_spent(&request->in) || request->job != TKM_JOB_CHOICE) {
+    if (!tkm_input_is_complete(&request->in) || request->job != TKM_JOB_CHOICE) {
         return TKM_ERR_REQUEST;
     }
     put_candidates(&request->out, &server->work.choice, index);
@@ -120,19 +122,19 @@ tkm_status tkm_op_candidates(tkm_server *server, tkm_request *request) {
 
 tkm_status tkm_op_accept(tkm_server *server, tkm_request *request) {
     tkm_token token = tkm_get_word(&request->in);
-    return tkm_input_is_spent(&request->in) ? tkm_turn_accept(&server->turn, token)
-                                            : TKM_ERR_REQUEST;
+    return tkm_input_is_complete(&request->in) ? tkm_turn_accept(&server->turn, token)
+                                               : TKM_ERR_REQUEST;
 }
 
 tkm_status tkm_op_prime(tkm_server *server, tkm_request *request) {
     size_t count = 0;
     const tkm_token *ids = tkm_get_words(&request->in, &count);
-    return tkm_input_is_spent(&request->in) ? tkm_turn_prime(&server->turn, ids, count)
-                                            : TKM_ERR_REQUEST;
+    return tkm_input_is_complete(&request->in) ? tkm_turn_prime(&server->turn, ids, count)
+                                               : TKM_ERR_REQUEST;
 }
 
 tkm_status tkm_op_turn(tkm_server *server, tkm_request *request) {
-    if (!tkm_input_is_spent(&request->in)) {
+    if (!tkm_input_is_complete(&request->in)) {
         return TKM_ERR_REQUEST;
     }
     tkm_turn_result result = tkm_turn_result_of(&server->turn);

@@ -1,4 +1,4 @@
-/* Operations about the server itself. */
+/* The opcodes about the server itself: the greeting and the instruction counter. */
 #include "operations.h"
 
 #define MAX_BOARD_NAME 64u

@@ -1,10 +1,10 @@
-/* Sets the sampler and the grammar. Each is gathered in scratch space and checked whole, so a
- * refused or unfinished upload leaves the old one in force. */
+/* Sets the sampler and the grammar. Each is collected in the scratch area and checked whole, so
+ * a refused or unfinished upload leaves the old one in force. */
 #include "../core/sampler/options.h"
 #include "operations.h"
 
-/* Returns TKM_OK with the job still open if more frames are due. */
-static tkm_status gather(tkm_server *server, const tkm_request *request, tkm_job job) {
+/* Adds this frame's payload to the upload, which stays open unless the frame is the last. */
+static tkm_status append_upload(tkm_server *server, const tkm_request *request, tkm_job job) {
     if (request->first) {
         server->work.uploaded = 0;
     } else if (request->job != job) {
@@ -32,7 +32,8 @@ static void start_turn(tkm_server *server) {
     tkm_turn_init(&server->turn, &server->vocab, &server->sampler, matcher, &server->turn_options);
 }
 
-/* A model's own defaults are the host's to send, so that a key left out has one meaning. */
+/* llama.cpp's defaults, lowered to fit the limits. The host sends a model's own defaults, so that
+ * a key that is left out means the same for every vocabulary. */
 static settings default_settings(const tkm_server *server) {
     const tkm_limits *limits = &server->config.limits;
     tkm_sampler_config config = tkm_sampler_defaults(NULL);
@@ -67,7 +68,7 @@ TKM_STATIC_ASSERT(sizeof(tkm_bias) == 2 * sizeof(uint32_t), bias_is_as_large_as_
 static tkm_status read_setting(tkm_input *in, settings *wanted, tkm_bias *biases) {
     uint32_t key = tkm_get_word(in);
     uint32_t value = tkm_get_word(in);
-    if (in->broken || (key == TKM_SET_DRY_SEQUENCE_BREAKERS && value != in->left)) {
+    if (in->failed || (key == TKM_SET_DRY_SEQUENCE_BREAKERS && value != in->left)) {
         return TKM_ERR_REQUEST;
     }
     if (key >= TKM_SET_BIAS) {
@@ -87,11 +88,11 @@ static tkm_status read_setting(tkm_input *in, settings *wanted, tkm_bias *biases
 }
 
 tkm_status tkm_op_set_sampler(tkm_server *server, tkm_request *request) {
-    tkm_status status = gather(server, request, TKM_JOB_SAMPLER_UPLOAD);
+    tkm_status status = append_upload(server, request, TKM_JOB_SAMPLER_UPLOAD);
     if (status != TKM_OK || !request->last) {
         return status;
     }
-    /* A bias is as large as the entry that it comes from, so the list can overwrite the upload. */
+    /* A bias is as large as its setting, so the list overwrites only what has been read. */
     tkm_bias *biases = server->scratch;
     settings wanted = default_settings(server);
     wanted.sampler.biases = biases;
@@ -109,8 +110,8 @@ static tkm_status start_matcher(tkm_server *server, const tkm_grammar *grammar) 
         TKM_MATCHER_WORK_SIZE(limits->nesting, limits->alternatives, limits->lookback));
 }
 
-/* Follows `image` where it is, but only if all is well. */
-static tkm_status follow(tkm_server *server, tkm_bytes image) {
+/* Makes `image` the grammar, read in place. It is tried first, so a failure keeps the old one. */
+static tkm_status load_grammar(tkm_server *server, tkm_bytes image) {
     tkm_grammar staged;
     tkm_status status = tkm_grammar_open(&staged, &server->vocab, image.data, image.size);
     if (status == TKM_OK) {
@@ -123,38 +124,38 @@ static tkm_status follow(tkm_server *server, tkm_bytes image) {
     return start_matcher(server, &server->grammar);
 }
 
-static tkm_status follow_upload(tkm_server *server) {
+static tkm_status load_upload(tkm_server *server) {
     size_t size = server->work.uploaded;
     if (size > server->config.limits.grammar_size) {
         return TKM_ERR_SPACE;
     }
-    tkm_status status = follow(server, (tkm_bytes){server->scratch, size});
+    tkm_status status = load_grammar(server, (tkm_bytes){server->scratch, size});
     if (status != TKM_OK) {
         return status;
     }
     memcpy(server->grammar_image, server->scratch, size);
-    return follow(server, (tkm_bytes){server->grammar_image, size});
+    return load_grammar(server, (tkm_bytes){server->grammar_image, size});
 }
 
-static tkm_status follow_flashed(tkm_server *server) {
+static tkm_status load_flashed(tkm_server *server) {
     tkm_input in = {server->scratch, server->work.uploaded, false};
     uint32_t checksum = tkm_get_word(&in);
-    if (!tkm_input_is_spent(&in)) {
+    if (!tkm_input_is_complete(&in)) {
         return TKM_ERR_REQUEST;
     }
     tkm_bytes image = tkm_flashed_grammar(&server->config, checksum);
-    return image.data != NULL ? follow(server, image) : TKM_ERR_NOT_FLASHED;
+    return image.data != NULL ? load_grammar(server, image) : TKM_ERR_NOT_FLASHED;
 }
 
 tkm_status tkm_op_set_grammar(tkm_server *server, tkm_request *request) {
-    tkm_status status = gather(server, request, TKM_JOB_GRAMMAR_UPLOAD);
+    tkm_status status = append_upload(server, request, TKM_JOB_GRAMMAR_UPLOAD);
     if (status != TKM_OK || !request->last) {
         return status;
     }
     if (request->options & TKM_GRAMMAR_FLASHED) {
-        status = follow_flashed(server);
+        status = load_flashed(server);
     } else if (server->work.uploaded > 0) {
-        status = follow_upload(server);
+        status = load_upload(server);
     }
     if (status == TKM_OK) {
         server->has_grammar = server->work.uploaded > 0;

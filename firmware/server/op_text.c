@@ -1,7 +1,7 @@
 /* Text to tokens and back. Both replies start with how much of the request was read. */
 #include "operations.h"
 
-/* Bytes that tkm_decoder_finish() may write. */
+/* The most bytes that tkm_decoder_finish() writes, which are kept free for it. */
 #define DECODER_TAIL 3u
 
 static tkm_status encode(tkm_encoder *encoder, tkm_request *request) {
@@ -41,7 +41,7 @@ tkm_status tkm_op_tokenize(tkm_server *server, tkm_request *request) {
 tkm_status tkm_op_detokenize(tkm_server *server, tkm_request *request) {
     size_t count = 0;
     const tkm_token *ids = tkm_get_words(&request->in, &count);
-    if (!tkm_input_is_spent(&request->in)) {
+    if (!tkm_input_is_complete(&request->in)) {
         return TKM_ERR_REQUEST;
     }
     tkm_decoder decoder = server->decoder;

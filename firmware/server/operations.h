@@ -18,7 +18,7 @@ typedef enum {
 typedef struct {
     bool first, last;
     uint32_t options;
-    tkm_job job; /* what the previous request left in scratch; a handler sets server->job anew */
+    tkm_job job; /* of the last request; server->job is now none, unless the handler sets it */
     tkm_input in;
     tkm_output out;
 } tkm_request;
@@ -27,10 +27,11 @@ typedef struct {
     tkm_status handler(tkm_server *server, tkm_request *request);
 TKM_OPCODES_(TKM_DECLARE_HANDLER)
 
-/* From the grammar in flash that claims `checksum` to the end of the images, or NULL data. */
+/* Returns the bytes from the grammar whose header has `checksum` to the end of its region, or NULL
+ * data. The image is not checked. */
 tkm_bytes tkm_flashed_grammar(const tkm_server_config *config, uint32_t checksum);
 
-/* Removes the grammar, and gives the sampler llama.cpp's defaults, cut down to the limits. */
+/* Removes the grammar, and gives the sampler llama.cpp's defaults, lowered to fit the limits. */
 tkm_status tkm_server_reset(tkm_server *server);
 
 #endif

@@ -1,10 +1,10 @@
 #include "payload.h"
 
-#define GAP_CONTINUES 0x80u
+#define VARINT_CONTINUES 0x80u
 
 static uint32_t get_byte(tkm_input *in) {
     if (in->left == 0) {
-        in->broken = true;
+        in->failed = true;
         return 0;
     }
     in->left--;
@@ -20,19 +20,19 @@ void tkm_get_bytes(tkm_input *in, void *to, size_t count) {
 uint32_t tkm_get_word(tkm_input *in) {
     uint32_t word = 0;
     tkm_get_bytes(in, &word, sizeof word);
-    return in->broken ? 0 : word;
+    return in->failed ? 0 : word;
 }
 
-uint32_t tkm_get_gap(tkm_input *in) {
-    uint32_t gap = 0;
-    for (uint32_t i = 0; i < TKM_MAX_GAP_SIZE; i++) {
+uint32_t tkm_get_varint(tkm_input *in) {
+    uint32_t value = 0;
+    for (uint32_t i = 0; i < TKM_MAX_VARINT_SIZE; i++) {
         uint32_t byte = get_byte(in);
-        gap |= (byte % GAP_CONTINUES) << (7 * i);
-        if (byte < GAP_CONTINUES) {
-            return gap;
+        value |= (byte % VARINT_CONTINUES) << (7 * i);
+        if (byte < VARINT_CONTINUES) {
+            return value;
         }
     }
-    in->broken = true;
+    in->failed = true;
     return 0;
 }
 
@@ -55,9 +55,9 @@ void tkm_put_word(tkm_output *out, uint32_t word) {
     memcpy(tkm_reserve(out, sizeof word), &word, sizeof word);
 }
 
-void tkm_put_gap(tkm_output *out, uint32_t gap) {
-    for (; gap >= GAP_CONTINUES; gap >>= 7) {
-        *(uint8_t *)tkm_reserve(out, 1) = (uint8_t)(gap | GAP_CONTINUES);
+void tkm_put_varint(tkm_output *out, uint32_t value) {
+    for (; value >= VARINT_CONTINUES; value >>= 7) {
+        *(uint8_t *)tkm_reserve(out, 1) = (uint8_t)(value | VARINT_CONTINUES);
     }
-    *(uint8_t *)tkm_reserve(out, 1) = (uint8_t)gap;
+    *(uint8_t *)tkm_reserve(out, 1) = (uint8_t)value;
 }

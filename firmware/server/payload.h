@@ -5,13 +5,13 @@
 
 #include "../core/base/maths.h"
 
-/* An id needs 20 bits, so its gap from the one before takes three bytes at most. */
-#define TKM_MAX_GAP_SIZE 3u
+/* A varint carries the difference between two token ids, which have 20 bits. */
+#define TKM_MAX_VARINT_SIZE 3u
 
 typedef struct {
     const uint8_t *at;
     size_t left;
-    bool broken; /* some read failed, and gave 0 */
+    bool failed; /* some read ran past the end or was malformed, and gave 0 */
 } tkm_input;
 
 typedef struct {
@@ -22,21 +22,24 @@ typedef struct {
 void tkm_get_bytes(tkm_input *in, void *to, size_t count);
 uint32_t tkm_get_word(tkm_input *in);
 
-/* Seven bits a byte, lowest first; the top bit says that more follow. */
-uint32_t tkm_get_gap(tkm_input *in);
+/* A varint is unsigned LEB128: seven bits a byte, lowest first, with the top bit set if more
+ * follow. */
+uint32_t tkm_get_varint(tkm_input *in);
 
-/* Takes all that is left as aligned words, and sets *count. */
+/* Returns the rest of the input in place as whole words, and sets *count. Only words may have
+ * been read before. */
 const void *tkm_get_words(tkm_input *in, size_t *count);
 
-/* Whether the payload was exactly the fields that were read. */
-static inline bool tkm_input_is_spent(const tkm_input *in) {
-    return !in->broken && in->left == 0;
+/* Whether every read succeeded and nothing is left over. */
+static inline bool tkm_input_is_complete(const tkm_input *in) {
+    return !in->failed && in->left == 0;
 }
 
-/* For all of these, the caller makes sure of the room. Reserving returns where the bytes go. */
+/* None of these checks for room: the caller must. tkm_reserve() advances by `size`, and returns
+ * the bytes that it passed for the caller to fill. */
 void *tkm_reserve(tkm_output *out, size_t size);
 void tkm_put_word(tkm_output *out, uint32_t word);
-void tkm_put_gap(tkm_output *out, uint32_t gap);
+void tkm_put_varint(tkm_output *out, uint32_t value);
 
 static inline float tkm_get_float(tkm_input *in) {
     return tkm_float_from_bits(tkm_get_word(in));

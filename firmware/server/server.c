@@ -72,16 +72,17 @@ static void serve(tkm_server *server, const tkm_request_header *header, size_t p
     };
     memcpy(server->writer.buffer, &reply, sizeof reply);
     size_t used = status >= TKM_ERR_ARGUMENT ? 0 : room - request.out.left;
-    tkm_slip_seal(&server->writer, sizeof reply + used);
+    tkm_slip_queue(&server->writer, sizeof reply + used);
 }
 
-/* A greeting that would be refused must not open a session, whose state it would not set up. */
+/* Only a HELLO that will succeed opens a session, because its handler sets up the state. */
 static bool opens_session(const tkm_request_header *header) {
     return header->opcode == TKM_OP_HELLO && header->session != 0 && header->options == 0 &&
            header->flags == (TKM_FRAME_FIRST | TKM_FRAME_LAST);
 }
 
-/* Anything but the next request or a repeat of the last one is a straggler, and gets no reply. */
+/* Serves the next request of the session, and answers a repeat of the last one with the same reply.
+ * Any other request is stale, and gets none. Before the first session, all are refused. */
 static void handle(tkm_server *server, const tkm_request_header *header, size_t payload_size) {
     bool in_session = server->session != 0 && header->session == server->session;
     if (in_session && header->sequence == server->sequence) {

@@ -51,7 +51,7 @@ size_t tkm_slip_read(tkm_slip_reader *reader, const uint8_t *bytes, size_t count
     return count;
 }
 
-void tkm_slip_seal(tkm_slip_writer *writer, size_t message_size) {
+void tkm_slip_queue(tkm_slip_writer *writer, size_t message_size) {
     uint32_t crc = tkm_crc32(writer->buffer, message_size);
     memcpy(writer->buffer + message_size, &crc, sizeof crc);
     *writer = (tkm_slip_writer){.buffer = writer->buffer, .size = message_size + sizeof crc};

@@ -1,5 +1,5 @@
 /* Frames on a byte stream: a message and its CRC-32, SLIP-escaped between two delimiters.
- * After any noise, the next delimiter puts the reader back in step. */
+ * After any noise, the next delimiter resynchronizes the reader. */
 #ifndef TKM_SLIP_H
 #define TKM_SLIP_H
 
@@ -35,10 +35,10 @@ typedef tkm_slip_writer_ tkm_slip_writer;
 size_t tkm_slip_read(tkm_slip_reader *reader, const uint8_t *bytes, size_t count,
                      size_t *message_size);
 
-/* Appends the CRC to the message in the buffer, and makes it the frame to send. */
-void tkm_slip_seal(tkm_slip_writer *writer, size_t message_size);
+/* Appends the CRC to the message in the buffer, and queues that frame in place of any other. */
+void tkm_slip_queue(tkm_slip_writer *writer, size_t message_size);
 
-/* Makes the last frame the one to send again, unless it is still being sent. */
+/* Queues the last frame again, unless it is still being sent. */
 void tkm_slip_rewind(tkm_slip_writer *writer);
 
 /* Writes the next bytes to send, and returns how many: 0 when done. */

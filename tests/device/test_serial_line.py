@@ -166,7 +166,7 @@ def test_a_port_without_permission_is_named():
 
 def greet_briefly(port, baud=115_200):
     with Target.parse(port, baud).open(b"") as opened:
-        Client(PortChannel(opened, greeting_patience=0.2), VOCAB)
+        Client(PortChannel(opened, greeting_timeout=0.2), VOCAB)
 
 
 def test_the_wrong_baud_rate_is_named_with_the_right_one():

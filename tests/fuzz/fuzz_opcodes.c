@@ -9,7 +9,7 @@ static tkm_reply_header ask(tkm_server *server, tkm_request_header header, tkm_b
     memcpy(message, &header, sizeof header);
     memcpy(message + sizeof header, payload.data, payload.size);
     tkm_slip_writer writer = {.buffer = message};
-    tkm_slip_seal(&writer, sizeof header + payload.size);
+    tkm_slip_queue(&writer, sizeof header + payload.size);
     return fuzz_exchange(server,
                          (tkm_bytes){framed, tkm_slip_write(&writer, framed, sizeof framed)});
 }

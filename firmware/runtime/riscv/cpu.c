@@ -22,7 +22,8 @@ void cpu_ignore_uart(void) {
     CSR_CLEAR(mie, MIE_EXTERNAL);
 }
 
-/* The call is these three instructions, uncompressed and in one page. */
+/* A debugger or QEMU knows a semihosting call by these three instructions, which must be
+ * uncompressed and in one page. */
 uintptr_t cpu_semihost(uintptr_t operation, const void *argument) {
     register uintptr_t a0 __asm__("a0") = operation;
     register const void *a1 __asm__("a1") = argument;

@@ -1,4 +1,4 @@
-/* The instruction counter: the hart's own, which is true on silicon too. */
+/* The instruction counter: minstret, which is exact on silicon too. */
 #include "registers.h"
 
 static uint32_t started;

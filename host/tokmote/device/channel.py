@@ -14,8 +14,8 @@ from tokmote.support.errors import LinkError
 _FIRST_WAIT = 0.05
 _LONGEST_WAIT = 2.0
 _PROBE_WAIT = 0.4
-_GREETING_PATIENCE = 10.0
-_PATIENCE = 60.0
+_GREETING_TIMEOUT = 10.0
+_TIMEOUT = 60.0
 
 # Arriving bytes prolong a wait, but endless noise must not: this is more than a board's reply.
 _MOST_BYTES_AWAITED = 8200
@@ -30,34 +30,34 @@ class Channel(Protocol):
 
 
 class PortChannel:
-    def __init__(self, port: Port, greeting_patience: float = _GREETING_PATIENCE) -> None:
+    def __init__(self, port: Port, greeting_timeout: float = _GREETING_TIMEOUT) -> None:
         self.name = port.name
         self.wire_bytes = 0  # in both directions, escaping and retries included
         self._port = port
-        self._greeting_patience = greeting_patience
+        self._greeting_timeout = greeting_timeout
         self._deframer = Deframer()
         self._bytes_heard = 0
         self._sent_at = 0.0  # when all that has been written will have left the port
 
     def exchange(self, request: bytes) -> bytes:
         is_greeting = RequestHeader.parse(request).opcode == Opcode.HELLO
-        patience = self._greeting_patience if is_greeting else _PATIENCE
+        timeout = self._greeting_timeout if is_greeting else _TIMEOUT
         # Even an emulated UART drops what comes before the firmware has set it up.
-        wait = patience if self._port.is_lossless and not is_greeting else _FIRST_WAIT
+        wait = timeout if self._port.is_lossless and not is_greeting else _FIRST_WAIT
         waited, self._bytes_heard = 0.0, 0
-        while waited < patience:
+        while waited < timeout:
             if (reply := self._try(request, wait)) is not None:
                 return reply
             waited, wait = waited + wait, min(2 * wait, _LONGEST_WAIT)
         if is_greeting:
             raise LinkError(self._explain_no_greeting(request))
         raise LinkError(
-            f"{self.name} did not answer {Opcode(request[0]).name} in {patience:.0f} seconds. "
+            f"{self.name} did not answer {Opcode(request[0]).name} in {timeout:.0f} seconds. "
             "Check the cable and the board's power, and connect again."
         )
 
     def _try(self, request: bytes, wait: float) -> bytes | None:
-        """Skips noise and late replies to earlier requests."""
+        """Send once, and return the reply, or None after `wait`. Skips noise and late replies."""
         header, framed = RequestHeader.parse(request), frame(request)
         self._port.write(framed)
         self.wire_bytes += len(framed)
@@ -93,7 +93,7 @@ class PortChannel:
         return True
 
     def _explain_no_greeting(self, hello: bytes) -> str:
-        """A board drops what it cannot read, so only another baud rate shows one to be wrong."""
+        """A board is silent at the wrong baud rate, so try the usual others before giving up."""
         heard = self._bytes_heard
         if isinstance(self._port, SerialPort) and not self._port.is_lossless:
             for baud in self._port.other_baud_rates():

@@ -19,10 +19,10 @@ from tokmote.support.errors import InputError, LinkError
 from tokmote.support.values import Ids
 from tokmote.vocab.vocab import Vocab, contents_of
 
-# A sparse row starts this far below the k-th logit, so that penalties and masks seldom cost a
-# second try; each further try is this many times as deep.
-_SPARE_PAIRS = 24
-_DEEPENING = 4
+# A sparse row first has this many logits more than top-k, so that penalties and masks seldom cost
+# a second try. Each further try sends this many times as many.
+_SPARE_LOGITS = 24
+_GROWTH = 4
 
 _VOCAB_FAULTS: dict[int, str] = {
     Status.ERR_CHECKSUM: "a damaged or half-written vocabulary image",
@@ -36,7 +36,7 @@ class Encoded(NamedTuple):
 
 
 def vocab_fault(greeting: Greeting) -> str | None:
-    """What the device has in place of a usable vocabulary."""
+    """Words for what is wrong with the device's vocabulary image, or None if it is usable."""
     if greeting.vocab_status == Status.OK:
         return None
     return _VOCAB_FAULTS.get(greeting.vocab_status, "no valid vocabulary image")
@@ -107,7 +107,7 @@ class Client:
         return b"".join(self._stream(Opcode.DETOKENIZE, words(ids), 4, ends, options))
 
     def set_sampler(self, options: Mapping[str, object]) -> int:
-        """Returns the seed."""
+        """Set every option, and return the seed, which is chosen here if `options` has none."""
         settings = encode_options(options, self._model_defaults, self.greeting, self._plain_ids)
         too_large = (
             f"These options need more than the {self.greeting.limits.sampler_size:,} bytes that "
@@ -157,6 +157,7 @@ class Client:
             self.call(Opcode.SAMPLER_ACCEPT, words([token]))
 
     def list_ids(self, opcode: Opcode) -> list[int]:
+        """Fetch every page of the ascending ids that `opcode` lists."""
         ids: list[int] = []
         while True:
             first = ids[-1] + 1 if ids else 0
@@ -190,7 +191,7 @@ class Client:
         """Send the best logits, and then whatever the device needs to be sure of its choice."""
         pool: Ids | None = None
         boosted: Ids | None = None
-        depth = self._width + _SPARE_PAIRS
+        depth = self._width + _SPARE_LOGITS
         while True:
             pairs = rows.best_pairs(row, pool, depth, boosted)
             reply = self._send_pairs(pairs)
@@ -201,7 +202,7 @@ class Client:
             elif reply.status != Status.NEED_DEEPER and boosted is None:
                 boosted = np.array(self.list_ids(Opcode.BOOSTED), np.intp)
             else:
-                depth *= _DEEPENING
+                depth *= _GROWTH
 
     def _send_pairs(self, pairs: rows.Pairs) -> Reply:
         payloads = rows.sparse_payloads(pairs, self._session.room)
@@ -211,12 +212,12 @@ class Client:
         if reply.status != Status.OK:
             raise LinkError("The device asked for more than the whole row. Update its firmware.")
         choice = protocol.CHOICE.unpack_from(reply.payload)
-        token, logit, probability, channel, count, *tally = choice
+        token, logit, probability, channel, count, *totals = choice
         listed = reply.payload[protocol.CHOICE.size :]
         while (index := len(listed) // protocol.CANDIDATE.size) < count:
             listed += self.call(Opcode.CANDIDATES, words([index]))
         candidates = tuple(Candidate(*fields) for fields in protocol.CANDIDATE.iter_unpack(listed))
-        stats = Stats(*tally) if tally[0] else None
+        stats = Stats(*totals) if totals[0] else None
         return Step(
             token, logit, probability, candidates, stats, protocol.CHANNELS[channel], reply.digest
         )

@@ -8,7 +8,7 @@ import numpy as np
 import numpy.typing as npt
 
 from tokmote.formats.image import words
-from tokmote.formats.protocol import LOGIT_TYPES, ROW_HEADER, pack_gap
+from tokmote.formats.protocol import LOGIT_TYPES, ROW_HEADER, pack_varint
 from tokmote.support import values
 from tokmote.support.errors import InputError
 from tokmote.support.values import Ids, Logits
@@ -93,6 +93,8 @@ def _quantisation(dtype: str, scale: object, zero_point: object) -> tuple[float,
 
 @dataclass(frozen=True)
 class Pairs:
+    """A sparse row: some ids and their logits."""
+
     ids: Ids  # ascending
     row: Row  # of just those
     bound: float  # no logit that is left out, and that the grammar allows, exceeds it
@@ -113,6 +115,7 @@ def best_pairs(row: Row, pool: Ids | None, depth: int, required: Ids | None) -> 
 
 
 def dense_payloads(row: Row, room: int) -> list[bytes]:
+    """The frames of a whole row, in at most `room` bytes each."""
     raw = row.raw
     count = (room - ROW_HEADER.size - _WORD) // raw.itemsize
     payloads = [words([at]) + raw[at : at + count].tobytes() for at in range(0, len(raw), count)]
@@ -120,11 +123,12 @@ def dense_payloads(row: Row, room: int) -> list[bytes]:
 
 
 def sparse_payloads(pairs: Pairs, room: int) -> list[bytes]:
+    """The frames of a sparse row. Each logit follows a varint of the ids skipped before it."""
     payloads = [bytearray(pairs.row.header(pairs.bound) + words([0]))]
     data, size = pairs.row.raw.tobytes(), pairs.row.raw.itemsize
     expected = 0
     for index, token in enumerate(pairs.ids.tolist()):
-        pair = pack_gap(token - expected) + data[index * size : (index + 1) * size]
+        pair = pack_varint(token - expected) + data[index * size : (index + 1) * size]
         if len(payloads[-1]) + len(pair) > room:
             payloads.append(bytearray(words([expected])))
         payloads[-1] += pair

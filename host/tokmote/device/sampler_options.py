@@ -18,7 +18,7 @@ RANDOM_SEEDS = (-1, 0xFFFFFFFF)  # llama.cpp's two spellings of "unset"
 _BIASES, _BREAKERS = "logit_bias", "dry_sequence_breakers"
 _MAX_BREAKERS, _MAX_BREAKER_SIZE, _MAX_BREAKER_TAIL = 64, 40, 20  # as in llama.cpp
 
-# What needs a second look at the row, with the values at which each is off.
+# llama.cpp's options that need a second pass over the row, and the values that turn each off.
 _NOT_ONE_PASS: dict[str, tuple[object, ...]] = {
     "top_n_sigma": (-1, 0),
     "top_nsigma": (-1, 0),
@@ -104,7 +104,7 @@ def _biases(biases: object, vocab_size: int) -> bytes:
 
 
 def _breakers(texts: object, tokenize: Tokenize) -> bytes:
-    """Each text whole, and each of its beginnings with the tokens of the rest."""
+    """The setting for DRY's breakers: each text, and each of its prefixes with the rest's ids."""
     if not isinstance(texts, list | tuple) or len(texts) > _MAX_BREAKERS:
         raise InputError(f"{_BREAKERS} is {texts!r:.60}. List up to {_MAX_BREAKERS} texts.")
     entries = b""

@@ -52,7 +52,7 @@ class RefusedError(InputError):
 
 @contextlib.contextmanager
 def explaining(status: Status, message: str) -> Iterator[None]:
-    """Give one refusal a message that only the caller can write."""
+    """Replace the message of a refusal with this status, where the caller knows the cause."""
     try:
         yield
     except RefusedError as error:
@@ -62,7 +62,7 @@ def explaining(status: Status, message: str) -> Iterator[None]:
 
 
 class Session:
-    """Greeting a device puts it in a fresh state."""
+    """One connection. Making it greets the device, which puts that in a fresh state."""
 
     def __init__(self, channel: Channel) -> None:
         self._channel = channel

@@ -15,7 +15,7 @@ from tokmote.vocab.vocab import Vocab, contents_of
 class Verdict:
     matched: int  # bytes; if that is not all of the text, the next is the first one refused
     accepted: bool  # all were matched, and the text may end there
-    dormant: bool = False  # ...but that does not count if no trigger has fired
+    dormant: bool = False  # the grammar is lazy and no trigger fired, so it checked nothing
 
 
 def _takes(client: Client, token: int) -> bool:

@@ -165,17 +165,17 @@ def unpack_words(payload: bytes) -> list[int]:
     return [word for (word,) in struct.iter_unpack("<I", payload)]
 
 
-def pack_gap(gap: int) -> bytes:
-    """Seven bits a byte, lowest first; the top bit says that more follow."""
+def pack_varint(value: int) -> bytes:
+    """Unsigned LEB128: seven bits a byte, lowest first, with the top bit set if more follow."""
     packed = bytearray()
-    while gap >= 0x80:
-        packed.append(gap & 0x7F | 0x80)
-        gap >>= 7
-    return bytes([*packed, gap])
+    while value >= 0x80:
+        packed.append(value & 0x7F | 0x80)
+        value >>= 7
+    return bytes([*packed, value])
 
 
 def unpack_ids(payload: Iterable[int], first: int) -> list[int]:
-    """Ascending ids from `first`, each sent as the number of ids skipped before it."""
+    """Ascending ids from `first`, each sent as a varint of the ids skipped before it."""
     ids, shift = [], 0
     for byte in payload:
         first += (byte & 0x7F) << shift

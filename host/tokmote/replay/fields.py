@@ -26,7 +26,7 @@ def _bits(value: float) -> int:
 
 
 def _ordinal(value: float) -> int:
-    """A float32's place among all of them."""
+    """The float32's index in ascending order, so that neighbours differ by 1."""
     bits = _bits(value)
     return bits if bits < 1 << 31 else (1 << 31) - bits
 
@@ -54,7 +54,7 @@ class Difference:
 
 
 def differences(left: Mapping[str, Value], right: Mapping[str, Value]) -> list[Difference]:
-    """Floats are compared by their bits."""
+    """The fields that differ. Floats are compared by their bits."""
     pairs = (Difference(name, left.get(name), right.get(name)) for name in {**left, **right})
     return [pair for pair in pairs if show(pair.left) != show(pair.right)]
 
@@ -70,7 +70,7 @@ def _candidates(rows: Iterable[Iterable[Value]], first: int = 0) -> Iterator[tup
 
 
 def _payload_fields(opcode: int, asked: int, payload: bytes) -> dict[str, Value]:
-    """`asked` is the first word of the request's payload."""
+    """A reply's values by name. `asked` is the first id or index that the request wanted."""
     match opcode:
         case Opcode.TOKENIZE:
             read, dropped, *ids = protocol.unpack_words(payload)
@@ -112,7 +112,7 @@ def reply_differences(request: bytes, left: bytes, right: bytes) -> list[Differe
 
 
 def step_fields(step: Step) -> dict[str, Value]:
-    """What a dense and a sparse row must agree on."""
+    """A step's values by name, but for statistics, which a sparse row does not have."""
     return {
         "token": step.token,
         "logit": step.logit,
