@@ -115,8 +115,7 @@ def test_two_runs_share_an_empty_cache(tmp_path, monkeypatch, run_tokmote):
     with ThreadPoolExecutor() as pool:
         runs = [pool.submit(run_tokmote, "replay", "small", "--on=host") for _ in range(2)]
     assert all("21/21 passed" in run.result().stdout for run in runs)
-    kinds = {path.suffix for path in tmp_path.rglob("*") if path.is_file()}
-    assert kinds == {".json", ".o", ".so"}
+    assert list(tmp_path.rglob("*.tmp")) == []
     assert len(list(tmp_path.rglob("libtokmote.so"))) == 1
 
 

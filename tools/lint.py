@@ -8,6 +8,7 @@ from pathlib import Path
 from tokmote.boards.board import DEFAULT_BOARD, FIRMWARE, Board, board_names, load_board
 from tokmote.codegen.export import WorkSizes, render_header
 from tokmote.support.files import write_bytes
+from tokmote.support.programs import host_compiler
 from tokmote.toolchain.build import COMMON_FLAGS, Link, board_flags, firmware_sources
 from tokmote.toolchain.compilers import Compiler, Toolchain
 from tools.system import ROOT, run
@@ -64,8 +65,8 @@ def _flags(board: Board | None, compiler: Compiler) -> list[str]:
 
 
 def _check_c_file(source: Path, board: Board | None) -> None:
-    compiler = "cc" if board is None else board.compiler
-    run(compiler, *_flags(board, Compiler.GCC), "-c", source, "-o", os.devnull)
+    compiler = host_compiler() if board is None else [board.compiler]
+    run(*compiler, *_flags(board, Compiler.GCC), "-c", source, "-o", os.devnull)
     clang_flags = _flags(board, Compiler.CLANG)
     run("clang-tidy", "--quiet", source, "--", *clang_flags, "-fno-caret-diagnostics")
 
@@ -73,7 +74,7 @@ def _check_c_file(source: Path, board: Board | None) -> None:
 def check_c() -> None:
     run("clang-format", "--dry-run", "--Werror", *c_files())
     run(
-        "cc",
+        *host_compiler(),
         *_STRICT_FLAGS,
         "-fsyntax-only",
         *FIRMWARE.glob("core/*/*.c"),

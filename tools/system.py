@@ -77,5 +77,7 @@ def install_packages(*packages: str) -> None:
 
 
 def require_programs(*programs: str) -> None:
-    if missing := [_PACKAGES[name] for name in programs if shutil.which(name) is None]:
+    """Install any of the programs that is missing. $CC, if it is set, stands in for cc."""
+    needed = [name for name in programs if not (name == "cc" and os.environ.get("CC"))]
+    if missing := [_PACKAGES[name] for name in needed if shutil.which(name) is None]:
         install_packages(*missing)

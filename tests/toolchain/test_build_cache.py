@@ -9,7 +9,8 @@ import pytest
 
 from tests.support.builds import copy_board, replace_in
 from tokmote.boards.board import FIRMWARE, load_board
-from tokmote.support.files import cached_file
+from tokmote.sources.vocabularies import find_source, load_vocab
+from tokmote.support.files import cache_folder, cached_file
 from tokmote.support.programs import host_compiler
 from tokmote.toolchain import cache
 from tokmote.toolchain.build import Link, build_firmware
@@ -99,6 +100,16 @@ def test_any_other_cached_file_is_made_again_if_damaged(tmp_path):
     assert (read(), read()) == ("first", "first")
     path.write_text("fir")
     assert read() == "second"
+
+
+def test_a_damaged_sample_vocabulary_is_packed_again(tmp_path, monkeypatch):
+    find_source("llama-spm")
+    (tmp_path / "downloads").symlink_to(cache_folder() / "downloads")
+    monkeypatch.setenv("TOKMOTE_CACHE", str(tmp_path))
+    intact = bytes(load_vocab("llama-spm"))
+    (image,) = tmp_path.glob("vocabularies/*.tkv")
+    image.write_bytes(intact[:1000])
+    assert bytes(load_vocab("llama-spm")) == intact
 
 
 @pytest.mark.parametrize("wrapper", ["env", "env -u NOTHING A='b c'"])

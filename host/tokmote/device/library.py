@@ -12,7 +12,7 @@ import cffi.recompiler
 
 from tokmote.boards.board import FIRMWARE
 from tokmote.support.errors import ProgramError
-from tokmote.support.files import fingerprint, replacing
+from tokmote.support.files import cached_file, fingerprint, replacing
 from tokmote.support.programs import host_compiler, run_program
 from tokmote.toolchain.build import build_reference
 
@@ -45,14 +45,14 @@ def _load_declarations(folder: Path) -> Any:
     """Parsing C is slow, so cffi's parsed form of the headers is kept in `folder`."""
     headers = sorted(_INCLUDE.glob("tokmote/*.h"))
     module = folder / f"headers_{fingerprint(headers, cffi.__version__)}.py"
-    try:
-        return runpy.run_path(str(module))["ffi"]
-    except (OSError, SyntaxError, ValueError, KeyError):  # not there yet, or cut short
+
+    def write(path: Path) -> None:
         parser = cffi.FFI()
         parser.cdef(_preprocess(headers))
-        with replacing(module) as draft:
-            cffi.recompiler.make_py_source(parser, module.stem, str(draft))
-        return runpy.run_path(str(module))["ffi"]
+        with replacing(path) as draft:
+            cffi.recompiler.make_py_source(parser, path.stem, str(draft))
+
+    return runpy.run_path(str(cached_file(module, write)))["ffi"]
 
 
 @functools.cache

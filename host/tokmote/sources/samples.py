@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NoReturn
 
-from tokmote.sources.downloads import LLAMA_CPP_VERSION, llama_cpp_data
+from tokmote.sources.downloads import LLAMA_CPP_VERSION, llama_cpp_file
 from tokmote.sources.hub import download_pinned
 from tokmote.sources.model_source import Checkpoint
 from tokmote.support.errors import InputError
-from tokmote.support.files import cache_folder
+from tokmote.support.files import cache_folder, cached_file
 from tokmote.vocab.merges import scores_from_merges
 from tokmote.vocab.pack import read_source
 from tokmote.vocab.source import Kind
@@ -27,7 +27,7 @@ class LlamaCppSample:
     origin: str  # whose vocabulary it is, for reports
 
     def tokenizer_path(self) -> Path:
-        return llama_cpp_data() / "models" / f"ggml-vocab-{self.name}.gguf"
+        return llama_cpp_file(f"models/ggml-vocab-{self.name}.gguf")
 
     def template_path(self) -> Path:
         return self.tokenizer_path()
@@ -51,11 +51,12 @@ class RescoredSample(LlamaCppSample):
 
     def tokenizer_path(self) -> Path:
         path = cache_folder() / "vocabularies" / f"{self.name}-{LLAMA_CPP_VERSION}.gguf"
-        if not path.exists():
-            _log.info("Deriving the %s vocabulary", self.name)
-            bpe = read_source(self.base.tokenizer_path())
-            write_vocab_gguf(replace(bpe, kind=Kind.SPM, scores=scores_from_merges(bpe)), path)
-        return path
+        return cached_file(path, self._derive)
+
+    def _derive(self, path: Path) -> None:
+        _log.info("Deriving the %s vocabulary", self.name)
+        bpe = read_source(self.base.tokenizer_path())
+        write_vocab_gguf(replace(bpe, kind=Kind.SPM, scores=scores_from_merges(bpe)), path)
 
 
 @dataclass(frozen=True)

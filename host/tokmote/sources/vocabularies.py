@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 
 from tokmote.sources.resolver import is_sample, resolve
-from tokmote.support.files import StrPath, cache_folder, fingerprint
+from tokmote.support.files import StrPath, cache_folder, cached_file, fingerprint
 from tokmote.vocab.model_folder import source_files
 from tokmote.vocab.pack import pack_path
 from tokmote.vocab.vocab import Vocab
@@ -42,6 +42,4 @@ def load_vocab(name: str, folder: Path = Path()) -> Vocab:
     packer = [file for pattern in _PACKER_CODE for file in _PACKAGE.glob(pattern)]
     key = fingerprint([*filter(Path.is_file, source_files(source)), *packer])
     cached = cache_folder() / "vocabularies" / f"{name}-{key}.tkv"
-    if not cached.exists():
-        pack_path(source).vocab.save(cached)
-    return Vocab.load(cached)
+    return Vocab.load(cached_file(cached, lambda path: pack_path(source).vocab.save(path)))
