@@ -8,7 +8,7 @@ from typing import Any
 
 from tokmote.replay.cases import Case, Suite, recipe_of
 from tokmote.replay.suite import SuiteSpec
-from tokmote.replay.suite_writer import write_suite
+from tokmote.replay.suite_writer import portable_source, write_suite
 from tokmote.sources.resolver import is_sample
 
 
@@ -27,8 +27,7 @@ def save_case(suite: Suite, case: Case, folder: Path) -> Path:
         document["vocab"] = f"{suite.vocab.checksum:08x}.tkv"
         suite.vocab.save(folder / document["vocab"])
         source = suite.spec.packed_from or suite.spec.vocab
-        beside = (suite.path.parent / source).resolve()
-        document["packed_from"] = str(beside) if beside.exists() else source
+        document["packed_from"] = portable_source(source, suite.path.parent, path)
     if recipe := recipe_of(case.spec, suite.path.parent):
         table.pop(f"{recipe.kind}_file", None)
         table[recipe.kind] = recipe.text

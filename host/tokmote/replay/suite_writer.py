@@ -1,11 +1,42 @@
 """Writes a suite as TOML."""
 
+import os
 from pathlib import Path
 
 import tomlkit
 
 from tokmote.replay.suite import SuiteSpec
+from tokmote.sources.resolver import resolve
+from tokmote.support.errors import InputError
 from tokmote.support.files import write_bytes
+
+
+def fits_in_toml(name: str) -> bool:
+    """Return whether a file's name is valid Unicode, which a name on Linux need not be."""
+    return name == name.encode(errors="replace").decode()
+
+
+def portable_source(name: str, named_in: Path, suite: Path) -> str | None:
+    """Return how the file `suite` should name a model, so that the two can move together.
+
+    `name` is relative to the folder `named_in`. A sample or a model on the Hub keeps its name, and
+    a path becomes relative to the suite. The result is None if TOML cannot hold it.
+    """
+    try:
+        name = resolve(name, named_in).name
+    except InputError:  # a file that is not on this machine
+        name = str((named_in / name).absolute())
+    if Path(name).is_absolute():
+        name = _relative_path(name, suite.parent)
+    return name if fits_in_toml(name) else None
+
+
+def _relative_path(path: str, folder: Path) -> str:
+    """Return `path` as seen from `folder`. Links are kept, unless a `..` would then go astray."""
+    relative, real = os.path.relpath(path, folder), os.path.realpath(path)
+    if os.path.realpath(folder / relative) == real:
+        return relative
+    return os.path.relpath(real, os.path.realpath(folder))
 
 
 def _inline(value: object) -> object:

@@ -16,9 +16,9 @@ from tokmote.replay import record as recording
 from tokmote.replay.npy_rows import read_rows
 from tokmote.replay.play import Transcript
 from tokmote.replay.suite import MAX_STEPS, VERSION, CaseSpec, SuiteSpec
-from tokmote.replay.suite_writer import write_suite
-from tokmote.sources.resolver import resolve
+from tokmote.replay.suite_writer import fits_in_toml, portable_source, write_suite
 from tokmote.sources.vocabularies import load_vocab, pack
+from tokmote.support.display import printable
 from tokmote.support.errors import InputError
 from tokmote.vocab.vocab import Vocab
 
@@ -32,7 +32,6 @@ _SUFFIXES = (".toml", ".tkt", ".tkv")
 class _Material:
     name: str
     vocab: Vocab
-    vocab_source: str
     next_logits: recording.NextLogits
     cases: list[dict[str, Any]]
     recipe: Recipe | None
@@ -51,9 +50,7 @@ def _from_model(
         keys = {"text": model.with_image(text), "add_special": plain, "parse_special": True}
         cases.append({"name": f"prompt {number}", **keys, "steps": steps})
     recipe = setup.recipe if setup else recipe
-    return _Material(
-        model.name, vocab, model.vocab_source, recording.run_model(model), cases, recipe
-    )
+    return _Material(model.name, vocab, recording.run_model(model), cases, recipe)
 
 
 def _from_dump(
@@ -70,11 +67,10 @@ def _from_dump(
         )
     rows = read_rows(path, **types)
     logits = {"dtype": rows[0].dtype, "scale": rows[0].scale, "zero_point": rows[0].zero_point}
-    case = {"name": path.stem, "steps": min(len(rows), steps), "logits": logits}
+    case = {"name": printable(path.stem), "steps": min(len(rows), steps), "logits": logits}
     case |= {"text": prompts[0], "add_special": True, "parse_special": True} if prompts else {}
-    source = resolve(vocab).name
     return _Material(
-        path.name, load_vocab(vocab), source, lambda _, t: rows[len(t.steps)].logits, [case], recipe
+        path.name, load_vocab(vocab), lambda _, t: rows[len(t.steps)].logits, [case], recipe
     )
 
 
@@ -129,7 +125,7 @@ def record(
     as_json: JsonOption = False,
 ) -> None:
     """Record a model's logits as a trace, with a suite that replays it."""
-    if output.suffix != ".toml":
+    if output.suffix != ".toml" or not fits_in_toml(output.name):
         raise InputError(f"The output is {output}. Name a suite, such as my-model.toml.")
     suite_path, trace_path, vocab_path = paths = [output.with_suffix(end) for end in _SUFFIXES]
     for path in filter(lambda path: not force and os.path.lexists(path), paths):
@@ -171,8 +167,14 @@ def record(
     done = [
         _with_outcome(*pair, trace_path.name) for pair in zip(cases, made.transcripts, strict=True)
     ]
-    head = {"version": VERSION, "title": f"Recorded from {material.name}", "vocab": vocab_path.name}
-    suite = SuiteSpec.model_validate({**head, "packed_from": material.vocab_source, "case": done})
+    document = {
+        "version": VERSION,
+        "title": printable(f"Recorded from {material.name}"),
+        "vocab": vocab_path.name,
+        "packed_from": portable_source(vocab or model, Path(), suite_path),
+        "case": done,
+    }
+    suite = SuiteSpec.model_validate(document)
     material.vocab.save(vocab_path)
     made.trace.save(trace_path)
     write_suite(suite_path, suite)
