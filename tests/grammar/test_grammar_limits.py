@@ -5,27 +5,18 @@ import pytest
 
 import tokmote
 from tests.support import vocabs
-from tests.support.core import OpenVocab, ffi, lib, work_area
+from tests.support.core import lib
+from tests.support.matcher import Matcher
 from tests.support.vocabs import QEMU
 from tokmote.replay.cases import BUNDLED
 
 JSON = (BUNDLED / "grammars" / "json.gbnf").read_text()
-END = 256
 
 
 def first_refusal(gbnf, text, nesting, alternatives):
     """The index and status of the first byte that the C matcher does not take, or None."""
-    vocab = vocabs.toy()
-    opened, image = OpenVocab(vocab), bytes(tokmote.Grammar.from_gbnf(gbnf, vocab))
-    memory, grammar = ffi.new("char[]", image), ffi.new("tkm_grammar *")
-    assert lib.tkm_grammar_open(grammar, opened.pointer, memory, len(image)) == lib.TKM_OK
-    size = 16 * nesting + 40 * alternatives
-    matcher, work = ffi.new("tkm_matcher *"), work_area(size)
-    assert lib.tkm_matcher_init(matcher, grammar, nesting, alternatives, work, size) == lib.TKM_OK
-    for index, token in enumerate([*text.encode(), END]):
-        if (status := lib.tkm_matcher_accept(matcher, token)) != lib.TKM_OK:
-            return index, status
-    return None
+    grammar = tokmote.Grammar.from_gbnf(gbnf, vocabs.toy())
+    return Matcher(grammar, vocabs.toy(), nesting, alternatives).first_refusal(text)
 
 
 @pytest.mark.parametrize(

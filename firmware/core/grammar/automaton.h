@@ -5,7 +5,8 @@
  * are its byte ranges, in ascending order, and then its links.
  *
  * Most states of a real grammar spell keys and names, and take just one byte. Those are numbered
- * after the others, and stored as that byte alone, in runs that each end with where to go next. */
+ * after the others, and stored as that byte alone, in runs that each end with where to go next.
+ * The gates of key_set.h are numbered last. */
 #ifndef TKM_AUTOMATON_H
 #define TKM_AUTOMATON_H
 
@@ -73,7 +74,7 @@ TKM_INLINE uint32_t tkm_state_need(const tkm_grammar *grammar, uint32_t state) {
     return state < grammar->state_count ? (grammar->states[state] >> 24) & 0x7F : 0;
 }
 
-/* No links and no overlapping ranges: a byte leads to one state at most. */
+/* No links, gates or overlapping ranges: a byte leads to one state at most. */
 TKM_INLINE bool tkm_state_is_plain(const tkm_grammar *grammar, uint32_t state) {
     return state >= grammar->state_count || grammar->states[state] >> 31;
 }

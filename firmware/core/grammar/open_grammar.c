@@ -1,6 +1,6 @@
 /* Opens a grammar image, and checks every index in it so that the matcher does not have to. */
 #include "../base/image.h"
-#include "automaton.h"
+#include "key_set.h"
 #include "trigger.h"
 
 enum {
@@ -17,6 +17,9 @@ enum {
     WEDG,
     WSRC,
     WTOK,
+    GATE,
+    KEYS,
+    KSET,
     TAG_COUNT
 };
 
@@ -25,7 +28,8 @@ static const uint32_t TAGS[TAG_COUNT] = {
     TKM_TAG('L', 'I', 'T', 'S'), TKM_TAG('P', 'R', 'O', 'C'), TKM_TAG('S', 'E', 'T', 'S'),
     TKM_TAG('B', 'N', 'D', 'S'), TKM_TAG('M', 'A', 'R', 'K'), TKM_TAG('L', 'A', 'Z', 'Y'),
     TKM_TAG('W', 'S', 'T', 'A'), TKM_TAG('W', 'E', 'D', 'G'), TKM_TAG('W', 'S', 'R', 'C'),
-    TKM_TAG('W', 'T', 'O', 'K'),
+    TKM_TAG('W', 'T', 'O', 'K'), TKM_TAG('G', 'A', 'T', 'E'), TKM_TAG('K', 'E', 'Y', 'S'),
+    TKM_TAG('K', 'S', 'E', 'T'),
 };
 
 typedef struct {
@@ -34,6 +38,7 @@ typedef struct {
 
 typedef struct {
     uint32_t states, edges, procedures, sets;
+    uint32_t targets; /* states and gates */
 } table_sizes;
 
 static bool is_valid_link(const table_sizes *sizes, uint32_t edge) {
@@ -43,9 +48,9 @@ static bool is_valid_link(const table_sizes *sizes, uint32_t edge) {
     case TKM_LINK_AGAIN:
         return operand < sizes->procedures;
     case TKM_LINK_CALL:
-        return operand < sizes->procedures && (target < sizes->states || target == TKM_TAIL_CALL);
+        return operand < sizes->procedures && (target < sizes->targets || target == TKM_TAIL_CALL);
     case TKM_LINK_TOKEN:
-        return operand < sizes->sets && target < sizes->states;
+        return operand < sizes->sets && target < sizes->targets;
     default:
         return true;
     }
@@ -58,11 +63,11 @@ static bool is_valid_state(const tkm_grammar *grammar, const table_sizes *sizes,
         tkm_state_first_edge(entry[0]) + tkm_state_range_count(entry[0]) > end) {
         return false;
     }
+    uint32_t targets = tkm_state_is_plain(grammar, state) ? sizes->states : sizes->targets;
     uint32_t room = 0;
     tkm_edges edges = tkm_edges_of(grammar, state, &room);
     for (const uint32_t *edge = edges.ranges; edge < edges.end; edge++) {
-        if (edge < edges.links ? tkm_edge_target(*edge) >= sizes->states
-                               : !is_valid_link(sizes, *edge)) {
+        if (edge < edges.links ? tkm_edge_target(*edge) >= targets : !is_valid_link(sizes, *edge)) {
             return false;
         }
     }
@@ -87,7 +92,7 @@ static bool are_valid_literals(const tkm_grammar *grammar, const table_sizes *si
 static bool are_valid_procedures(const tkm_grammar *grammar, const table_sizes *sizes) {
     for (uint32_t i = 0; i < sizes->procedures; i++) {
         const tkm_procedure *procedure = &grammar->procedures[i];
-        if (tkm_procedure_entry(procedure) >= sizes->states ||
+        if (tkm_procedure_entry(procedure) >= sizes->targets ||
             tkm_procedure_min_rounds(procedure) > TKM_MAX_ROUNDS ||
             tkm_procedure_max_rounds(procedure) > TKM_MAX_ROUNDS) {
             return false;
@@ -113,6 +118,32 @@ static bool are_valid_sets(const tkm_grammar *grammar, uint32_t bound_count) {
     return true;
 }
 
+static bool is_valid_key_set(const tkm_grammar *grammar, const tkm_key_set *set) {
+    uint32_t cells = tkm_key_set_get(set, TKM_KEYS_CELLS);
+    uint32_t listed = tkm_key_set_get(set, TKM_KEYS_LISTED);
+    return cells <= TKM_MAX_CELLS && listed + 1 < (cells + 1) * TKM_KEYS_PER_WORD &&
+           tkm_key_set_get(set, TKM_KEYS_REQUIRED) <= listed &&
+           tkm_key_set_get(set, TKM_KEYS_CELL_STATE) < grammar->first_gate;
+}
+
+static bool open_gates(tkm_grammar *grammar, const tkm_section *sections) {
+    grammar->gates = (const tkm_gate *)sections[GATE].words;
+    grammar->keys = sections[KEYS].words;
+    grammar->key_sets = (const tkm_key_set *)sections[KSET].words;
+    const tkm_gate *end = grammar->gates + sections[GATE].size / sizeof(tkm_gate);
+    for (const tkm_gate *gate = grammar->gates; gate < end; gate++) {
+        uint32_t set = tkm_link_operand(gate->link);
+        uint32_t keys_end = (uint32_t)tkm_low_half(gate->keys) + tkm_high_half(gate->keys);
+        if (tkm_edge_target(gate->link) >= grammar->first_gate ||
+            keys_end > sections[KEYS].size / 4 ||
+            set >= sections[KSET].size / sizeof(tkm_key_set) ||
+            !is_valid_key_set(grammar, &grammar->key_sets[set])) {
+            return false;
+        }
+    }
+    return true;
+}
+
 /* STAT, SETS and WSTA end with an entry that only says where the last item stops. */
 static uint32_t count_before_sentinel(tkm_section section) {
     return section.size < 4 ? 0 : section.size / 4 - 1;
@@ -122,9 +153,11 @@ static bool open_tables(tkm_grammar *grammar, const tkm_section *sections) {
     uint32_t literal_size = sections[LITS].size;
     grammar->state_count = count_before_sentinel(sections[STAT]);
     grammar->literals = (const uint8_t *)sections[LITS].words;
+    grammar->first_gate =
+        grammar->state_count + literal_size - (uint32_t)tkm_min(literal_size, TKM_RUN_END_SIZE);
     const table_sizes sizes = {
-        .states =
-            grammar->state_count + literal_size - (uint32_t)tkm_min(literal_size, TKM_RUN_END_SIZE),
+        .states = grammar->first_gate,
+        .targets = grammar->first_gate + sections[GATE].size / (uint32_t)sizeof(tkm_gate),
         .edges = sections[EDGE].size / 4,
         .procedures = sections[PROC].size / (uint32_t)sizeof(tkm_procedure),
         .sets = count_before_sentinel(sections[SETS]),
@@ -140,7 +173,7 @@ static bool open_tables(tkm_grammar *grammar, const tkm_section *sections) {
             return false;
         }
     }
-    return sizes.states <= TKM_TAIL_CALL && grammar->start < sizes.states &&
+    return sizes.targets <= TKM_TAIL_CALL && grammar->start < sizes.states &&
            are_valid_literals(grammar, &sizes) && are_valid_procedures(grammar, &sizes) &&
            are_valid_sets(grammar, sections[BNDS].size / 4);
 }
@@ -205,7 +238,8 @@ tkm_status tkm_grammar_open(tkm_grammar *grammar, const tkm_vocab *vocab, const 
     opened.flags = head->flags;
     opened.markers = sections[MARK].words;
     opened.marker_count = sections[MARK].size / 4;
-    if (!open_tables(&opened, sections) || !open_trigger(&opened, sections)) {
+    if (!open_tables(&opened, sections) || !open_gates(&opened, sections) ||
+        !open_trigger(&opened, sections)) {
         return TKM_ERR_IMAGE;
     }
     *grammar = opened;

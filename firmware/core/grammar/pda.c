@@ -1,6 +1,7 @@
 #include "pda.h"
 
 #include "call_stack.h"
+#include "key_set.h"
 
 #define WHOLE_TOKEN 256u
 
@@ -28,15 +29,26 @@ TKM_INLINE bool can_finish(const tkm_matcher *matcher, uint32_t state, uint16_t 
 }
 
 /* Whether `branch` makes `other` redundant. Once both have their minimum of rounds, the one with
- * fewer rounds behind it can match all that the other can. */
+ * fewer rounds behind it can match all that the other can. Seen keys never differ between two
+ * branches in one place, since a text spells its keys in only one way. */
 static bool covers(tkm_branch branch, tkm_branch other) {
     bool both_met = (branch.rounds & other.rounds & TKM_ROUNDS_MET) != 0;
     return branch.state == other.state && branch.frame == other.frame &&
            (both_met ? branch.rounds <= other.rounds : branch.rounds == other.rounds);
 }
 
+/* Takes a branch that has just followed an edge through the gate there, if there is one. */
+TKM_INLINE bool clears_gate(step *move, tkm_branch *branch) {
+    if (branch->state < move->matcher->grammar->first_gate) {
+        return true;
+    }
+    tkm_status status = tkm_gate_pass(move->matcher, branch);
+    move->overflowed |= status == TKM_ERR_ALTERNATIVES;
+    return status == TKM_OK;
+}
+
 static void add_branch(step *move, tkm_branches_ *set, tkm_branch branch) {
-    if (!can_finish(move->matcher, branch.state, branch.frame)) {
+    if (!clears_gate(move, &branch) || !can_finish(move->matcher, branch.state, branch.frame)) {
         return;
     }
     for (tkm_branch *known = set->items; known < set->items + set->count; known++) {
@@ -76,7 +88,7 @@ static void call(step *move, const tkm_procedure *procedure, tkm_branch caller) 
     if (caller.state == TKM_TAIL_CALL) {
         start_round(move, procedure, 0, caller.frame);
     } else if (tkm_call_stack_depth(matcher, caller.frame) < matcher->nesting &&
-               can_finish(matcher, caller.state, caller.frame)) {
+               clears_gate(move, &caller) && can_finish(matcher, caller.state, caller.frame)) {
         uint16_t frame = tkm_call_stack_push(matcher, caller);
         if (frame == TKM_NO_FRAME) {
             move->overflowed = true;

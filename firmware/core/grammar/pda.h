@@ -18,7 +18,7 @@
 
 typedef struct tkm_branch_ {
     uint16_t state;
-    uint16_t rounds; /* finished rounds of a counted procedure */
+    uint16_t rounds; /* finished rounds of a counted procedure, or seen keys: see key_set.h */
     uint16_t frame;
 } tkm_branch;
 

@@ -26,10 +26,12 @@ typedef struct tkm_grammar {
 
     /* private */
     const tkm_vocab *vocab;
-    const uint32_t *states, *edges, *set_starts, *set_bounds;
+    const uint32_t *states, *edges, *set_starts, *set_bounds, *keys;
     const struct tkm_procedure_ *procedures;
+    const struct tkm_gate_ *gates;
+    const struct tkm_key_set_ *key_sets;
     const uint8_t *literals;
-    uint32_t start, flags, state_count, set_count;
+    uint32_t start, flags, state_count, first_gate, set_count;
     tkm_trigger_tables_ trigger;
 } tkm_grammar;
 

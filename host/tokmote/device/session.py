@@ -23,7 +23,8 @@ from tokmote.support.errors import InputError, LinkError
 _REFUSALS: dict[int, str] = {
     Status.ERR_IMAGE: "The grammar image is malformed. Compile the grammar again.",
     Status.ERR_CHECKSUM: "The grammar image is damaged. Compile the grammar again.",
-    Status.ERR_VERSION: "The grammar image is newer than the firmware. Update the firmware.",
+    Status.ERR_VERSION: "The grammar image is newer than the firmware. Update the firmware, "
+    "or compile with key_order='schema' (--key-order schema) and ignore any uniqueItems.",
     Status.ERR_WRONG_VOCAB: "The grammar was compiled for another vocabulary. "
     "Compile it with the one that this device has.",
     Status.ERR_RUN_TOO_LONG: "The text has a run of over {greeting.max_run:,} bytes with no safe "

@@ -4,7 +4,17 @@ import collections
 import graphlib
 from collections.abc import Callable, Iterator
 
-from tokmote.grammar.rules import ROOT, Bytes, Node, Reference, Repeat, Rules, Sequence, Tokens
+from tokmote.grammar.rules import (
+    ROOT,
+    Bytes,
+    Node,
+    Reference,
+    Repeat,
+    Rules,
+    Sequence,
+    Tokens,
+    Unordered,
+)
 from tokmote.regex.ranges import Ranges, intersection
 from tokmote.support.errors import InputError
 
@@ -22,19 +32,25 @@ def _operands(rules: Rules, number: int) -> tuple[int, ...]:
 def _find_matching(rules: Rules, usable: Callable[[Node], bool]) -> set[int]:
     """The expressions that can match some text whose bytes and tokens are all `usable`."""
     users = collections.defaultdict(list)
-    waiting = []  # for each expression, how many more of its operands must be found
+    waiting = []  # for each expression, the weight of the operands that must still be found
     for number, node in enumerate(rules.nodes):
+        if isinstance(node, Unordered):
+            heavy = len(node.members)  # so that the optional members cannot outweigh a required one
+            for index, member in enumerate(node.members):
+                users[member].append((number, heavy if index < node.required else 1))
+            waiting.append(heavy * node.required + node.fewest_optional)
+            continue
         operands = _operands(rules, number)
         for operand in operands:
-            users[operand].append(number)
+            users[operand].append((number, 1))
         given = node.least == 0 if isinstance(node, Repeat) else usable(node)
         waiting.append(len(operands) if isinstance(node, Sequence) else int(not given))
     found = [number for number, count in enumerate(waiting) if count == 0]
     for number in found:
-        for user in users[number]:
-            waiting[user] -= 1
-            if waiting[user] == 0:
+        for user, weight in users[number]:
+            if 0 < waiting[user] <= weight:
                 found.append(user)
+            waiting[user] -= weight
     return set(found)
 
 
@@ -73,25 +89,35 @@ def refuse_left_recursion(rules: Rules, nullable: set[int]) -> None:
 
 
 def _walk(rules: Rules) -> tuple[list[int], set[int]]:
-    """The expressions in use, operands first, and the references that close a cycle."""
+    """The expressions in use, operands first, and those that must be called.
+
+    These are every `Unordered`, and a reference in each cycle that passes through none.
+    """
     root = rules.add(Reference(ROOT))
     finished: dict[int, None] = {}
-    recursive = set()
+    called = set()
     open_references = {root}
-    path = [(root, iter(_operands(rules, root)))]
-    while path:
+    path: list[tuple[int, Iterator[int]]] = []
+    starts = [root]
+    while path or starts:
+        if not path:
+            start = starts.pop()
+            path.append((start, iter(_operands(rules, start))))
         number, operands = path[-1]
         operand = next(operands, None)
         if operand is None:
             finished.setdefault(path.pop()[0])
             open_references.discard(number)
         elif operand in open_references:
-            recursive.add(operand)
+            called.add(operand)
+        elif isinstance(rules.nodes[operand], Unordered):
+            starts += [] if operand in called else [operand]
+            called.add(operand)
         elif operand not in finished:
             if isinstance(rules.nodes[operand], Reference):
                 open_references.add(operand)
             path.append((operand, iter(_operands(rules, operand))))
-    return list(finished), recursive
+    return list(finished), called
 
 
 def _is_worth_calling(rules: Rules, node: Node, size: int, uses: int) -> bool:
@@ -114,8 +140,9 @@ def _copies(node: Repeat) -> int:
 def choose_procedures(rules: Rules) -> set[int]:
     """The expressions to call rather than copy.
 
-    They are enough references to break every cycle, the large rules that have many users, and
-    the long repeats, which count their rounds. All else becomes plain byte automata.
+    They are enough references to break every cycle, the large rules that have many users, the
+    long repeats, which count their rounds, and members in any order, which track the keys seen.
+    All else becomes plain byte automata.
     """
     order, procedures = _walk(rules)
     uses = collections.Counter(part for number in order for part in _operands(rules, number))

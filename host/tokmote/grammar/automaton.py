@@ -3,14 +3,20 @@
 A continuation is what is left to match: a list of expressions, ending in a return. A state is
 the set of moves that some continuations can make next. Equal continuations are one object, so
 common endings, such as the tails of UTF-8 characters, share their states.
+
+Where members come in any order, a continuation is tagged with its key for as long as the text
+could still be that of another. An edge on which the tags narrow gets a gate. Once one key is left,
+its gate marks it as seen and the tags are dropped, so that equal values share their states too.
 """
 
 import collections
 import itertools
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from tokmote.grammar import analysis
+from tokmote.grammar.key_sets import Gate, GateKind, KeySet
 from tokmote.grammar.rules import (
     ROOT,
     Bytes,
@@ -21,6 +27,7 @@ from tokmote.grammar.rules import (
     Sequence,
     Tokens,
     TooLargeError,
+    Unordered,
 )
 from tokmote.regex.ranges import bounds, contains
 
@@ -31,6 +38,7 @@ MAX_STATES = 0xFFFF
 _MAX_EFFORT = 600_000
 
 _END = -1  # as an expression: the continuation is over
+_GIVEN = -2  # as an expression: the continuation's moves are set by hand
 _NOT_COUNTED = -1
 
 MAX_ROUNDS = 0x7FFE
@@ -38,6 +46,13 @@ _NEVER_MET = MAX_ROUNDS + 1  # as a minimum: only a return link ends the procedu
 
 # An expression that reads something, or _END; and the continuation after it.
 _Move = tuple[int, int]
+_Moves = frozenset[_Move]
+
+
+class _Tag(NamedTuple):
+    key_set: int
+    keys: frozenset[int]  # one, or all of them in the text between two members
+    in_member: bool
 
 
 @dataclass
@@ -47,6 +62,7 @@ class State:
     calls: list[tuple[int, int | None]] = field(default_factory=list)  # procedure, target or tail
     returns: bool = False
     rounds: list[int] = field(default_factory=list)  # counted procedures that may follow a round
+    gate: Gate | None = None  # if set, this is no state but a gate, and the rest is empty
 
 
 @dataclass(frozen=True)
@@ -60,6 +76,7 @@ class Procedure:
 class Automaton:
     states: list[State]  # the first is the start
     procedures: list[Procedure]
+    key_sets: list[KeySet]
 
 
 class _Builder:
@@ -76,9 +93,12 @@ class _Builder:
         self.effort = 0
         self.cells: list[_Move] = []  # continuations, as (first expression, rest)
         self.cell_numbers: dict[_Move, int] = {}
-        self.closures: dict[int, frozenset[_Move]] = {}
-        self.move_sets: list[frozenset[_Move]] = []
-        self.state_numbers: dict[frozenset[_Move], int] = {}
+        self.closures: dict[int, _Moves] = {}
+        self.move_sets: list[_Moves | Gate] = []
+        self.state_numbers: dict[_Moves | Gate, int] = {}
+        self.key_sets: list[KeySet] = []
+        self.tags: dict[int, tuple[_Tag, int]] = {}  # of a tagged continuation, and what it wraps
+        self.tagged: dict[tuple[_Tag, int], int] = {}  # the reverse
         self.procedures: list[Procedure] = []
         self.procedure_numbers: dict[Hashable, int] = {}
         self.plain_return = self.prepend(_END, _NOT_COUNTED)
@@ -94,6 +114,10 @@ class _Builder:
         if number == len(self.cells):
             self.cells.append((expression, rest))
         return number
+
+    def given(self) -> int:
+        """A new continuation, whose moves the caller puts in `closures`."""
+        return self.prepend(_GIVEN, len(self.cells))
 
     def expand(self, expression: int, rest: int) -> list[int]:
         """The continuations that take apart a compound expression."""
@@ -114,21 +138,23 @@ class _Builder:
             case _:
                 raise AssertionError("only compound expressions expand")
 
-    def closure(self, start: int) -> frozenset[_Move]:
+    def closure(self, start: int) -> _Moves:
         """The moves that a continuation can make next."""
         if start not in self.closures:
-            moves = set()
+            moves: set[_Move] = set()
             pending, seen = [start], {start}
             while pending:
-                expression, rest = self.cells[pending.pop()]
+                expression, rest = self.cells[continuation := pending.pop()]
+                successors: list[int] = []
                 if expression in self.dead:
-                    successors = []
+                    pass
+                elif expression == _GIVEN:
+                    moves |= self.closures[continuation]
                 elif expression in self.called:
                     moves.add((expression, rest))
                     successors = [rest] if expression in self.nullable else []
                 elif expression == _END or isinstance(self.rules.nodes[expression], Bytes | Tokens):
                     moves.add((expression, rest))
-                    successors = []
                 else:
                     successors = self.expand(expression, rest)
                 pending += [successor for successor in successors if successor not in seen]
@@ -137,18 +163,104 @@ class _Builder:
             self.closures[start] = frozenset(moves)
         return self.closures[start]
 
-    def state_of(self, moves: frozenset[_Move]) -> int:
+    def state_of(self, moves: _Moves | Gate) -> int:
         number = self.state_numbers.setdefault(moves, len(self.move_sets))
         if number == len(self.move_sets):
             self.move_sets.append(moves)
         return number
 
-    def successors(self, continuations: Iterable[int]) -> list[frozenset[_Move]]:
+    def merged(self, continuations: Iterable[int]) -> list[_Moves]:
         closures = [self.closure(continuation) for continuation in continuations]
         self.spend(sum(map(len, closures)))
         if self.merge and len(closures) > 1:
             return [frozenset().union(*closures)]
         return list(dict.fromkeys(closures))
+
+    def tagged_moves(self, tag: _Tag, continuation: int) -> Iterator[_Move]:
+        """The continuation's moves. Each gets `tag` unless it has one."""
+        for expression, rest in self.closure(continuation):
+            if rest in self.tags:
+                yield expression, rest
+                continue
+            if (tag, rest) not in self.tagged:
+                wrapper = self.tagged[tag, rest] = self.given()
+                self.tags[wrapper] = tag, rest
+            yield expression, self.tagged[tag, rest]
+
+    def keys_of(self, moves: _Moves) -> frozenset[int] | None:
+        """The keys that a state is choosing between; None if it can do anything else."""
+        if any(expression == _END or rest not in self.tags for expression, rest in moves):
+            return None
+        return frozenset().union(*{self.tags[rest][0].keys for _, rest in moves})
+
+    def gated(self, tagged: list[int], checked: frozenset[int] | None) -> Iterator[_Moves | Gate]:
+        """Where tagged continuations lead. One of the `checked` keys is known to be allowed."""
+        by_tag = collections.defaultdict(list)
+        for continuation in tagged:
+            tag, rest = self.tags[continuation]
+            by_tag[tag].append(rest)
+        number = next(iter(by_tag)).key_set
+        key_set = self.key_sets[number]
+        # A member that can end here, as 1 can beside 12, goes its own way.
+        ending = _END, key_set.procedure
+        ended = [t for t, rests in by_tag.items() if any(ending in self.closure(r) for r in rests)]
+        taken = {tag: by_tag.pop(tag) for tag in ended}
+        if len(by_tag) == 1 and next(iter(by_tag)).in_member:
+            taken.update([by_tag.popitem()])
+        for tag, rests in taken.items():
+            for target in map(self.state_of, self.merged(rests)):
+                key_set.ways[min(tag.keys)].add((target, 0))
+                yield Gate(GateKind.TAKE, number, tag.keys, target)
+        if by_tag:
+            moves = frozenset(
+                move
+                for t, rests in by_tag.items()
+                for r in rests
+                for move in self.tagged_moves(t, r)
+            )
+            self.spend(len(moves))
+            keys = frozenset().union(*(tag.keys for tag in by_tag))
+            yield (
+                moves if keys == checked else Gate(GateKind.ANY, number, keys, self.state_of(moves))
+            )
+
+    def successors(self, rests: list[int], checked: frozenset[int] | None) -> list[_Moves | Gate]:
+        """Where the moves on one symbol lead. `checked` is as for `gated`."""
+        if self.tags.keys().isdisjoint(rests):
+            return [*self.merged(rests)]
+        plain = [rest for rest in rests if rest not in self.tags]
+        return [*self.merged(plain), *self.gated([r for r in rests if r in self.tags], checked)]
+
+    def key_set_entry(self, node: Unordered, procedure: int) -> int:
+        """Its procedure ends as a counted one does, but the gates say when the count is met."""
+        number, key_set = len(self.key_sets), KeySet(node, procedure)
+        self.key_sets.append(key_set)
+        before_member, after_member = self.given(), self.given()
+        usable = [key for key, member in enumerate(node.members) if member not in self.dead]
+        self.closures[before_member] = frozenset(
+            move
+            for key in usable
+            for move in self.tagged_moves(
+                _Tag(number, frozenset({key}), in_member=True),
+                self.prepend(node.members[key], after_member),
+            )
+        )
+        onward = self.tagged_moves(
+            _Tag(number, frozenset(usable), in_member=False),
+            self.prepend(node.between, before_member),
+        )
+        self.closures[after_member] = frozenset({(_END, procedure), *onward})
+        key_set.first_state = self.state_of(self.closures[before_member])
+        if not key_set.cells:
+            return key_set.first_state
+        key_set.cell_state = self.state_of(self.closure(self.plain_return))
+        return self.state_of(Gate(GateKind.OPEN, number, frozenset(), key_set.first_state))
+
+    def note_call(self, procedure: int, rests: list[int]) -> None:
+        """A key needs the frames of whatever is called before it is told from the others."""
+        for tag in {self.tags[rest][0] for rest in rests if rest in self.tags}:
+            for key in tag.keys:
+                self.key_sets[tag.key_set].ways[key].add((self.procedures[procedure].entry, 1))
 
     def procedure_of(self, expression: int) -> int:
         """A procedure matches its expression except for empty text, which callers skip."""
@@ -156,6 +268,9 @@ class _Builder:
         key = (node.name, node.most) if isinstance(node, Reference) else expression
         if key not in self.procedure_numbers:
             number = self.procedure_numbers[key] = len(self.procedures)
+            if isinstance(node, Unordered):
+                self.procedures.append(Procedure(self.key_set_entry(node, number), 1, 1))
+                return number
             if isinstance(node, Repeat):
                 start = self.prepend(node.body, self.prepend(_END, number))
                 counts = 1 if expression in self.nullable else node.least, node.most
@@ -168,7 +283,9 @@ class _Builder:
             self.procedures.append(Procedure(self.state_of(reading), *counts))
         return self.procedure_numbers[key]
 
-    def byte_ranges(self, tests: list[tuple[Bytes, list[int]]]) -> list[tuple[int, int, int]]:
+    def byte_ranges(
+        self, tests: list[tuple[Bytes, list[int]]], checked: frozenset[int] | None
+    ) -> list[tuple[int, int, int]]:
         cuts = sorted(
             {cut for test, _ in tests for cut in (test.low, test.high + 1)}.union(
                 bounds(self.alphabet)
@@ -181,14 +298,16 @@ class _Builder:
             ]
             if not rests or not contains(self.alphabet, low):
                 continue
-            for target in map(self.state_of, self.successors(rests)):
+            for target in map(self.state_of, self.successors(rests, checked)):
                 spans = by_target[target]
                 joined = spans.pop()[0] if spans and spans[-1][1] == low - 1 else low
                 spans.append((joined, end - 1))
         return sorted((*span, target) for target, spans in by_target.items() for span in spans)
 
-    def build_state(self, moves: frozenset[_Move]) -> State:
-        state = State()
+    def build_state(self, moves: _Moves | Gate) -> State:
+        if isinstance(moves, Gate):
+            return State(gate=moves)
+        state, checked = State(), self.keys_of(moves)
         byte_tests = []
         only_returns = self.closure(self.plain_return)
         for expression, group in itertools.groupby(sorted(moves), key=lambda move: move[0]):
@@ -200,22 +319,26 @@ class _Builder:
             elif isinstance(node, Bytes):
                 byte_tests.append((node, rests))
             elif isinstance(node, Tokens):
-                state.tokens += [(node, self.state_of(after)) for after in self.successors(rests)]
+                state.tokens += [
+                    (node, self.state_of(after)) for after in self.successors(rests, checked)
+                ]
             elif isinstance(node, Reference) and node.again:
                 state.rounds.append(self.procedure_of(expression))
             else:
                 procedure = self.procedure_of(expression)
+                self.note_call(procedure, rests)
                 state.calls += [
                     (procedure, None if after == only_returns else self.state_of(after))
-                    for after in self.successors(rests)
+                    for after in self.successors(rests, checked)
                 ]
-        state.ranges = self.byte_ranges(byte_tests)
+        state.ranges = self.byte_ranges(byte_tests, checked)
         return state
 
     def build(self) -> Automaton:
         root = self.rules.add(Reference(ROOT))
         self.state_of(self.closure(self.prepend(root, self.plain_return)))
-        return Automaton([self.build_state(moves) for moves in self.move_sets], self.procedures)
+        states = [self.build_state(moves) for moves in self.move_sets]
+        return Automaton(states, self.procedures, self.key_sets)
 
 
 def build_automata(rules: Rules) -> Iterator[Automaton]:

@@ -9,7 +9,6 @@ from tokmote.grammar.schema.build import schema_rules
 from tokmote.grammar.writer import GRAMMAR_IMAGE, write_image
 from tokmote.support.errors import InputError
 from tokmote.support.files import StrPath
-from tokmote.support.values import one_of
 from tokmote.toolcalls.compile import compile_tools
 from tokmote.vocab.vocab import Vocab, contents_of
 
@@ -53,10 +52,11 @@ class Grammar(StoredImage):
         """Compile a grammar whose every text is JSON that satisfies `schema`.
 
         `ignore` names keywords to pass over where they cannot be enforced. `whitespace` is the most
-        between two JSON tokens; over 1, it may hold tabs and newlines.
+        between two JSON tokens; over 1, it may hold tabs and newlines. With `key_order` of any, an
+        object's keys need not follow the schema's order.
         """
-        one_of("key_order", key_order, ("schema",))
-        rules = schema_rules(schema, contents_of(vocab).spellable_bytes, ignore, whitespace)
+        alphabet = contents_of(vocab).spellable_bytes
+        rules = schema_rules(schema, alphabet, ignore, whitespace, key_order)
         return cls(write_image(rules, vocab.checksum, trigger_sections={}, markers=()))
 
     @classmethod

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tokmote.grammar.automaton import Automaton, State
+from tokmote.grammar.key_sets import Gate
 
 _RUN_END = 0xFF  # never in UTF-8
 _MAX_TARGET = _RUN_END * _RUN_END - 1
@@ -14,26 +15,28 @@ class Numbering:
     tabled: list[int]  # the states that keep their edges, in their new order
     numbers: dict[int, int]  # the new number of every state
     literals: bytes
+    gates: list[Gate]  # which are numbered last
 
 
-def _is_literal(state: State) -> bool:
-    linked = state.tokens or state.calls or state.returns or state.rounds
-    return not linked and len(state.ranges) == 1 and state.ranges[0][0] == state.ranges[0][1]
+def _is_literal(state: State, states: list[State]) -> bool:
+    if len(state.ranges) != 1 or state.tokens or state.calls or state.returns or state.rounds:
+        return False
+    low, high, target = state.ranges[0]
+    return low == high and not states[target].gate
 
 
 def _find_literals(automaton: Automaton, needs: list[int]) -> set[int]:
     """A literal state stores no need of frames, so one that has a need may only follow its like."""
     states = automaton.states
     entered = {0, *(procedure.entry for procedure in automaton.procedures)}
-    for state in states:
-        if not _is_literal(state):
+    literals = {number for number, state in enumerate(states) if _is_literal(state, states)}
+    for number, state in enumerate(states):
+        if state.gate:
+            entered.add(state.gate.target)
+        elif number not in literals:
             entered.update(target for _, _, target in state.ranges)
             entered.update(target or 0 for _, target in (*state.tokens, *state.calls))
-    return {
-        number
-        for number, state in enumerate(states)
-        if number and _is_literal(state) and not (needs[number] and number in entered)
-    }
+    return {number for number in literals if number and not (needs[number] and number in entered)}
 
 
 def _runs(automaton: Automaton, literals: set[int]) -> Iterator[list[int]]:
@@ -51,20 +54,23 @@ def _runs(automaton: Automaton, literals: set[int]) -> Iterator[list[int]]:
 def number_states(automaton: Automaton, needs: list[int]) -> Numbering | None:
     """None if there are too many."""
     literals = _find_literals(automaton, needs)
-    tabled = [state for state in range(len(automaton.states)) if state not in literals]
+    gates = {number: state.gate for number, state in enumerate(automaton.states) if state.gate}
+    tabled = [n for n in range(len(automaton.states)) if n not in literals and n not in gates]
     numbers = {state: number for number, state in enumerate(tabled)}
     runs, free = list(_runs(automaton, literals)), len(tabled)
     for run in runs:
         numbers.update({state: number for number, state in enumerate(run, free)})
         free += len(run) + 3
-    if free > _MAX_TARGET:
+    if free + len(gates) > _MAX_TARGET:
         return None
+    first_gate = free - 3 if runs else free  # the last run's ending is no state
+    numbers.update({gate: number for number, gate in enumerate(gates, first_gate)})
     stored = bytearray()
     for run in runs:
         edges = [automaton.states[state].ranges[0] for state in run]
         high, low = divmod(numbers[edges[-1][2]], _RUN_END)
         stored += bytes([*(byte for byte, _, _ in edges), _RUN_END, low, high])
-    return Numbering(tabled, numbers, bytes(stored))
+    return Numbering(tabled, numbers, bytes(stored), list(gates.values()))
 
 
 def literal_edges(stored: bytes, first: int) -> Iterator[tuple[int, int, int]]:

@@ -2,9 +2,11 @@
 
 import collections
 import graphlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from tokmote.grammar.automaton import Automaton
+from tokmote.grammar.automaton import Automaton, State
+from tokmote.grammar.key_sets import GateKind, Way
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,7 @@ class Starts:
 
 def procedure_starts(automaton: Automaton) -> list[Starts]:
     entries = [automaton.states[procedure.entry] for procedure in automaton.procedures]
+    entries = [automaton.states[each.gate.target] if each.gate else each for each in entries]
     callees = {i: [callee for callee, _ in entry.calls] for i, entry in enumerate(entries)}
     starts: dict[int, Starts] = {}
     for index in graphlib.TopologicalSorter(callees).static_order():
@@ -30,31 +33,66 @@ def procedure_starts(automaton: Automaton) -> list[Starts]:
     return [starts[index] for index in range(len(entries))]
 
 
-def stack_needs(automaton: Automaton) -> list[int]:
-    """For each state, the fewest further frames with which its procedure can be finished.
+@dataclass(frozen=True)
+class Needs:
+    """The fewest further frames with which something can be finished."""
 
-    A state that can never finish needs none: endless text is legal, as in llama.cpp.
-    """
-    # A way to finish is a list of (state, extra frames); it needs the most that any of them does.
-    ways_using = collections.defaultdict(list)
-    needs: dict[int, int] = {}
-    for number, state in enumerate(automaton.states):
-        if state.returns or state.rounds:
-            needs[number] = 0
-        ways = [[(to, 0)] for _, _, to in state.ranges] + [[(to, 0)] for _, to in state.tokens]
-        for callee, target in state.calls:
-            entry = automaton.procedures[callee].entry
-            ways.append([(entry, 0)] if target is None else [(entry, 1), (target, 0)])
-        for way in ways:
-            for used, _ in way:
-                ways_using[used].append((number, way))
+    of_states: list[int]  # the procedure, from each state
+    of_keys: list[dict[int, int]]  # in each key set, the member of each key
 
-    changed = collections.deque(needs)
-    while changed:
-        for number, way in ways_using[changed.popleft()]:
-            if all(used in needs for used, _ in way):
-                need = max(needs[used] + extra for used, extra in way)
-                if need < needs.get(number, need + 1):
-                    needs[number] = need
-                    changed.append(number)
-    return [needs.get(number, 0) for number in range(len(automaton.states))]
+
+def _ways_to_finish(automaton: Automaton, state: State) -> Iterator[Way]:
+    if gate := state.gate:
+        opens = gate.kind == GateKind.OPEN
+        yield [(gate.target, automaton.key_sets[gate.key_set].cells if opens else 0)]
+    yield from ([(to, 0)] for to in {to for _, _, to in state.ranges})
+    yield from ([(to, 0)] for _, to in state.tokens)
+    for callee, target in state.calls:
+        entry = automaton.procedures[callee].entry
+        yield [(entry, 0)] if target is None else [(entry, 1), (target, 0)]
+
+
+class _NeedSolver:
+    """Lowers each state's need, from unknown, until none changes."""
+
+    def __init__(self, automaton: Automaton) -> None:
+        self.needs: dict[int, int] = {}
+        self._changed: collections.deque[int] = collections.deque()
+        self._ways_using: dict[int, list[tuple[int, Way]]] = collections.defaultdict(list)
+        # The first state of a key set needs enough for the whole object, not just for one member.
+        firsts = {key_set.first_state for key_set in automaton.key_sets}
+        for number, state in enumerate(automaton.states):
+            self.lower(number, 0 if state.returns or state.rounds else None)
+            for way in () if number in firsts else _ways_to_finish(automaton, state):
+                for used, _ in way:
+                    self._ways_using[used].append((number, way))
+
+    def need_of(self, way: Way) -> int | None:
+        if all(used in self.needs for used, _ in way):
+            return max(self.needs[used] + extra for used, extra in way)
+        return None
+
+    def lower(self, state: int, need: int | None) -> None:
+        if need is not None and need < self.needs.get(state, need + 1):
+            self.needs[state] = need
+            self._changed.append(state)
+
+    def propagate(self) -> bool:
+        """Returns whether any need had changed."""
+        had_changes = bool(self._changed)
+        while self._changed:
+            for state, way in self._ways_using[self._changed.popleft()]:
+                self.lower(state, self.need_of(way))
+        return had_changes
+
+
+def stack_needs(automaton: Automaton) -> Needs:
+    """A state that can never finish needs no frames: endless text is legal, as in llama.cpp."""
+    solver = _NeedSolver(automaton)
+    key_needs: list[dict[int, int]] = [{} for _ in automaton.key_sets]
+    while solver.propagate():
+        for key_set, known in zip(automaton.key_sets, key_needs, strict=True):
+            found = ((key, solver.need_of(way)) for key, way in key_set.ways.items())
+            known.update((key, need) for key, need in found if need is not None)
+            solver.lower(key_set.first_state, key_set.need(known))
+    return Needs([solver.needs.get(state, 0) for state in range(len(automaton.states))], key_needs)

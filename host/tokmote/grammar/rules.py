@@ -53,7 +53,28 @@ class Reference:
     again: bool = False
 
 
-Node = Bytes | Tokens | Sequence | Choice | Repeat | Reference
+@dataclass(frozen=True)
+class Unordered:
+    """One or more members in any order, with `between` between each two.
+
+    The first `listed` may each come once, and the first `required` of those must. One more may
+    follow them, which can repeat. `least` and `most` bound how many of the optional members come,
+    and repeats count only towards `most`. No member matches empty text, or a text of another.
+    """
+
+    members: tuple[int, ...]
+    between: int
+    required: int
+    listed: int
+    least: int
+    most: int | None
+
+    @property
+    def fewest_optional(self) -> int:
+        return self.least if self.required else max(self.least, 1)
+
+
+Node = Bytes | Tokens | Sequence | Choice | Repeat | Reference | Unordered
 
 ROOT = "root"
 
@@ -144,5 +165,7 @@ class Rules:
                 return parts
             case Repeat(body):
                 return (body,)
+            case Unordered(members, between):
+                return (*members, between)
             case _:
                 return ()

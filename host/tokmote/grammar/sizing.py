@@ -1,37 +1,44 @@
-"""The limits that a matcher needs for a grammar, found by following every reading of its image.
+"""The limits that a matcher needs for a grammar, found by following every branch of its image.
 
-This mirrors firmware/core/grammar/pda.c. To keep the search finite, counts are cut down to a few
-rounds, and a stack holds no frame more than twice.
+The search steps as firmware/core/grammar/pda.c does, but lets every gate pass and cuts counts down
+to a few rounds. Frames that all branches share cannot affect them until one returns, so each call
+is searched once for all of its callers. That makes the search finite for a recursive grammar too,
+unless the branches' stacks keep growing apart. The result is then only a lower bound.
 """
 
 import bisect
 import collections
-import itertools
-import struct
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from tokmote.formats.limits import matcher_work_size
 from tokmote.grammar.automaton import MAX_ROUNDS
-from tokmote.grammar.literals import literal_edges
+from tokmote.grammar.key_sets import GateKind
+from tokmote.grammar.tables import Tables
 from tokmote.grammar.writer import GRAMMAR_IMAGE, TAIL_CALL, Link
 
-STRUCTS_SIZE = 180  # tkm_grammar and tkm_matcher, with 32-bit pointers
+STRUCTS_SIZE = 196  # tkm_grammar and tkm_matcher, with 32-bit pointers
 DEFAULT_NESTING = 33  # JSON 32 deep
 
 _MAX_EFFORT = 300_000
 _FEW_ROUNDS = 3
+_MAX_EQUAL_FRAMES = 2  # in the part of a stack that some other branch does not share
 _FIRST_TOKEN = 256  # a symbol is a byte, or this plus a token id
 
 
 class _Place(NamedTuple):
     state: int
-    rounds: int  # finished
-    met: bool  # the round in progress reaches the minimum
+    rounds: int = 0  # finished
+    met: bool = True  # the round in progress reaches the minimum
+    cells: int = 0  # the frames that hold its seen keys
+
+    def at(self, state: int) -> "_Place":
+        return _Place(state, self.rounds, self.met, self.cells)
 
 
 _Branch = tuple[_Place, ...]  # its callers, and then itself
+_Branches = frozenset[_Branch]
 
 
 @dataclass(frozen=True)
@@ -51,162 +58,204 @@ class Sizing:
         return self.work_size + STRUCTS_SIZE
 
 
-def _words(section: bytes) -> list[int]:
-    return [word for (word,) in struct.iter_unpack("<I", section)]
-
-
-class _Tables:
-    def __init__(self, sections: dict[str, bytes]) -> None:
-        edges = _words(sections["EDGE"])
-        self.start = _words(sections["HEAD"])[1]
-        self.ranges: list[list[tuple[int, int, int]]] = []  # low, high, target
-        self.links: list[list[tuple[int, int, int]]] = []  # kind, operand, target
-        for word, following in itertools.pairwise(_words(sections["STAT"])):
-            own, count = edges[word & 0xFFFF : following & 0xFFFF], word >> 16 & 0xFF
-            self.ranges.append([(e & 0xFF, e >> 8 & 0xFF, e >> 16) for e in own[:count]])
-            self.links.append([(e >> 14 & 3, e & 0x3FFF, e >> 16) for e in own[count:]])
-        for edge in literal_edges(sections.get("LITS", b""), len(self.ranges)):
-            self.ranges.append([edge])
-            self.links.append([])
-        self.procedures = list(struct.iter_unpack("<4H32s", sections.get("PROC", b"")))
-        bounds = _words(sections.get("BNDS", b""))
-        self.sets = [bounds[a:b] for a, b in itertools.pairwise(_words(sections.get("SETS", b"")))]
-
-    def entry(self, procedure: int) -> int:
-        return int(self.procedures[procedure][0])
-
-    def rounds(self, procedure: int) -> tuple[int, int | None]:
-        """The least and the most, cut down."""
-        _, _, least, most, _ = self.procedures[procedure]
-        if least > MAX_ROUNDS:
-            return least, min(most, _FEW_ROUNDS)
-        fewer = min(least, _FEW_ROUNDS)
-        return fewer, fewer + min(most - least, _FEW_ROUNDS) if most else None
-
-    def can_start(self, procedure: int, symbol: int) -> bool:
-        _, with_token, _, _, first = self.procedures[procedure]
-        return bool(with_token if symbol >= _FIRST_TOKEN else first[symbol // 8] >> symbol % 8 & 1)
-
-    def moves(self, state: int) -> Iterator[tuple[int, int]]:
-        """Each state that can follow, and how many frames that adds."""
-        yield from ((target, 0) for _, _, target in self.ranges[state])
-        for kind, operand, target in self.links[state]:
-            pushes = kind == Link.CALL and target != TAIL_CALL
-            if kind in (Link.CALL, Link.AGAIN):
-                yield self.entry(operand), int(pushes)
-            if pushes or kind == Link.TOKEN:
-                yield target, 0
-
-
-def _deepest_stack(tables: _Tables) -> int | None:
+def _deepest_stack(tables: Tables) -> int | None:
     """None if the grammar is recursive."""
+    cells = sum(gate.cells for gate in tables.gates.values() if gate.kind == GateKind.OPEN)
     depths, pending = {tables.start: 0}, [tables.start]
     while pending:
         state = pending.pop()
         for target, frames in tables.moves(state):
             if depths[state] + frames > depths.get(target, -1):
                 depths[target] = depths[state] + frames
-                if depths[target] > len(tables.procedures):
+                if depths[target] > len(tables.procedures) + cells:
                     return None
                 pending.append(target)
     return max(depths.values())
 
 
-class _Search:
-    def __init__(self, tables: _Tables) -> None:
-        self.tables = tables
-        self.branches = self.frames = 1  # the most seen at once
-        self.effort = 0
-        self.complete = not any(bounds[:1] == [0] and len(bounds) % 2 for bounds in tables.sets)
+def _frames_beyond_one_stack(branches: Iterable[_Branch]) -> int:
+    callers = {branch[:depth] for branch in branches for depth in range(1, len(branch))}
+    total = len(callers) + sum(stack[-1].cells for stack in (*callers, *branches))
+    return total - max((len(b) - 1 + sum(p.cells for p in b) for b in branches), default=0)
 
-    def unwound(self, branch: _Branch) -> Iterator[_Branch]:
+
+class _Stepper:
+    """Steps sets of branches, and notes the most alternatives that any step takes."""
+
+    def __init__(self, tables: Tables) -> None:
+        self.tables = tables
+        self.branches = self.pushed = self.spare_frames = 0  # the most seen
+        self.counts_differ = False  # two branches differ only in a count, which was cut down
+        self.effort = 0
+        self._pushing = 0  # in this step
+
+    @property
+    def alternatives(self) -> int:
+        """Each also buys two frames: for the live and the trial stacks, and for one step."""
+        return max(1, self.branches, self.pushed, self.spare_frames + (self.pushed + 1) // 2)
+
+    def can_return(self, place: _Place) -> bool:
+        return any(
+            kind == Link.RETURN or (kind == Link.AGAIN and place.met)
+            for kind, _, _ in self.tables.links[place.state]
+        )
+
+    def _unwound(self, branch: _Branch) -> Iterator[_Branch]:
         """The branch, and each caller that it can return to now."""
         while branch:
             yield branch
-            kinds = [kind for kind, _, _ in self.tables.links[branch[-1].state]]
-            returns = Link.RETURN in kinds or (Link.AGAIN in kinds and branch[-1].met)
-            branch = branch[:-1] if returns else ()
+            branch = branch[:-1] if self.can_return(branch[-1]) else ()
 
-    def round(self, procedure: int, finished: int) -> list[_Place]:
-        least, most = self.tables.rounds(procedure)
-        place = _Place(
-            self.tables.entry(procedure), min(finished, most or least), finished + 1 >= least
-        )
-        return [place] if most is None or finished < most else []
+    def _follow(self, place: _Place, target: int) -> _Place:
+        gate = self.tables.gates.get(target)
+        if gate is None:
+            return place.at(target)
+        self._pushing += 0 if gate.kind == GateKind.ANY else gate.cells
+        return place._replace(state=gate.target, cells=gate.cells)
 
-    def entered(self, branch: _Branch, symbol: int) -> Iterator[_Branch]:
-        callers, place = branch[:-1], branch[-1]
+    def _next_round(self, procedure: int, finished: int) -> _Place | None:
+        entry, _, least, most, _ = self.tables.procedures[procedure]
+        if least > MAX_ROUNDS:
+            most = min(most, _FEW_ROUNDS)
+        else:
+            fewer = min(least, _FEW_ROUNDS)
+            least, most = fewer, most and fewer + min(most - least, _FEW_ROUNDS)
+        if most and finished >= most:
+            return None
+        place = _Place(entry, min(finished, most or least), finished + 1 >= least)
+        return self._follow(place, entry)
+
+    def _can_start(self, procedure: int, symbol: int) -> bool:
+        _, with_token, _, _, first = self.tables.procedures[procedure]
+        return bool(with_token if symbol >= _FIRST_TOKEN else first[symbol // 8] >> symbol % 8 & 1)
+
+    def _entered(self, branch: _Branch, symbol: int) -> Iterator[_Branch]:
+        place = branch[-1]
         for kind, operand, target in self.tables.links[place.state]:
-            if kind in (Link.CALL, Link.AGAIN) and self.tables.can_start(operand, symbol):
+            if kind in (Link.CALL, Link.AGAIN) and self._can_start(operand, symbol):
                 pushes = kind == Link.CALL and target != TAIL_CALL
-                frame = [place._replace(state=target)] if pushes else []
-                finished = place.rounds + 1 if kind == Link.AGAIN else 0
-                yield from ((*callers, *frame, start) for start in self.round(operand, finished))
+                self._pushing += pushes
+                frame = [self._follow(place, target)] if pushes else []
+                if start := self._next_round(
+                    operand, place.rounds + 1 if kind == Link.AGAIN else 0
+                ):
+                    yield (*branch[:-1], *frame, start)
 
-    def targets(self, state: int, symbol: int) -> Iterator[int]:
+    def _targets(self, state: int, symbol: int) -> list[int]:
         tables = self.tables
-        yield from (to for low, high, to in tables.ranges[state] if low <= symbol <= high)
-        for kind, operand, to in tables.links[state] if symbol >= _FIRST_TOKEN else ():
-            if (
-                kind == Link.TOKEN
-                and bisect.bisect(tables.sets[operand], symbol - _FIRST_TOKEN) % 2
-            ):
-                yield to
+        if symbol < _FIRST_TOKEN:
+            return [to for low, high, to in tables.ranges[state] if low <= symbol <= high]
+        return [
+            to
+            for kind, operand, to in tables.links[state]
+            if kind == Link.TOKEN and bisect.bisect(tables.sets[operand], symbol - _FIRST_TOKEN) % 2
+        ]
 
-    def step(self, live: frozenset[_Branch], symbol: int) -> frozenset[_Branch]:
+    def _step(self, unwound: list[_Branch], symbol: int) -> _Branches:
         arrivals: set[_Branch] = set()
         entered: set[_Branch] = set()
-        pending = list(live)
-        while pending:
-            for branch in self.unwound(pending.pop()):
-                self.effort += 1
-                for target in self.targets(branch[-1].state, symbol):
-                    arrivals.add((*branch[:-1], branch[-1]._replace(state=target)))
-                fresh = set(self.entered(branch, symbol)) - entered
-                entered |= fresh
-                pending += fresh
-        stacks = {t[:depth] for t in arrivals | entered for depth in range(1, len(t))}
+        self._pushing, pending = 0, unwound.copy()
+        for branch in pending:
+            for target in self._targets(branch[-1].state, symbol):
+                arrivals.add((*branch[:-1], self._follow(branch[-1], target)))
+            for callee in self._entered(branch, symbol):
+                pending += [] if callee in entered else [callee]
+                entered.add(callee)
+        self.effort += len(pending)
         self.branches = max(self.branches, len(arrivals), len(entered))
-        self.frames = max(self.frames, len(stacks))
-        self.complete &= len({tuple(place.state for place in t) for t in arrivals}) == len(arrivals)
+        self.pushed = max(self.pushed, self._pushing)
+        if len(arrivals) > 1:
+            self.spare_frames = max(self.spare_frames, _frames_beyond_one_stack(arrivals))
+            routes = {tuple(place.state for place in branch) for branch in arrivals}
+            self.counts_differ |= len(routes) < len(arrivals)
         return frozenset(arrivals)
 
-    def symbols(self, live: Iterable[_Branch]) -> set[int]:
+    def _symbols(self, branches: Iterable[_Branch]) -> set[int]:
         """One of each class that these branches can tell apart."""
         tables = self.tables
-        states = list({branch[-1].state for each in live for branch in self.unwound(each)})
+        states = list({branch[-1].state for branch in branches})
         symbols: set[int] = set()
         for state in states:
             symbols.update(low for low, _, _ in tables.ranges[state])
             for kind, operand, _ in tables.links[state]:
                 if kind == Link.TOKEN:
                     symbols.update(_FIRST_TOKEN + bound for bound in tables.sets[operand])
-                elif kind != Link.RETURN and tables.entry(operand) not in states:
-                    states.append(tables.entry(operand))
+                elif kind != Link.RETURN:
+                    entry = tables.past_gate(tables.procedures[operand].entry)
+                    states += [] if entry in states else [entry]
         return symbols
 
+    def successors(self, live: _Branches) -> set[_Branches]:
+        """What the branches can become by any one symbol."""
+        if len(live) == 1 and self.tables.is_plain((lone := min(live))[-1].state):
+            targets = {to for _, _, to in self.tables.ranges[lone[-1].state]}
+            self.effort += len(targets) - 1
+            return {frozenset({(*lone[:-1], lone[-1].at(to))}) for to in targets}
+        unwound = [caller for branch in live for caller in self._unwound(branch)]
+        return {self._step(unwound, symbol) for symbol in self._symbols(unwound)} - {frozenset()}
+
+
+class _Search:
+    """Visits each set of branches without the frames that they all share.
+
+    A "call" stands for those frames. It is named by the branches as they were when it began.
+    """
+
+    def __init__(self, tables: Tables) -> None:
+        self.stepper = _Stepper(tables)
+        self.complete = not any(bounds[:1] == [0] and len(bounds) % 2 for bounds in tables.sets)
+        # For each call: its frame with the call around that, and the branches that return from it.
+        self._callers: dict[_Branches, set[tuple[_Branches, _Place]]] = collections.defaultdict(set)
+        self._exits: dict[_Branches, list[_Branches]] = collections.defaultdict(list)
+        self._seen: set[tuple[_Branches, _Branches]] = set()
+        self._pending: collections.deque[tuple[_Branches, _Branches]] = collections.deque()
+        self._visit(frozenset(), frozenset({(_Place(tables.start),)}))  # in no call
+
+    def _visit(self, call: _Branches, live: _Branches) -> None:
+        if (call, live) not in self._seen:
+            self._seen.add((call, live))
+            self._pending.append((call, live))
+
+    def _return(self, live: _Branches, outer: _Branches, frame: _Place) -> None:
+        self.stepper.effort += len(live)
+        self._visit(outer, frozenset((frame, *branch) for branch in live))
+
+    def _arrive(self, call: _Branches, live: _Branches) -> None:
+        """Moves each frame that all the branches share into a call."""
+        while all(branch[1:] for branch in live) and len(frames := {b[0] for b in live}) == 1:
+            caller = call, frames.pop()
+            call = live = frozenset(branch[1:] for branch in live)
+            if caller not in self._callers[call]:
+                self._callers[call].add(caller)
+                for leaving in self._exits[call]:
+                    self._return(leaving, *caller)
+        if any(b.count(b[-2]) > _MAX_EQUAL_FRAMES for b in live if b[1:]):
+            self.complete = False
+        else:
+            self._visit(call, live)
+
     def run(self) -> None:
-        start: frozenset[_Branch] = frozenset({(_Place(self.tables.start, 0, True),)})
-        seen, pending = {start}, collections.deque([start])
-        while pending and self.effort < _MAX_EFFORT:
-            live = pending.popleft()
-            for after in {self.step(live, symbol) for symbol in self.symbols(live)} - seen:
-                seen.add(after)
-                self.effort += len(after)
-                if all(branch.count(branch[-2]) <= 2 for branch in after if branch[1:]):
-                    pending.append(after)
-        self.complete &= not pending
+        stepper = self.stepper
+        while self._pending and stepper.effort < _MAX_EFFORT:
+            call, live = self._pending.popleft()
+            if call and any(all(map(stepper.can_return, branch)) for branch in live):
+                self._exits[call].append(live)
+                for caller in self._callers[call]:
+                    self._return(live, *caller)
+            else:
+                for after in stepper.successors(live):
+                    self._arrive(call, after)
+        self.complete &= not (self._pending or stepper.counts_differ)
 
 
 def sizing_of(image: bytes, nesting: int = DEFAULT_NESTING) -> Sizing:
-    """`nesting` is used if the grammar is recursive."""
+    """A recursive grammar gets `nesting`, and the frames that hold its largest set of keys."""
     sections = GRAMMAR_IMAGE.parse(image, "The grammar")
-    tables = _Tables(sections)
+    tables = Tables(sections)
     deepest = _deepest_stack(tables)
-    depth = nesting if deepest is None else max(deepest, 1)
+    cells = max((gate.cells for gate in tables.gates.values()), default=0)
+    depth = max(nesting + cells, tables.least_nesting) if deepest is None else max(deepest, 1)
     search = _Search(tables)
     search.run()
-    # Readings with different stacks need frames beyond one stack's, which alternatives also buy.
-    alternatives = max(search.branches, 2 * (search.frames - depth))
     lookback = int.from_bytes(sections.get("LAZY", b"")[6:8], "little")
-    return Sizing(depth, deepest is None, alternatives, search.complete, lookback)
+    return Sizing(depth, deepest is None, search.stepper.alternatives, search.complete, lookback)

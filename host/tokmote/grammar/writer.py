@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 
 from tokmote.formats.image import ImageKind, words
 from tokmote.grammar.automaton import Automaton, State, build_automata
+from tokmote.grammar.key_sets import key_sections
 from tokmote.grammar.literals import number_states
 from tokmote.grammar.lookahead import procedure_starts, stack_needs
 from tokmote.grammar.rules import Rules, Tokens, TooLargeError
@@ -51,16 +52,17 @@ def _links(
 def _automaton_sections(automaton: Automaton, sets: list[Tokens]) -> dict[str, bytes] | None:
     """None if some field overflows."""
     needs = stack_needs(automaton)
-    numbering = number_states(automaton, needs)
+    numbering = number_states(automaton, needs.of_states)
     if numbering is None or max(len(automaton.procedures), len(sets)) > _MAX_OPERAND:
         return None
     set_numbers = {tokens: number for number, tokens in enumerate(sets, start=1)}
     numbers = numbering.numbers
     states: list[int] = []
     edges: list[int] = []
-    for state, need in ((automaton.states[old], needs[old]) for old in numbering.tabled):
+    for state, need in ((automaton.states[old], needs.of_states[old]) for old in numbering.tabled):
         links = _links(state, set_numbers, numbers)
         plain = not links and all(a[1] < b[0] for a, b in itertools.pairwise(state.ranges))
+        plain = plain and not any(automaton.states[to].gate for _, _, to in state.ranges)
         states.append(len(edges) | len(state.ranges) << 16 | need << 24 | plain << 31)
         edges += [low | high << 8 | numbers[to] << 16 for low, high, to in state.ranges] + links
         if len(edges) > _MAX_EDGES or len(state.ranges) > _MAX_RANGES or need > _MAX_NEED:
@@ -70,6 +72,7 @@ def _automaton_sections(automaton: Automaton, sets: list[Tokens]) -> dict[str, b
         "EDGE": words(edges),
         "LITS": numbering.literals,
         "PROC": _procedure_section(automaton, numbers),
+        **key_sections(automaton.key_sets, numbering.gates, needs.of_keys, numbers),
     }
 
 

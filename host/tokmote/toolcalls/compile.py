@@ -9,7 +9,7 @@ from tokmote.grammar.lazy.trigger_automaton import (
     TriggerSpec,
     compile_triggers,
 )
-from tokmote.grammar.schema.build import keyword_set
+from tokmote.grammar.schema.build import is_any_order, keyword_set
 from tokmote.grammar.writer import write_image
 from tokmote.regex import syntax
 from tokmote.regex.dialects import ASCII_SPACE
@@ -55,7 +55,7 @@ def compile_tools(
     key_order: object,
     spacing: object,
 ) -> bytes:
-    one_of("key_order", key_order, ("schema",))
+    any_order = is_any_order(key_order)
     one_of("spacing", spacing, ("free",))
     contents, layout = contents_of(vocab), find_format(format_name)
     schemas, required = choose_tools(read_tools(tools), tool_choice)
@@ -69,7 +69,13 @@ def compile_tools(
     }
     control = {text: token for text, token in single.items() if contents.has(token, HIDDEN)}
     rules = call_rules(
-        schemas, layout, control, contents.spellable_bytes, keyword_set(ignore), parallel=parallel
+        schemas,
+        layout,
+        control,
+        contents.spellable_bytes,
+        keyword_set(ignore),
+        parallel=parallel,
+        any_order=any_order,
     )
     reasoning = None
     if layout.reasoning:

@@ -7,11 +7,12 @@ from dataclasses import replace
 from tokmote.grammar.rules import ROOT, Rules
 from tokmote.grammar.schema.build import require_finishable, within_reason
 from tokmote.grammar.schema.location import Location, Parts
+from tokmote.grammar.schema.members import Member
 from tokmote.grammar.schema.reader import Reader
 from tokmote.grammar.schema.shapes import Constant, Object, Shape, String
 from tokmote.grammar.schema.style import Style
 from tokmote.grammar.schema.texts import texts_of
-from tokmote.grammar.schema.values import Member, ValueWriter, too_complex
+from tokmote.grammar.schema.values import ValueWriter, too_complex
 from tokmote.regex.language import spelled
 from tokmote.regex.program import TooComplexError
 from tokmote.regex.ranges import Ranges
@@ -34,7 +35,12 @@ def argument_shapes(reader: Reader, schema: Location) -> list[Object]:
 
 class _CallWriter:
     def __init__(
-        self, rules: Rules, reader: Reader, layout: Format, markers: Mapping[str, int]
+        self,
+        rules: Rules,
+        reader: Reader,
+        layout: Format,
+        markers: Mapping[str, int],
+        any_order: bool,
     ) -> None:
         self.rules, self.layout, self.markers = rules, layout, markers
         tags = layout.tags
@@ -45,7 +51,7 @@ class _CallWriter:
                 python_strings=tags.python_strings,
                 forbidden=tags.closing,
             )
-        self.values = ValueWriter(rules, reader, style, markers)
+        self.values = ValueWriter(rules, reader, replace(style, any_order=any_order), markers)
         self._marker = self.values.lexemes.marker
         self.index = rules.share(texts_of(rules, spelled(_INDEX), rules.characters))
         self.keys = spelled(_KEY)
@@ -94,7 +100,8 @@ class _CallWriter:
             [*strings, *([rules.sequence([rules.choice(others), closing])] if others else [])]
         )
         self.values.uses.append((parts, value))
-        return value
+        # In any order each object is a procedure, so objects cannot share a copy of a last value.
+        return rules.share(value) if self.values.style.any_order else value
 
     def _tagged(self, key: int, parts: Parts, tags: Tags) -> int:
         opening = self.filled(split_fields(tags.opening), KEY=key)
@@ -118,7 +125,7 @@ class _CallWriter:
             for keys, parts in shape.further_keys()
         ]
         other = rules.choice(further) if further else None
-        return self.values.in_order(members, other, rules.sequence(()))
+        return self.values.in_order(members, other, rules.sequence(()), shape)
 
     def arguments(self, schema: Location) -> int:
         tags = self.layout.tags
@@ -146,11 +153,12 @@ def call_rules(
     ignore: Collection[str],
     *,
     parallel: bool,
+    any_order: bool,
 ) -> Rules:
     """`markers` are those of the format that the vocabulary has as control tokens."""
     rules = Rules()
     rules.alphabet = alphabet
-    writer = _CallWriter(rules, Reader(ignore), layout, markers)
+    writer = _CallWriter(rules, Reader(ignore), layout, markers, any_order)
     with within_reason():
         arguments = {name: writer.arguments(schema) for name, schema in schemas.items()}
         writer.values.finish()

@@ -12,6 +12,7 @@ from tokmote.grammar.schema.style import Style
 from tokmote.grammar.schema.values import ValueWriter
 from tokmote.regex.ranges import Ranges
 from tokmote.support.errors import InputError
+from tokmote.support.values import one_of
 
 _MAX_WHITESPACE = 64
 _WRAPPER_KEYS = ("schema", "json_schema", "parameters", "input_schema", "function", "tools")
@@ -25,6 +26,10 @@ def keyword_set(ignore: object) -> Collection[str]:
     if all(isinstance(keyword, str) for keyword in keywords):
         return frozenset(map(str, keywords))
     raise InputError(f"ignore is {ignore!r:.60}. Pass a list of keywords, such as ['uniqueItems'].")
+
+
+def is_any_order(key_order: object) -> bool:
+    return one_of("key_order", key_order, ("any", "schema")) == "any"
 
 
 @contextlib.contextmanager
@@ -68,7 +73,9 @@ def _refuse_wrapper(schema: Any) -> None:
                 )
 
 
-def schema_rules(schema: Any, alphabet: Ranges, ignore: object, whitespace: object) -> Rules:
+def schema_rules(
+    schema: Any, alphabet: Ranges, ignore: object, whitespace: object, key_order: object
+) -> Rules:
     if type(whitespace) is not int or not 0 <= whitespace <= _MAX_WHITESPACE:
         raise InputError(f"whitespace is {whitespace!r:.20}. Use 0 to {_MAX_WHITESPACE}.")
     if isinstance(schema, str | bytes):
@@ -76,7 +83,8 @@ def schema_rules(schema: Any, alphabet: Ranges, ignore: object, whitespace: obje
     _refuse_wrapper(schema)
     rules = Rules()
     rules.alphabet = alphabet
-    writer = ValueWriter(rules, Reader(keyword_set(ignore)), Style(whitespace))
+    style = Style(whitespace, any_order=is_any_order(key_order))
+    writer = ValueWriter(rules, Reader(keyword_set(ignore)), style)
     root = Location.of(schema, "The schema")
     with within_reason():
         rules.bodies[ROOT] = writer.value((root,))

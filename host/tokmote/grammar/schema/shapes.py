@@ -59,6 +59,8 @@ class Object(_Shape):
     invited: bool = False  # ...unless "additionalProperties" asks for them
     patterns: tuple[tuple[Dfa, Parts], ...] = ()  # no key matches two of them
     keys: tuple[String, ...] = (String(),)  # a key that is not in `properties` is one of these
+    least: int = 0
+    most: int | float = math.inf
 
     @property
     def names(self) -> list[str]:

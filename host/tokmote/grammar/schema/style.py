@@ -29,6 +29,7 @@ class Style:
     python_strings: bool = False  # single quotes and \x escapes too
     delimiter: str = ""  # a marker that replaces quotes; the text between two has no escapes
     bare_keys: bool = False  # keys have no quotes
+    any_order: bool = False  # keys need not follow the schema
     forbidden: str = ""  # a text that no string may hold
 
 

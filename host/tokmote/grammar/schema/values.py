@@ -2,12 +2,12 @@
 
 import functools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from tokmote.grammar.automaton import MAX_ROUNDS
 from tokmote.grammar.rules import Reference, Rules
 from tokmote.grammar.schema.location import Parts
+from tokmote.grammar.schema.members import Member, Members, one_or_more
 from tokmote.grammar.schema.numerals import numerals_of
 from tokmote.grammar.schema.reader import Reader
 from tokmote.grammar.schema.shapes import Array, Constant, Number, Object, Shape, String
@@ -17,16 +17,6 @@ from tokmote.regex.program import TooComplexError
 from tokmote.support.errors import InputError
 
 _MAX_RULES = 50_000
-
-# After each key any later one may come, which takes edges for every pair. So a long list of
-# optional keys is cut into rules of this many, which the device follows side by side.
-_MAX_SKIPPED = 16
-
-
-@dataclass(frozen=True)
-class Member:
-    expression: int
-    required: bool
 
 
 class ValueWriter:
@@ -92,13 +82,13 @@ class ValueWriter:
         rules = self.rules
         if isinstance(value, str):
             return self.lexemes.exact_string(value)
-        if isinstance(value, list | dict):
-            if isinstance(value, list):
-                items = [rules.sequence([self.constant(item), self.gap]) for item in value]
-            else:
-                items = [self._pair(self._key(k), self.constant(v)) for k, v in value.items()]
-            inside = self.in_order([Member(item, True) for item in items], None, self.comma)
-            return self._bracketed("[]" if isinstance(value, list) else "{}", inside)
+        if isinstance(value, list):
+            items = [Member(rules.sequence([self.constant(v), self.gap]), True) for v in value]
+            return self._bracketed("[]", Members(rules, items, None, self.comma).in_listed_order())
+        if isinstance(value, dict):
+            pairs = [self._pair(self._key(k), self.constant(v)) for k, v in value.items()]
+            members = [Member(pair, True) for pair in pairs]
+            return self._bracketed("{}", self.in_order(members, None, self.comma, Object()))
         return self.lexemes.word(value)
 
     def _key(self, key: str | String) -> int:
@@ -121,31 +111,20 @@ class ValueWriter:
             for keys, parts in shape.further_keys()
         ]
         other = self.rules.choice(further) if further else None
-        return self.in_order(members, other, self.comma)
+        return self.in_order(members, other, self.comma, shape)
 
     def one_or_more(self, item: int, between: int) -> int:
-        """A loop with one copy of `item`."""
-        rules = self.rules
-        name = rules.declare("loop")
-        rules.inline.add(name)
-        loop = rules.add(Reference(name))
-        rules.bodies[name] = rules.sequence([item, rules.optional(rules.sequence([between, loop]))])
-        return loop
+        return one_or_more(self.rules, item, between)
 
-    def in_order(self, members: Sequence[Member], other: int | None, between: int) -> int:
-        """The required members and any of the rest, in order, then any number of `other`."""
-        rules = self.rules
-        # One member or more, from some place on.
-        onward = rules.choice(()) if other is None else self.one_or_more(other, between)
-        may_stop, skippable = True, 0
-        for member in reversed(members):
-            after = rules.sequence([between, onward])
-            here = rules.sequence([member.expression, rules.optional(after) if may_stop else after])
-            skippable = 0 if member.required else skippable + 1
-            join = rules.share if skippable % _MAX_SKIPPED == _MAX_SKIPPED - 1 else rules.inlined
-            onward = join(here if member.required else rules.choice([here, onward]))
-            may_stop &= not member.required
-        return rules.optional(onward) if may_stop else onward
+    def in_order(
+        self, listed: Sequence[Member], other: int | None, between: int, shape: Object
+    ) -> int:
+        """The members of an object, in the style's order of keys. Every format joins them here.
+
+        `listed` has one for each of the shape's properties, and `other` matches any further one.
+        """
+        members = Members(self.rules, listed, other, between, shape.least, shape.most)
+        return members.in_any_order() if self.style.any_order else members.in_listed_order()
 
     def _items(self, shape: Array) -> int:
         """The prefix is spelled out, and at least the first item, which has no comma before it."""

@@ -1,0 +1,147 @@
+"""Keys in any order: each at most once, the required ones all present, and no dead end."""
+
+import itertools
+import json
+import random
+
+import jsonschema
+import pytest
+
+import tokmote
+from tests.support import vocabs
+from tests.support.core import lib
+from tests.support.matcher import Matcher
+from tests.support.schemas import FLAG, INT, NULL, TEXT, array, record
+from tokmote.grammar.writer import GRAMMAR_IMAGE
+
+VOCAB = vocabs.toy(['":null,"', 'l,"a":null,"b', '{"', "l}"])
+NAMES = ["a", "ab", "abc", "b", "", "é"]  # with prefixes of one another
+
+
+def compiled(schema, key_order="any", **options):
+    return tokmote.Grammar.from_json_schema(schema, VOCAB, key_order=key_order, **options)
+
+
+def nulls(names, required=(), **keywords):
+    return {**record(list(required), **dict.fromkeys(names, NULL)), **keywords}
+
+
+def text_of(keys):
+    return "{" + ",".join(f'"{key}":null' for key in keys) + "}"
+
+
+def orders_of(names):
+    return (order for n in range(len(names) + 1) for order in itertools.permutations(names, n))
+
+
+@pytest.mark.parametrize("count", range(1, 7))
+def test_exactly_the_valid_objects_are_accepted_over_every_order_subset_and_repeat(count):
+    names = NAMES[:count]
+    for required in ([], names[1::2], names):
+        schema = nulls(names, required, additionalProperties=False)
+        matcher = Matcher(compiled(schema), VOCAB)
+        for keys in orders_of(names):
+            assert matcher.accepts(text_of(keys)) == (set(required) <= set(keys)), keys
+            for key in (*keys, "c") if count < 6 or not required else ():
+                assert not matcher.accepts(text_of([*keys, key])), (keys, key)
+        assert matcher.dead_ends() == []
+
+
+def test_a_comma_or_a_prefix_is_masked_once_no_unseen_key_can_complete_it():
+    matcher = Matcher(compiled(nulls(["level", "lever", "room"])), VOCAB)
+    for taken, refused in (
+        ('{"level":null,"leve', "l"),
+        ('{"lever":null,"level":null,"', "l"),
+        ('{"room":null,"lever":null,"level":null', ","),
+    ):
+        assert matcher.first_refusal(taken + refused) == (len(taken), lib.TKM_ERR_FORBIDDEN)
+
+
+def test_further_keys_come_anywhere_and_never_stand_for_a_listed_one():
+    schema = nulls(["a", "ab"], ["ab"], additionalProperties=NULL)
+    matcher = Matcher(compiled(schema), VOCAB)
+    for keys in itertools.product(["a", "ab", "abc", "x"], repeat=4):
+        valid = keys.count("ab") == 1 and keys.count("a") <= 1
+        assert matcher.accepts(text_of(keys)) == valid, keys
+    assert not matcher.accepts('{"ab":null,"a":null,"\\u0061":null}')
+
+
+def test_each_open_object_has_its_own_keys():
+    matcher = Matcher(compiled(record(["v"], v=FLAG, w=FLAG, next={"$ref": "#"})), VOCAB)
+    assert matcher.accepts('{"w":true,"next":{"next":{"v":true},"w":true,"v":true},"v":true}')
+    assert not matcher.accepts('{"w":true,"next":{"v":true},"v":true,"w":true}')
+    assert not matcher.accepts('{"v":true,"next":{"w":true}}')
+    assert not matcher.accepts('{"next":{"v":true}}')
+
+
+def test_the_key_that_tells_options_apart_may_come_last():
+    options = [record(kind={"const": k}, size=size, on=FLAG) for k, size in enumerate((INT, TEXT))]
+    schema = {"anyOf": options}
+    matcher, validator = Matcher(compiled(schema), VOCAB), jsonschema.Draft202012Validator(schema)
+    for kind, size in itertools.product((0, 1), (5, "s")):
+        for members in orders_of([("kind", kind), ("size", size), ("on", True)]):
+            assert matcher.accepts(json.dumps(dict(members))) == validator.is_valid(dict(members))
+
+
+def test_a_constant_object_comes_in_any_order_and_a_constant_array_does_not():
+    matcher = Matcher(compiled({"const": {"a": [1, 2], "b": None}}), VOCAB)
+    assert matcher.accepts('{"b":null,"a":[1,2]}')
+    assert not matcher.accepts('{"b":null,"a":[2,1]}')
+
+
+@pytest.mark.parametrize("count", [14, 15, 16, 31, 40, 500])
+def test_any_number_of_keys_works_within_the_reported_limits(count):
+    rng, names = random.Random(count), [f"k{n}" for n in range(count)]
+    required = names[::3]
+    grammar = compiled(nulls(names, required))
+    assert len(bytes(grammar)) < 600 + 50 * count
+    matcher = Matcher(grammar, VOCAB)
+    for _ in range(5):
+        keys = rng.sample(names, count)
+        assert matcher.accepts(text_of(keys))
+        assert matcher.first_refusal(text_of([*keys, keys[0]]))[0] == len(text_of(keys)) - 1
+        for key in rng.sample(keys, 5):
+            assert matcher.accepts(text_of(k for k in keys if k != key)) == (key not in required)
+            assert not matcher.accepts(text_of([*required, key, key]))
+
+
+INNER = nulls("xy", "x")
+DEEP = record(["p"], p=INNER, q=NULL)
+NESTED = {
+    "optional": record([], a=NULL, b=INNER, bb=DEEP),
+    "required": record(["b"], a=NULL, b=INNER, bb=DEEP),
+    "recursive": record([], a=NULL, next={"$ref": "#"}),
+    "in arrays": array(record([], a=array(INNER), b=DEEP)),
+    "with cells": record(
+        [], a=NULL, b=record(["x"], x=NULL, **dict.fromkeys("ABCDEFGHIJKLMNOP", False))
+    ),
+}
+
+
+@pytest.mark.parametrize("name", NESTED)
+def test_the_nesting_limit_never_leads_to_a_dead_end(name):
+    grammar = compiled(NESTED[name], whitespace=0)
+    matchers = [Matcher(grammar, VOCAB, nesting) for nesting in range(1, 7)]
+    started = [matcher for matcher in matchers if matcher.status == lib.TKM_OK]
+    assert len(started) >= 3
+    for matcher in started:
+        assert matcher.dead_ends() == []
+
+
+def test_a_recursive_object_takes_one_level_for_each_bracket():
+    text = '{"next":' * 5 + '{"a":null}' + "}" * 5
+    grammar = compiled(NESTED["recursive"])
+    assert [Matcher(grammar, VOCAB, nesting).accepts(text) for nesting in (5, 6)] == [False, True]
+
+
+@pytest.mark.parametrize(
+    "schema", [record(a=INT), {"type": "object"}, array(record([], a=record(b=TEXT))), True]
+)
+def test_an_image_has_key_sets_only_where_there_is_an_order_to_choose(schema):
+    assert bytes(compiled(schema)) == bytes(compiled(schema, "schema"))
+    assert "GATE" in GRAMMAR_IMAGE.parse(bytes(compiled(record(x=schema, y=NULL))), "")
+
+
+def test_an_unknown_key_order_is_refused():
+    with pytest.raises(tokmote.Error, match=r"key_order is 'Any'.*any"):
+        compiled(INT, "Any")
