@@ -27,7 +27,7 @@ _SECONDS_FOR_ONE_INPUT = 10
 def build(name: str, flags: Sequence[str] = SANITIZED) -> Path:
     """Return the path of the fuzzer's program."""
     common = [f"-I{FIRMWARE / 'include'}", *COMMON_FLAGS, "-g", *flags]
-    shared = [*library_sources("host"), *sorted(FIRMWARE.glob("server/*.c"))]
+    shared = [*library_sources(), *sorted(FIRMWARE.glob("server/*.c"))]
     shared += [path for path in sorted(FUZZERS.glob("*.c")) if not path.stem.startswith("fuzz_")]
     builder = Builder(["clang"], [ROOT])
     objects = builder.compile([FUZZERS / f"fuzz_{name}.c", *shared], common)

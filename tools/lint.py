@@ -5,8 +5,9 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import tokmote
 from tokmote.boards.board import DEFAULT_BOARD, FIRMWARE, Board, board_names, load_board
-from tokmote.codegen.export import WorkSizes, render_header
+from tokmote.codegen.images import image_files
 from tokmote.support.files import write_bytes
 from tokmote.support.programs import host_compiler
 from tokmote.toolchain.build import COMMON_FLAGS, Link, board_flags, firmware_sources
@@ -17,7 +18,7 @@ _GENERATED = ROOT / "build" / "lint"
 _STRICT_FLAGS = (
     *COMMON_FLAGS,
     *("-Wconversion", "-Wpedantic", "-Wshadow", "-Wdouble-promotion", "-Wmissing-prototypes"),
-    *("-Wvla", "-Werror", f"-I{FIRMWARE / 'include'}"),
+    *("-Wvla", "-Wstrict-aliasing=2", "-Werror", f"-I{FIRMWARE / 'include'}"),
 )
 
 
@@ -40,7 +41,6 @@ def _boards_by_source() -> dict[Path, Board | None]:
     found: dict[Path, Board | None] = dict.fromkeys(c_files("*.c"))
     for folder in (
         ROOT / "tests" / "firmware",
-        FIRMWARE / "probes",
         ROOT / "host" / "tokmote" / "toolchain",
         ROOT / "examples" / "tool_call",
     ):
@@ -52,9 +52,10 @@ def _boards_by_source() -> dict[Path, Board | None]:
 
 def _write_stand_in_header() -> None:
     """The example includes a header that only an export has."""
-    images = dict.fromkeys(("vocab", "grammar_tools"), bytes(4))
-    header = render_header(1, images, WorkSizes(64, 5, 512, 40, 0), {"grammar_tools": 8})
-    write_bytes(_GENERATED / "tokmote" / "images.h", header)
+    vocab = tokmote.pack(ROOT / "replay" / "vocabs" / "small.json")
+    grammar = tokmote.Grammar.from_gbnf('root ::= "a"', vocab)
+    header = image_files(vocab, {"grammar_tools": bytes(grammar)})["include/tokmote/images.h"]
+    write_bytes(_GENERATED / "tokmote" / "images.h", header.encode())
 
 
 def _flags(board: Board | None, compiler: Compiler) -> list[str]:

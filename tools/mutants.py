@@ -23,7 +23,8 @@ def _run_tests(tests: list[str], fault: dict[str, str] | None) -> int:
         copy = Path(name)
         for folder in _COPIED:
             shutil.copytree(ROOT / folder, copy / folder)
-        shutil.copy(ROOT / "pyproject.toml", copy)
+        for file in ("CMakeLists.txt", "LICENSE", "pyproject.toml"):
+            shutil.copy(ROOT / file, copy)
         if fault:
             path = copy / "firmware" / fault["file"]
             path.write_text(path.read_text().replace(fault["right"], fault["wrong"]))

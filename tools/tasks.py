@@ -50,6 +50,14 @@ def _require_sanitizers() -> None:
         install_packages("libclang-rt-dev")
 
 
+def _require_arm_libc_headers() -> None:
+    """Every SDK has a libc, so some tests compile with one. Debian's compiler comes without."""
+    try:
+        run_program("arm-none-eabi-gcc", ["-E", "-include", "string.h", "-xc", os.devnull])
+    except Error:
+        install_packages("libnewlib-dev")
+
+
 def _require_engine_for(model: str) -> None:
     try:
         is_gguf = resolve(model).is_gguf()
@@ -131,6 +139,7 @@ def reformat(_: Context) -> None:
 def _require_test_tools() -> None:
     require_programs(*_EVERY_BOARD, "c++", "cmake", "git", "openocd", "dfu-util")
     _require_sanitizers()
+    _require_arm_libc_headers()
     require_extra("test")
     require_llama_cpp()
     llama_cpp_data()

@@ -2,13 +2,13 @@
  * for every length and alignment, with each awkward value in each place. */
 #include "scan_check.h"
 
-#include "../../firmware/core/sampler/kernels/unrolled.h"
+#include "../../firmware/core/sampler/kernels/scan_portable.h"
 
 #define MOST_FLOATS     140u /* over two of the largest blocks */
 #define MOST_BYTES      280u
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
-static const uint32_t BARS[] = {
+static const uint32_t THRESHOLDS[] = {
     0x00000000, 0x80000000, 0x00000002, 0x80000002, 0x41208000, 0xC1208000, 0x7F7FFFFF, 0xFF800000,
 };
 
@@ -61,7 +61,7 @@ static uint32_t check_floats(uint32_t threshold, size_t count, size_t offset, bo
         size_t expected = at < count && stops(bits, threshold) ? at : count;
         memcpy(&row[at], &bits, sizeof bits);
         faults += tkm_scan_f32(row, count, threshold) != expected;
-        faults += unrolled_f32(row, count, threshold) != expected;
+        faults += portable_f32(row, count, threshold) != expected;
         row[at] = tkm_float_from_bits(passing(threshold, calm));
     }
     return faults;
@@ -79,23 +79,23 @@ static uint32_t check_bytes(uint32_t threshold, uint32_t flip, size_t count, siz
         size_t expected = at < count && value > threshold ? at : count;
         row[at] = (uint8_t)(value ^ flip);
         faults += tkm_scan_bytes(row, count, threshold, flip) != expected;
-        faults += unrolled_bytes(row, count, threshold, flip) != expected;
+        faults += portable_bytes(row, count, threshold, flip) != expected;
         row[at] = (uint8_t)(threshold ^ flip);
     }
     return faults;
 }
 
 uint32_t scan_check(void) {
-    static const uint8_t BYTE_BARS[] = {0, 1, 126, 127, 128, 200, 254, 255};
+    static const uint8_t BYTE_THRESHOLDS[] = {0, 1, 126, 127, 128, 200, 254, 255};
     uint32_t faults = 0;
     for (size_t count = 0; count <= MOST_FLOATS; count++) {
-        for (size_t way = 0; way < 4 * COUNT_OF(BARS); way++) {
-            faults += check_floats(BARS[way / 4], count, way % 4, random_below(2));
+        for (size_t way = 0; way < 4 * COUNT_OF(THRESHOLDS); way++) {
+            faults += check_floats(THRESHOLDS[way / 4], count, way % 4, random_below(2));
         }
     }
     for (size_t count = 0; count <= MOST_BYTES; count++) {
         for (size_t offset = 0; offset < 16; offset++) {
-            uint32_t threshold = BYTE_BARS[random_below(COUNT_OF(BYTE_BARS))];
+            uint32_t threshold = BYTE_THRESHOLDS[random_below(COUNT_OF(BYTE_THRESHOLDS))];
             faults += check_bytes(threshold, random_below(2) * TKM_SCAN_SIGNED, count, offset);
         }
     }

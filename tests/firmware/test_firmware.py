@@ -15,8 +15,8 @@ import tokmote
 from tests.support import vocabs
 from tests.support.builds import output_of
 from tests.support.vocabs import QEMU, QEMU_UART
-from tokmote.boards.board import FIRMWARE, KERNELS, load_board
-from tokmote.toolchain.build import COMMON_FLAGS, Link, build_firmware
+from tokmote.boards.board import FIRMWARE, load_board
+from tokmote.toolchain.build import COMMON_FLAGS, Link, build_firmware, library_sources
 from tokmote.toolchain.elf import measure
 
 BOARD = load_board("mps2-an386")
@@ -34,7 +34,7 @@ def test_all_ram_fits_in_64_kib(link):
 
 
 def test_the_core_needs_no_heap_no_libm_and_no_writable_globals(tmp_path):
-    sources = [*FIRMWARE.glob("core/*/*.c"), KERNELS / "scan_thumb2.c"]
+    sources = library_sources()
     flags = [*COMMON_FLAGS, *BOARD.flags, "-Os", "-ffreestanding", f"-I{FIRMWARE / 'include'}"]
     output_of(BOARD.compiler, *flags, "-nostdlib", "-r", *sources, "-o", tmp_path / "core.o")
     symbols = [

@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 from tests.support import vocabs
+from tests.support.builds import replace_in
 from tests.support.desk import board_on_a_port
 from tests.support.vocabs import QEMU, QEMU_UART
 from tokmote.boards.board import FIRMWARE, load_board
@@ -54,8 +55,10 @@ def test_firmware_that_drops_an_accept_is_caught(tmp_path, run_tokmote):
 
 
 @pytest.mark.parametrize(("suite", "case"), [("long", "*"), ("sampler", "*round twice")])
-def test_firmware_with_fused_multiply_add_is_caught(run_tokmote, suite, case):
-    elf = build_firmware(BOARD, Link.FAST, ["-ffp-contract=fast"])
+def test_firmware_with_fused_multiply_add_is_caught(tmp_path, run_tokmote, suite, case):
+    root = shutil.copytree(FIRMWARE, tmp_path / "firmware")
+    replace_in(root / "core/base/maths.h", '__asm__("" : "+" TKM_FLOAT_REGISTER(product));', "")
+    elf = build_firmware(BOARD, Link.FAST, ["-ffp-contract=fast"], root=root)
     options = ["--case", case, "--on", QEMU, "--firmware", elf]
     out = run_tokmote("replay", suite, *options, status=1).stdout
     assert re.search(

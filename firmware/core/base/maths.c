@@ -13,29 +13,34 @@ static float power_of_two(int32_t exponent) {
     return tkm_float_from_bits((uint32_t)(exponent + EXPONENT_BIAS) << FRACTION_BITS);
 }
 
+/* One step of Horner's rule. */
+TKM_INLINE float horner(float coefficient, float x, float higher_terms) {
+    return coefficient + tkm_multiply(x, higher_terms);
+}
+
 float tkm_exp(float x) {
     if (x < -104.0f) {
         return 0.0f;
     }
     /* x = n ln 2 + r with |r| <= ln 2 / 2; then Taylor's series for exp r. */
-    int32_t n = (int32_t)(x * LOG2_E - 0.5f);
-    float high = x - (float)n * LN2_HIGH;
-    float low = (float)n * LN2_LOW;
+    int32_t n = (int32_t)(tkm_multiply(x, LOG2_E) - 0.5f);
+    float high = x - tkm_multiply((float)n, LN2_HIGH);
+    float low = tkm_multiply((float)n, LN2_LOW);
     float r = high - low;
-    float series = 1.0f / 720 + r * (1.0f / 5040);
-    series = 1.0f / 120 + r * series;
-    series = 1.0f / 24 + r * series;
-    series = 1.0f / 6 + r * series;
-    series = 0.5f + r * series;
-    float result = 1.0f + (high + (r * r * series - low));
+    float series = horner(1.0f / 720, r, 1.0f / 5040);
+    series = horner(1.0f / 120, r, series);
+    series = horner(1.0f / 24, r, series);
+    series = horner(1.0f / 6, r, series);
+    series = horner(0.5f, r, series);
+    float result = 1.0f + (high + (tkm_multiply(tkm_multiply(r, r), series) - low));
     /* The first scaling is exact, so a denormal result is rounded once. */
-    return result * power_of_two(n / 2) * power_of_two(n - n / 2);
+    return tkm_multiply(tkm_multiply(result, power_of_two(n / 2)), power_of_two(n - n / 2));
 }
 
 float tkm_log(float x) {
     int32_t n = -EXPONENT_BIAS;
     if (x < FLT_MIN) {
-        x *= power_of_two(FRACTION_BITS);
+        x = tkm_multiply(x, power_of_two(FRACTION_BITS));
         n -= FRACTION_BITS;
     }
     /* x = 2^n (1 + f) with 1 + f near 1; then ln(1 + f) = 2 atanh s with s = f / (2 + f). */
@@ -43,20 +48,22 @@ float tkm_log(float x) {
     n += (int32_t)(bits >> FRACTION_BITS);
     float mantissa = tkm_float_from_bits(bits % (1u << FRACTION_BITS) | tkm_float_bits(1.0f));
     if (mantissa > SQRT_2) {
-        mantissa *= 0.5f;
+        mantissa = tkm_multiply(mantissa, 0.5f);
         n++;
     }
     float f = mantissa - 1.0f;
     float s = f / (2.0f + f);
-    float z = s * s;
-    float series = z * (2.0f / 3 + z * (2.0f / 5 + z * (2.0f / 7 + z * (2.0f / 9))));
-    float half_square = 0.5f * f * f;
-    float correction = half_square - (s * (half_square + series) + (float)n * LN2_LOW);
-    return (float)n * LN2_HIGH + (f - correction);
+    float z = tkm_multiply(s, s);
+    float series = horner(2.0f / 5, z, horner(2.0f / 7, z, 2.0f / 9));
+    series = tkm_multiply(z, horner(2.0f / 3, z, series));
+    float half_square = tkm_multiply(tkm_multiply(0.5f, f), f);
+    float correction =
+        half_square - (tkm_multiply(s, half_square + series) + tkm_multiply((float)n, LN2_LOW));
+    return tkm_multiply((float)n, LN2_HIGH) + (f - correction);
 }
 
 float tkm_tanh(float x) {
-    float decay = tkm_exp(-2.0f * tkm_abs(x));
+    float decay = tkm_exp(tkm_multiply(-2.0f, tkm_abs(x)));
     float magnitude = (1.0f - decay) / (1.0f + decay);
     return x < 0.0f ? -magnitude : magnitude;
 }

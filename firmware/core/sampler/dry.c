@@ -4,13 +4,15 @@
 #include "../vocab/lookup.h"
 #include "history.h"
 
-/* An entry of `repeats` is a token above the length of the repetition that it would extend. */
+/* `repeats` lists the tokens that would extend a repetition, in ascending order. Each entry is
+ * `token << 12 | length`, with the length of the longest such repetition. */
 #define LENGTH_BITS 12u
 #define MAX_WINDOW  (1u << LENGTH_BITS)
 
 #define LOG_OF_FLT_MAX 88.7228391f
 #define NO_BREAKER     0xFFFFFFFFu
 
+/* A sequence breaker: a text that ends any repetition, and the ids that must follow it, if any. */
 typedef struct {
     tkm_bytes text;
     const uint8_t *tail;
@@ -45,7 +47,7 @@ bool tkm_dry_is_valid(const tkm_sampler_config *config) {
     return list.size == 0 && tkm_dry_window(config) <= MAX_WINDOW;
 }
 
-/* The token's text as llama.cpp sees it here, which is detokenized on its own. */
+/* The token's text as llama.cpp matches it against breakers: detokenized on its own. */
 static tkm_bytes word_of(const tkm_vocab *vocab, tkm_token token) {
     tkm_bytes piece = tkm_vocab_piece(vocab, token);
     bool strip = (vocab->flags & TKM_VOCAB_STRIP_SPACE) && piece.size > 0 && piece.data[0] == ' ';
@@ -75,7 +77,8 @@ static bool tail_follows(const tkm_sampler *sampler, const breaker *entry, uint3
     return entry->tail_count <= age;
 }
 
-/* If a breaker starts at `token`, which has `age` tokens after it, how many follow the breaker. */
+/* `token` has `age` tokens after it in the history. If a breaker starts at it, returns how many
+ * tokens follow that breaker, and otherwise NO_BREAKER. */
 static uint32_t count_after_breaker(const tkm_sampler *sampler, tkm_token token, uint32_t age) {
     tkm_bytes word = word_of(sampler->config.vocab, token);
     tkm_bytes list = sampler->config.dry_breakers;
@@ -96,6 +99,7 @@ static uint32_t count_after_last_breaker(const tkm_sampler *sampler, uint32_t se
     return count;
 }
 
+/* The index in `repeats` of the first token from `token` up. */
 static size_t index_from(const tkm_dry_ *dry, tkm_token token) {
     if (token >= TKM_MAX_VOCAB_SIZE) {
         return dry->repeat_count;
@@ -116,7 +120,8 @@ static void note_repeat(tkm_sampler *sampler, tkm_token token, uint32_t length) 
     }
 }
 
-/* matches[d] is how many of the newest tokens equal those `d` places before them. */
+/* matches[d] counts how many of the newest tokens in a row equal those `d` places before them.
+ * Where it is not 0, the token that came next back then would extend the repetition. */
 void tkm_dry_update(tkm_sampler *sampler) {
     tkm_dry_ *dry = &sampler->dry;
     uint32_t seen = (uint32_t)tkm_min(sampler->history_size, dry->window);

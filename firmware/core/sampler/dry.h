@@ -1,4 +1,5 @@
-/* DRY: penalises a token that would lengthen a repetition of something earlier in the history.
+/* DRY ("don't repeat yourself") penalises a token that would lengthen a repetition of something
+ * earlier in the history.
  *
  * The work is done on accept, and leaves a short sorted list for rows to look ids up in. */
 #ifndef TKM_DRY_H

@@ -1,4 +1,5 @@
-/* The accepted tokens: a ring in their order, and the penalty window's in ascending order. */
+/* The accepted tokens. They are kept twice: in a ring buffer by age, and those within the penalty
+ * window also sorted by id, so that a row can find them in its own order. */
 #ifndef TKM_HISTORY_H
 #define TKM_HISTORY_H
 
@@ -16,6 +17,7 @@ TKM_INLINE size_t tkm_history_window(const tkm_sampler *sampler) {
     return tkm_min(sampler->history_size, sampler->config.repeat_last_n);
 }
 
+/* Adds the newest token, and forgets the oldest once the history is full. */
 void tkm_history_push(tkm_sampler *sampler, tkm_token token);
 
 #endif

@@ -1,8 +1,8 @@
-/* Logits as the hardware gives them.
+/* Reads logits of every type that hardware gives.
  *
- * A logit is held as a key: an integer's value, a 16-bit float's place in order, or a float32's
- * bits. Keys only prefilter. Ranking is by the float that a key stands for, and a higher logit
- * never stands for a lower float. */
+ * A logit of any type fits in a 32-bit "key": an integer's value, a 16-bit float's place in order,
+ * or a float32's bits. The scan compares keys, and so converts nothing. The few logits that get
+ * past it are converted to floats and ranked as those; the conversion never reverses an order. */
 #ifndef TKM_LOGITS_H
 #define TKM_LOGITS_H
 
@@ -13,18 +13,19 @@ size_t tkm_logit_size(uint32_t type);
 
 bool tkm_logit_is_integer(uint32_t type);
 
+/* The key of logits[index]. */
 int32_t tkm_logit_key(uint32_t type, const void *logits, size_t index);
 
-/* A floor that every valid logit is at or below. */
-int32_t tkm_logit_ceiling(uint32_t type);
+/* The key of the highest valid logit. A scan with this threshold stops only at an invalid one. */
+int32_t tkm_logit_highest_key(uint32_t type);
 
-/* The index of the first logit that is above `floor` or is NaN; `count` if there is none. */
-size_t tkm_logit_scan(uint32_t type, const void *logits, size_t count, int32_t floor);
+/* The index of the first logit that is above `threshold` or is NaN; `count` if there is none. */
+size_t tkm_logit_scan(uint32_t type, const void *logits, size_t count, int32_t threshold);
 
 /* The logit after scale and soft cap. */
 float tkm_logit_value(const tkm_row *row, int32_t key);
 
-/* Leaves infinities and NaN as they are. */
+/* cap * tanh(logit / cap). A cap of 0, an infinity and a NaN leave the logit as it is. */
 float tkm_soft_cap(float cap, float logit);
 
 #endif

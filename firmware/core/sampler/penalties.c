@@ -32,7 +32,7 @@ static float add_biases(const tkm_sampler *sampler, tkm_token token, float logit
     size_t count = sampler->config.bias_count;
     size_t i = tkm_count_below(sampler->bias_ids, count, token);
     for (; i < count && sampler->bias_ids[i] == token; i++) {
-        logit += sampler->bias_values[i];
+        logit += tkm_float_from_bits(sampler->bias_bits[i]);
     }
     return logit;
 }
@@ -44,7 +44,7 @@ static uint32_t times_seen(const tkm_sampler *sampler, tkm_token token) {
 }
 
 static float flat_penalty(const tkm_sampler_config *config, uint32_t seen) {
-    return (float)seen * config->frequency_penalty + config->presence_penalty;
+    return tkm_multiply((float)seen, config->frequency_penalty) + config->presence_penalty;
 }
 
 float tkm_penalties_apply(const tkm_sampler *sampler, tkm_token token, float logit,
@@ -59,7 +59,8 @@ float tkm_penalties_apply(const tkm_sampler *sampler, tkm_token token, float log
     }
     uint32_t seen = times_seen(sampler, token);
     if (seen > 0) {
-        logit = logit <= 0.0f ? logit * config->repeat_penalty : logit / config->repeat_penalty;
+        logit = logit <= 0.0f ? tkm_multiply(logit, config->repeat_penalty)
+                              : logit / config->repeat_penalty;
         logit -= flat_penalty(config, seen);
     }
     return logit - tkm_dry_penalty(sampler, token);
@@ -69,7 +70,7 @@ static bool can_rise(const tkm_sampler *sampler, tkm_token token) {
     const tkm_sampler_config *config = &sampler->config;
     size_t i = tkm_count_below(sampler->bias_ids, config->bias_count, token);
     for (; i < config->bias_count && sampler->bias_ids[i] == token; i++) {
-        if (sampler->bias_values[i] > 0.0f) {
+        if (tkm_float_from_bits(sampler->bias_bits[i]) > 0.0f) {
             return true;
         }
     }

@@ -34,13 +34,13 @@ static uint32_t next_word(tkm_random_ *random) {
 
 double tkm_random_uniform(tkm_random_ *random) {
     double low = next_word(random);
-    double high = next_word(random);
-    double uniform = (low + high * 0x1p32) * 0x1p-64;
+    volatile double high = (double)next_word(random) * 0x1p32; /* volatile: see tkm_multiply() */
+    double uniform = (low + high) * 0x1p-64;
     return uniform < 1.0 ? uniform : 1.0 - DBL_EPSILON / 2;
 }
 
 float tkm_random_uniform_float(tkm_random_ *random) {
-    float uniform = (float)next_word(random) * 0x1p-32f;
+    float uniform = tkm_multiply((float)next_word(random), 0x1p-32f);
     return uniform < 1.0f ? uniform : 1.0f - FLT_EPSILON / 2;
 }
 

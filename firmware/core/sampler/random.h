@@ -1,4 +1,4 @@
-/* MT19937, as llama.cpp draws from it through libstdc++. */
+/* The Mersenne Twister (MT19937), turned into uniform numbers as libstdc++ does for llama.cpp. */
 #ifndef TKM_RANDOM_H
 #define TKM_RANDOM_H
 

@@ -13,11 +13,11 @@ TKM_INLINE void accumulate(tkm_kahan_ *total, float term) {
 
 void tkm_row_stats_add(tkm_row *row, const void *logits, size_t count) {
     const uint32_t type = row->options.type;
-    const bool ready = type == TKM_LOGITS_F32 && row->sampler->config.softcap == 0.0f;
+    const bool needs_no_conversion = type == TKM_LOGITS_F32 && row->sampler->config.softcap == 0.0f;
     tkm_row_stats_ running = row->totals;
     for (size_t i = 0; i < count; i++) {
-        float logit = ready ? ((const float *)logits)[i]
-                            : tkm_logit_value(row, tkm_logit_key(type, logits, i));
+        float logit = needs_no_conversion ? ((const float *)logits)[i]
+                                          : tkm_logit_value(row, tkm_logit_key(type, logits, i));
         if (!tkm_is_finite(logit)) {
             continue;
         }
@@ -25,15 +25,15 @@ void tkm_row_stats_add(tkm_row *row, const void *logits, size_t count) {
             running.peak = logit;
         } else if (logit > running.peak) {
             float shrink = tkm_exp(running.peak - logit);
-            running.mass.sum *= shrink;
-            running.mass.error *= shrink;
+            running.mass.sum = tkm_multiply(running.mass.sum, shrink);
+            running.mass.error = tkm_multiply(running.mass.error, shrink);
             running.peak = logit;
         }
         accumulate(&running.mass, tkm_exp(logit - running.peak));
 
         float deviation = logit - running.mean.sum;
         accumulate(&running.mean, deviation / (float)running.count);
-        accumulate(&running.squares, deviation * (logit - running.mean.sum));
+        accumulate(&running.squares, tkm_multiply(deviation, logit - running.mean.sum));
     }
     row->totals = running;
 }

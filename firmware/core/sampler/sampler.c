@@ -6,43 +6,30 @@
 #include "random.h"
 #include "stages.h"
 
-/* The parts of the work area, in order. */
-enum {
-    RING,
-    SORTED,
-    BIAS_IDS,
-    BIAS_VALUES,
-    MATCHES,
-    REPEATS,
-    BREAKERS,
-    XTC_RANDOM,
-    PART_COUNT
-};
+TKM_STATIC_ASSERT(TKM_SAMPLER_WORK_SIZE_(0, true) == sizeof(tkm_random_), generator_fits);
 
-/* Sets where each part starts, and returns where the last ends; all in words. */
-static size_t lay_out(const tkm_sampler_config *config, size_t starts[PART_COUNT]) {
+/* How many accepted tokens must be remembered, for the penalties and for DRY. */
+static uint32_t history_capacity(const tkm_sampler_config *config) {
     uint32_t dry_window = tkm_dry_window(config);
-    const size_t sizes[PART_COUNT] = {
-        [RING] = config->repeat_last_n > dry_window ? config->repeat_last_n : dry_window,
-        [SORTED] = config->repeat_last_n,
-        [BIAS_IDS] = config->bias_count,
-        [BIAS_VALUES] = config->bias_count,
-        [MATCHES] = dry_window,
-        [REPEATS] = dry_window,
-        [BREAKERS] = dry_window > 0 ? (config->dry_breakers.size + 3) / 4 : 0,
-        [XTC_RANDOM] = tkm_stages_has_xtc(config) ? sizeof(tkm_random_) / 4 : 0,
-    };
-    size_t end = 0;
-    for (size_t part = 0; part < PART_COUNT; part++) {
-        starts[part] = end;
-        end += sizes[part];
-    }
-    return end;
+    return config->repeat_last_n > dry_window ? config->repeat_last_n : dry_window;
+}
+
+static size_t breaker_words(const tkm_sampler_config *config) {
+    return tkm_dry_window(config) > 0 ? (config->dry_breakers.size + 3) / 4 : 0;
 }
 
 size_t tkm_sampler_work_size(const tkm_sampler_config *config) {
-    size_t starts[PART_COUNT];
-    return lay_out(config, starts) * sizeof(uint32_t);
+    size_t dry_words = history_capacity(config) - config->repeat_last_n +
+                       2 * (size_t)tkm_dry_window(config) + breaker_words(config);
+    return TKM_SAMPLER_WORK_SIZE_((size_t)config->repeat_last_n, tkm_stages_has_xtc(config)) +
+           (2 * config->bias_count + dry_words) * sizeof(uint32_t);
+}
+
+/* Hands out the next `count` words of the work area. */
+static uint32_t *take_words(uint32_t **unused, size_t count) {
+    uint32_t *words = *unused;
+    *unused += count;
+    return words;
 }
 
 /* A stable sort, because float sums depend on the order of an id's biases. */
@@ -51,21 +38,24 @@ static void copy_biases_sorted(tkm_sampler *sampler, const tkm_bias *biases, siz
         size_t at = i;
         for (; at > 0 && sampler->bias_ids[at - 1] > biases[i].token; at--) {
             sampler->bias_ids[at] = sampler->bias_ids[at - 1];
-            sampler->bias_values[at] = sampler->bias_values[at - 1];
+            sampler->bias_bits[at] = sampler->bias_bits[at - 1];
         }
         sampler->bias_ids[at] = biases[i].token;
-        sampler->bias_values[at] = biases[i].value;
+        sampler->bias_bits[at] = tkm_float_bits(biases[i].value);
     }
     sampler->config.biases = NULL;
 }
 
-static void start_dry(tkm_sampler *sampler, uint32_t *words, const size_t starts[PART_COUNT]) {
-    uint32_t window = tkm_dry_window(&sampler->config);
-    sampler->dry = (tkm_dry_){words + starts[MATCHES], words + starts[REPEATS], window, 0};
-    memset(sampler->dry.matches, 0, window * sizeof *words);
+static void start_dry(tkm_sampler *sampler, uint32_t **unused) {
+    tkm_dry_ *dry = &sampler->dry;
+    dry->window = tkm_dry_window(&sampler->config);
+    dry->repeat_count = 0;
+    dry->matches = memset(take_words(unused, dry->window), 0, dry->window * sizeof(uint32_t));
+    dry->repeats = take_words(unused, dry->window);
     tkm_bytes *breakers = &sampler->config.dry_breakers;
-    if (window > 0 && breakers->size > 0) {
-        breakers->data = memmove(words + starts[BREAKERS], breakers->data, breakers->size);
+    size_t count = breaker_words(&sampler->config);
+    if (count > 0) {
+        breakers->data = memmove(take_words(unused, count), breakers->data, breakers->size);
     } else {
         *breakers = (tkm_bytes){NULL, 0};
     }
@@ -78,25 +68,25 @@ tkm_status tkm_sampler_init(tkm_sampler *sampler, const tkm_sampler_config *conf
     if (status != TKM_OK) {
         return status;
     }
-    size_t starts[PART_COUNT];
-    if (lay_out(config, starts) > work_size / sizeof(uint32_t)) {
+    if (tkm_sampler_work_size(config) > (work != NULL ? work_size : 0)) {
         return TKM_ERR_SPACE;
     }
-    uint32_t *words = work;
+    /* With no work area every array is empty, but C still wants each to point somewhere. */
+    uint32_t *unused = work != NULL ? work : sampler->random.words;
     sampler->config = *config;
     sampler->vocab_size = vocab_size;
     sampler->accepted = sampler->history_size = sampler->history_next = 0;
-    sampler->history_capacity = (uint32_t)starts[SORTED];
-    sampler->history = words;
-    sampler->history_sorted = words + starts[SORTED];
-    sampler->bias_ids = words + starts[BIAS_IDS];
-    sampler->bias_values = (float *)(words + starts[BIAS_VALUES]);
+    sampler->history_capacity = history_capacity(config);
+    sampler->history = take_words(&unused, sampler->history_capacity);
+    sampler->history_sorted = take_words(&unused, config->repeat_last_n);
+    sampler->bias_ids = take_words(&unused, config->bias_count);
+    sampler->bias_bits = take_words(&unused, config->bias_count);
     copy_biases_sorted(sampler, config->biases, config->bias_count);
-    start_dry(sampler, words, starts);
+    start_dry(sampler, &unused);
     tkm_random_seed(&sampler->random, config->seed);
     sampler->xtc_random = NULL;
     if (tkm_stages_has_xtc(config)) {
-        sampler->xtc_random = (tkm_random_ *)(words + starts[XTC_RANDOM]);
+        sampler->xtc_random = (tkm_random_ *)unused;
         tkm_random_seed(sampler->xtc_random, config->seed);
     }
     return TKM_OK;
@@ -121,7 +111,7 @@ uint32_t tkm_sampler_digest(const tkm_sampler *sampler) {
     }
     for (size_t i = 0; i < config->bias_count; i++) {
         digest = tkm_mix(digest, sampler->bias_ids[i]);
-        digest = tkm_mix(digest, tkm_float_bits(sampler->bias_values[i]));
+        digest = tkm_mix(digest, sampler->bias_bits[i]);
     }
     for (size_t i = 0; i < config->dry_breakers.size; i++) {
         digest = tkm_mix(digest, config->dry_breakers.data[i]);

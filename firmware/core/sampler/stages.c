@@ -1,6 +1,5 @@
 /* Each sum has llama.cpp's order and width, because the token depends on their rounding.
- * Weights are computed again when needed, which costs far less than the row and saves storing them.
- */
+ * Softmax weights are computed again when needed, which saves the RAM to store them. */
 #include "stages.h"
 
 #include "../base/maths.h"
@@ -32,7 +31,7 @@ static bool outranks(const tkm_ranked *item, const tkm_ranked *other) {
            (item->logit == other->logit && item->token < other->token);
 }
 
-/* Only typical sampling leaves the list out of order. */
+/* Sorts best first, by insertion. Only typical sampling can have left the list out of order. */
 static void sort(const shortlist *list) {
     for (size_t i = 1; i < list->count && list->config->typical_p < 1.0f; i++) {
         tkm_ranked item = list->items[i];
@@ -68,18 +67,28 @@ static float entropy_of(const shortlist *list, softmax sums) {
     float entropy = 0.0f;
     for (size_t i = 0; i < list->count; i++) {
         float probability = probability_of(&list->items[i], sums);
-        entropy -= probability > 0.0f ? probability * tkm_log(probability) : 0.0f;
+        entropy -= probability > 0.0f ? tkm_multiply(probability, tkm_log(probability)) : 0.0f;
     }
     return entropy;
 }
 
+/* How far the token's information content is from the entropy. */
 static float atypicality(const tkm_ranked *item, softmax sums, float entropy) {
     float probability = probability_of(item, sums);
     return probability > 0.0f ? tkm_abs(-tkm_log(probability) - entropy) : FLT_MAX;
 }
 
-/* Atypicality falls and then rises along a sorted list, so the survivors grow outwards from one
- * place. They are kept in the order in which they join, as in llama.cpp. */
+/* Of the equal logits that end at `item`, the first, which has the lowest id. */
+static tkm_ranked *first_of_tie(const shortlist *list, tkm_ranked *item) {
+    while (item > list->items && item[-1].logit == item->logit) {
+        item--;
+    }
+    return item;
+}
+
+/* Keeps the most typical tokens. Atypicality falls and then rises along a sorted list, so the
+ * survivors grow outwards from its minimum. They are kept in the order in which they join, as in
+ * llama.cpp. */
 static void apply_typical(shortlist *list) {
     if (list->config->typical_p >= 1.0f) {
         return;
@@ -92,6 +101,7 @@ static void apply_typical(shortlist *list) {
            atypicality(first + 1, sums, entropy) <= atypicality(first, sums, entropy)) {
         first++;
     }
+    first = first_of_tie(list, first);
     size_t kept = 1;
     float mass = probability_of(first, sums);
     for (; kept < list->count && (mass <= list->config->typical_p || kept < list->config->min_keep);
@@ -99,9 +109,10 @@ static void apply_typical(shortlist *list) {
         tkm_ranked *right = first + kept;
         if (right == end || (first > list->items && atypicality(first - 1, sums, entropy) <=
                                                         atypicality(right, sums, entropy))) {
-            tkm_ranked left = *--first;
-            memmove(first, first + 1, kept * sizeof *first);
-            first[kept] = left;
+            tkm_ranked *left = first_of_tie(list, --first);
+            tkm_ranked joining = *left;
+            memmove(left, left + 1, (size_t)(first + kept - left) * sizeof *left);
+            first[kept] = joining;
         }
         mass += probability_of(first + kept, sums);
     }
@@ -166,7 +177,7 @@ static void apply_xtc(shortlist *list, tkm_random_ *random) {
     }
 }
 
-/* For a share from 0 to 1, give or take rounding, and an exponent of at least 0. */
+/* share^exponent, for a share from 0 to 1, give or take rounding, and an exponent of at least 0. */
 static float power_of(float share, float exponent) {
     if (exponent == 1.0f) {
         return share;
@@ -174,7 +185,7 @@ static float power_of(float share, float exponent) {
     if (exponent == 0.0f || share >= 1.0f) {
         return 1.0f;
     }
-    return share > 0.0f ? tkm_exp(exponent * tkm_log(share)) : 0.0f;
+    return share > 0.0f ? tkm_exp(tkm_multiply(exponent, tkm_log(share))) : 0.0f;
 }
 
 static float temperature_for(const shortlist *list) {
@@ -190,7 +201,7 @@ static float temperature_for(const shortlist *list) {
     float low =
         config->temp > config->dynatemp_range ? config->temp - config->dynatemp_range : 0.0f;
     float high = config->temp + config->dynatemp_range;
-    return low + (high - low) * power_of(share, config->dynatemp_exp);
+    return low + tkm_multiply(high - low, power_of(share, config->dynatemp_exp));
 }
 
 /* A temperature that makes the best logit overflow is greedy, like zero. */
@@ -229,11 +240,12 @@ static int32_t draw(const shortlist *list, tkm_random_ *random, tkm_choice *choi
     int32_t key = winner->key;
     choice->chosen = candidate_of(winner, peak, total);
     sort(list);
+    tkm_top_k_entry *entries = (void *)list->items;
     for (size_t i = 0; i < list->count; i++) {
         tkm_candidate candidate = candidate_of(&list->items[i], peak, total);
-        memcpy(&list->items[i], &candidate, sizeof candidate);
+        entries[i].candidate = candidate;
     }
-    choice->candidates = (const tkm_candidate *)list->items;
+    choice->candidates = &entries->candidate;
     choice->candidate_count = list->count;
     return key;
 }

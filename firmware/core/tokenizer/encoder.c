@@ -9,6 +9,10 @@
 #define BYTES_PER_CELL (sizeof(uint32_t) + 1)
 #define MAX_RUN        ((size_t)1 << 24)
 
+TKM_STATIC_ASSERT(TKM_ENCODER_WORK_SIZE_(1, 1, 0) == (2 + TKM_SPLITTER_SLACK) * BYTES_PER_CELL,
+                  cells_fit);
+
+/* The arguments of one call. `final` says that no text comes after this. */
 typedef struct {
     tkm_token *out;
     size_t out_count;
@@ -18,7 +22,7 @@ typedef struct {
 } stream;
 
 size_t tkm_encoder_work_size(const tkm_vocab *vocab, size_t run) {
-    return (run + tkm_splitter_slack(vocab)) * BYTES_PER_CELL + vocab->special_window;
+    return TKM_ENCODER_WORK_SIZE_(run, tkm_splitter_piece_room(vocab), vocab->special_window);
 }
 
 size_t tkm_encoder_max_run(const tkm_vocab *vocab, size_t work_size) {
@@ -43,10 +47,10 @@ tkm_status tkm_encoder_init(tkm_encoder *encoder, const tkm_vocab *vocab, uint32
         return TKM_ERR_ARGUMENT;
     }
     size_t run = tkm_encoder_max_run(vocab, work_size);
-    if (run == 0) {
+    if (work == NULL || run == 0) {
         return TKM_ERR_SPACE;
     }
-    uint32_t capacity = (uint32_t)run + tkm_splitter_slack(vocab);
+    uint32_t capacity = (uint32_t)run + tkm_splitter_piece_room(vocab) + TKM_SPLITTER_SLACK;
     *encoder = (tkm_encoder){.options = options};
     encoder->held = (uint8_t *)work + capacity * BYTES_PER_CELL;
     tkm_splitter_init(&encoder->splitter, vocab, work, capacity);
@@ -175,6 +179,7 @@ static bool write_runs(tkm_encoder *encoder, const stream *io) {
     }
 }
 
+/* Writes what is ready and reads more, in turn, until the text or the output runs out. */
 static tkm_status pump(tkm_encoder *encoder, const stream *io) {
     do {
         if (!write_runs(encoder, io) || (encoder->closing && !write_token(io, encoder->boundary))) {

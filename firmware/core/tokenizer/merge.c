@@ -3,8 +3,9 @@
 #include "../base/utf8.h"
 #include "../vocab/lookup.h"
 
-/* While merging, the cell of a symbol's first byte holds the rank of joining it to the next. Its
- * other cells are INSIDE, and the first of those adds the rank that formed the symbol. */
+/* A symbol is a stretch of bytes that has merged so far, and has one cell for each byte.
+ * - Its first cell holds the rank of merging it with the next symbol, or NO_MERGE.
+ * - Its other cells have the INSIDE bit. The second also holds the rank that formed the symbol. */
 #define INSIDE   0x80000000u
 #define NO_MERGE (INSIDE - 1)
 
@@ -15,7 +16,8 @@ static uint32_t symbol_end(const tkm_run *run, uint32_t start) {
     return start;
 }
 
-/* A token ranks as its id, unless the image places it after all those that do. */
+/* Lower ranks merge first. In most vocabularies a token's rank is its id; the `ranks` table holds
+ * the exceptions, which come after all the others. */
 static uint32_t rank_of(const tkm_vocab *vocab, tkm_token token) {
     uint32_t place = vocab->ranks.count > 0 ? tkm_packed_at(&vocab->ranks, token) : 0;
     return place > 0 ? TKM_MAX_VOCAB_SIZE + place : token;
@@ -65,7 +67,7 @@ static uint32_t join(const tkm_run *run, uint32_t start) {
     return start;
 }
 
-/* Lowest rank first, and leftmost on a tie. */
+/* Merges until no pair is left: the lowest rank first, and the leftmost on a tie. */
 static void merge_all(const tkm_run *run) {
     const uint32_t *cells = run->cells;
     const uint32_t size = run->size;
@@ -81,15 +83,16 @@ static void merge_all(const tkm_run *run) {
         if (lowest == NO_MERGE) {
             return;
         }
-        /* One sweep takes all the pairs of this rank, and those as good that it makes, which can
-         * only be beside the last. So a run of one letter takes linear time. */
+        /* One sweep merges every pair of this rank, and any as good that a merge creates beside
+         * itself. So a run of one letter takes linear time. */
         while (at < size) {
             at = cells[at] <= lowest ? join(run, at) : at + 1;
         }
     }
 }
 
-/* TKM_NO_TOKEN if the index has none. It holds only tokens that their own spelling gives. */
+/* The token that spells these bytes, or TKM_NO_TOKEN. The index leaves out any token that merging
+ * its own spelling would not give. */
 static tkm_token token_of(const tkm_run *run, uint32_t start, uint32_t size) {
     if (size == 1 && run->vocab->kind == TKM_KIND_BYTE_BPE) {
         return run->vocab->byte_tokens[run->text[start]];
@@ -98,7 +101,8 @@ static tkm_token token_of(const tkm_run *run, uint32_t start, uint32_t size) {
     return slot == TKM_NO_SLOT ? TKM_NO_TOKEN : slot >> TKM_SLOT_ID_SHIFT;
 }
 
-static uint32_t name_symbols(const tkm_run *run, uint32_t *dropped) {
+/* Replaces the symbols with their tokens, or with their bytes' tokens. Returns the count. */
+static uint32_t symbols_to_tokens(const tkm_run *run, uint32_t *dropped) {
     uint32_t count = 0;
     for (uint32_t start = 0, end = 0; start < run->size; start = end) {
         end = symbol_end(run, start);
@@ -126,5 +130,5 @@ uint32_t tkm_merge(const tkm_run *run, uint32_t *dropped) {
     }
     split_into_symbols(run);
     merge_all(run);
-    return name_symbols(run, dropped);
+    return symbols_to_tokens(run, dropped);
 }

@@ -1,6 +1,7 @@
 /* Runs a pre-tokenizer's patterns over a stream of characters.
  *
- * Each pattern is a table automaton that subdivides the pieces of the one before it. A pattern
+ * A pre-tokenizer splits text into words and the like before merging. Each of its regular
+ * expressions is compiled to a DFA, which subdivides the pieces of the one before it. A pattern
  * passes text on as soon as no cut of its own can fall inside it, so a long match or a long
  * unmatched stretch needs no memory. */
 #ifndef TKM_PRETOKENIZE_H

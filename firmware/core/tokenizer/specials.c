@@ -30,7 +30,7 @@ tkm_match tkm_special_at(const tkm_vocab *vocab, tkm_bytes text, bool final, uin
         if (start == 0) {
             return winner;
         }
-        /* That one stands, so the text before it is a question of its own. */
+        /* That match is cut out, so search again in just the text before it. */
         text.size = start;
         final = true;
     }

@@ -4,16 +4,8 @@
 #include "pretokenize.h"
 #include "specials.h"
 
-/* One push can add a space prefix, or U+FFFD for each of four bytes, and one more cell. */
-#define PUSH_ROOM  16u
-#define LOOK_AHEAD 16u
-
 static const uint8_t REPLACEMENT[3] = {0xEF, 0xBF, 0xBD}; /* U+FFFD */
 static const uint8_t META_SPACE[3] = {0xE2, 0x96, 0x81};  /* U+2581 */
-
-uint32_t tkm_splitter_slack(const tkm_vocab *vocab) {
-    return PUSH_ROOM + LOOK_AHEAD + (vocab->joins != NULL ? vocab->longest_piece : 0);
-}
 
 void tkm_splitter_init(tkm_splitter_ *splitter, const tkm_vocab *vocab, uint32_t *work,
                        uint32_t capacity) {
@@ -23,10 +15,11 @@ void tkm_splitter_init(tkm_splitter_ *splitter, const tkm_vocab *vocab, uint32_t
 }
 
 bool tkm_splitter_has_room(const tkm_splitter_ *splitter) {
-    return splitter->capacity - splitter->size >= PUSH_ROOM;
+    return splitter->capacity - splitter->size >= TKM_SPLITTER_PUSH_ROOM;
 }
 
-/* Appends one character. Without patterns, images spell U+2581 as a space. */
+/* Appends one character. SentencePiece writes a space as U+2581, but its images have real spaces.
+ */
 static void append(tkm_splitter_ *splitter, const uint8_t *bytes, uint32_t count) {
     const uint32_t *joins = splitter->vocab->joins;
     uint32_t size = splitter->size;
@@ -48,7 +41,7 @@ static void append(tkm_splitter_ *splitter, const uint8_t *bytes, uint32_t count
     splitter->size = size;
 }
 
-/* Gives up on the character being gathered. */
+/* Ends a character that was cut short: SentencePiece keeps its bytes, and BPE replaces each. */
 static void abandon_partial(tkm_splitter_ *splitter) {
     if (splitter->vocab->kind != TKM_KIND_SPM) {
         for (uint32_t i = 0; i < splitter->partial_size; i++) {
@@ -114,7 +107,7 @@ size_t tkm_splitter_push_plain(tkm_splitter_ *splitter, const uint8_t *text, siz
     const uint32_t *leads = splitter->vocab->special_leads;
     uint8_t *copy = splitter->text + start;
     uint32_t *cells = splitter->cells + start + 1;
-    size_t most = tkm_min(size - 1, splitter->capacity - PUSH_ROOM - start);
+    size_t most = tkm_min(size - 1, splitter->capacity - TKM_SPLITTER_PUSH_ROOM - start);
     size_t count = 0;
     for (; count < most; count++) {
         uint8_t byte = text[count];
@@ -154,8 +147,8 @@ static void compact(tkm_splitter_ *splitter) {
     splitter->head = 0;
 }
 
-/* The slow, exact search for cuts, for when neighbouring bytes have shown none in a whole
- * buffer: a position is safe if no token that matches the text spans it. */
+/* The slow, exact search for cuts, for when mark_unjoined() has found none in a full buffer.
+ * A position is safe if no token that matches the text there spans it. */
 static void mark_unspanned(tkm_splitter_ *splitter) {
     const tkm_vocab *vocab = splitter->vocab;
     size_t reach = 0;
@@ -175,7 +168,8 @@ static void mark_unspanned(tkm_splitter_ *splitter) {
     splitter->searched = 0;
 }
 
-/* Without patterns, two characters part unless some token joins the bytes that meet there. */
+/* For a vocabulary with no pre-tokenizer. It is safe to cut between two bytes that no token holds
+ * side by side, which the `joins` bitmap records. */
 static uint32_t mark_unjoined(tkm_splitter_ *splitter) {
     const uint32_t *joins = splitter->vocab->joins;
     const uint8_t *text = splitter->text;
@@ -205,7 +199,7 @@ static bool find_cut(tkm_splitter_ *splitter) {
     return false;
 }
 
-/* Marks the text pushed since last time and, if that shows no cut, frees what was handed out. */
+/* Marks cuts in the text pushed since last time. If there is none, makes room for more text. */
 static bool find_new_cut(tkm_splitter_ *splitter) {
     bool has_patterns = splitter->vocab->joins == NULL;
     splitter->settled = has_patterns ? tkm_pretokenize(splitter) : mark_unjoined(splitter);

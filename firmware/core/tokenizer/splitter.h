@@ -1,14 +1,23 @@
 /* Normalises ordinary text and cuts it into runs that can be merged one at a time.
  *
- * Each buffered byte has one 32-bit cell. The splitter marks cuts in the cells; once it has
+ * A cut is safe where no token can span it, so that the text on each side tokenizes alone. Each
+ * buffered byte has one 32-bit cell. The splitter marks cuts in the cells; once it has
  * handed a run out, the run's cells are the merger's scratch space. */
 #ifndef TKM_SPLITTER_H
 #define TKM_SPLITTER_H
 
 #include "tokmote/tokenizer.h"
 
-/* What the splitter needs beyond the run itself: look-ahead, and room for one more push. */
-uint32_t tkm_splitter_slack(const tkm_vocab *vocab);
+/* One push can add a space prefix, or U+FFFD for each of four bytes, and one more cell. */
+#define TKM_SPLITTER_PUSH_ROOM 16u
+
+/* Cells needed beyond the run itself: room for one more push, and as much look-ahead. */
+#define TKM_SPLITTER_SLACK (2 * TKM_SPLITTER_PUSH_ROOM)
+
+/* Further cells needed with no pre-tokenizer, where proving a cut can take one whole piece. */
+static inline uint32_t tkm_splitter_piece_room(const tkm_vocab *vocab) {
+    return vocab->joins != NULL ? vocab->longest_piece : 0;
+}
 
 /* `work` holds `capacity` cells and then `capacity` bytes. */
 void tkm_splitter_init(tkm_splitter_ *splitter, const tkm_vocab *vocab, uint32_t *work,
@@ -17,6 +26,7 @@ void tkm_splitter_init(tkm_splitter_ *splitter, const tkm_vocab *vocab, uint32_t
 /* Whether a push or a close fits. */
 bool tkm_splitter_has_room(const tkm_splitter_ *splitter);
 
+/* Takes one byte of text. It needs room for a push. */
 void tkm_splitter_push(tkm_splitter_ *splitter, uint8_t byte);
 
 /* Pushes as much of `text` as is ASCII and surely starts no special token, and returns how much.

@@ -47,8 +47,9 @@ static bool ends_generation(const tkm_turn *turn, tkm_token token) {
     return (tkm_vocab_attributes(turn->vocab, token) & TKM_ATTR_END) != 0;
 }
 
-/* A caller's own mistake, such as a forbidden accept, is not the turn's failure. */
-static tkm_status note(tkm_turn *turn, tkm_status status) {
+/* Marks the turn as failed if `status` comes from the logits or a grammar's limit. A caller's own
+ * mistake, such as a forbidden accept, leaves the turn as it was. */
+static tkm_status note_failure(tkm_turn *turn, tkm_status status) {
     if (status == TKM_ERR_LOGIT || status == TKM_ERR_NO_CHOICE || status == TKM_ERR_ALTERNATIVES ||
         status == TKM_ERR_LOOKBACK) {
         turn->failed = true;
@@ -65,7 +66,7 @@ tkm_status tkm_turn_begin_row(tkm_turn *turn, tkm_row *row, const tkm_row_option
     tkm_row_options own = *options;
     own.mask = turn->matcher != NULL ? &turn->mask : NULL;
     own.skip_penalties = is_in_call(turn) && !turn->options.penalize_calls;
-    return note(turn, tkm_row_begin(row, turn->sampler, &own, work, work_size));
+    return note_failure(turn, tkm_row_begin(row, turn->sampler, &own, work, work_size));
 }
 
 tkm_status tkm_turn_finish_row(tkm_turn *turn, tkm_row *row, tkm_choice *choice) {
@@ -75,7 +76,7 @@ tkm_status tkm_turn_finish_row(tkm_turn *turn, tkm_row *row, tkm_choice *choice)
         turn->chosen = choice->stats.count > 0 ? choice->chosen.token : TKM_NO_TOKEN;
         turn->chosen_logprob = choice->raw_logit - choice->stats.log_sum_exp;
     }
-    return note(turn, status);
+    return note_failure(turn, status);
 }
 
 tkm_channel tkm_turn_channel(const tkm_turn *turn, tkm_token token) {
@@ -103,7 +104,7 @@ tkm_status tkm_turn_accept(tkm_turn *turn, tkm_token token) {
         status = tkm_matcher_accept(turn->matcher, token);
     }
     if (status != TKM_OK) {
-        return note(turn, status);
+        return note_failure(turn, status);
     }
     turn->tokens++;
     turn->failed = false;

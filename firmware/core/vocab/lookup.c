@@ -61,7 +61,8 @@ TKM_INLINE uint32_t scale(uint32_t hash, uint32_t count) {
     return (uint32_t)((uint64_t)hash * count >> 32);
 }
 
-/* A perfect hash: the text's bucket has a pilot, which leads to the only slot that can hold it. */
+/* A perfect hash, by hash and displace: the text's hash picks a bucket, whose displacement (its
+ * "pilot") leads to the only slot that can hold the text. */
 uint32_t tkm_vocab_find(const tkm_vocab *vocab, const uint8_t *text, size_t size) {
     if (size > vocab->longest_piece) {
         return TKM_NO_SLOT;
@@ -93,7 +94,7 @@ static bool is_skipped(const tkm_vocab *vocab, const tkm_packed_ *order, uint32_
            (piece.size == prefix.size || piece.data[prefix.size] < byte);
 }
 
-/* Gallops and then bisects, so that a short skip costs little. */
+/* An exponential search, so that a short skip costs little. */
 uint32_t tkm_order_seek(const tkm_vocab *vocab, const tkm_packed_ *order, uint32_t from,
                         tkm_bytes prefix, uint32_t byte) {
     uint32_t stride = 1;

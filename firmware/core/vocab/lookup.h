@@ -5,6 +5,7 @@
 #include "../base/base.h"
 #include "tokmote/vocab.h"
 
+/* How text is cut, and what merging starts from. */
 enum {
     TKM_KIND_BYTE_BPE, /* patterns cut the text; merging starts from bytes */
     TKM_KIND_SPM,      /* merging starts from characters; broken UTF-8 is kept */
@@ -12,15 +13,14 @@ enum {
     TKM_KIND_COUNT
 };
 
+/* The vocabulary's flags. */
 #define TKM_VOCAB_ADD_BOS     0x1u
 #define TKM_VOCAB_ADD_EOS     0x2u
 #define TKM_VOCAB_ADD_SPACE   0x4u  /* before each stretch of text, when encoding */
 #define TKM_VOCAB_STRIP_SPACE 0x8u  /* from the first token, when decoding */
 #define TKM_VOCAB_ONE_SPACE   0x10u /* add none to a stretch that starts with one */
 #define TKM_VOCAB_FIRST_SPACE 0x20u /* add none after a special token */
-#define TKM_VOCAB_LEFTMOST                                                                         \
-    0x40u /* of overlapping special tokens the first wins, not the longest                         \
-           */
+#define TKM_VOCAB_LEFTMOST    0x40u /* the first special token wins, not the longest */
 
 /* Tokens that are text only when the caller asks. */
 #define TKM_ATTR_HIDDEN (TKM_ATTR_CONTROL | TKM_ATTR_UNKNOWN)
@@ -35,6 +35,7 @@ enum {
 #define TKM_SLOT_ID_SHIFT  (TKM_SLOT_HASH_BITS + 1)
 #define TKM_NO_SLOT        0xFFFFFFFFu
 
+/* Item `index` of a table whose items are packed at `bits` bits each. */
 TKM_INLINE uint32_t tkm_packed_at(const tkm_packed_ *table, uint32_t index) {
     uint32_t bit = index * table->bits;
     const uint32_t *word = table->words + bit / 32;

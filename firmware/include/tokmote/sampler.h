@@ -2,7 +2,7 @@
  *
  * The order is llama.cpp's with the grammar first: mask, bias, penalties, DRY, top-k, typical,
  * top-p, min-p, XTC, temperature, draw. Equal logits rank by lower id. Results are the same on
- * every target, given IEEE arithmetic and -ffp-contract=off. */
+ * every target. */
 #ifndef TOKMOTE_SAMPLER_H
 #define TOKMOTE_SAMPLER_H
 
@@ -100,7 +100,7 @@ typedef struct tkm_sampler {
     tkm_sampler_config config;
     uint32_t vocab_size, accepted, history_capacity, history_size, history_next;
     tkm_token *bias_ids, *history, *history_sorted;
-    float *bias_values;
+    uint32_t *bias_bits;
     tkm_dry_ dry;
     tkm_random_ random, *xtc_random;
 } tkm_sampler;
@@ -113,7 +113,11 @@ tkm_sampler_config tkm_sampler_defaults(const tkm_vocab *vocab);
  * The defaults need 512. */
 size_t tkm_sampler_work_size(const tkm_sampler_config *config);
 
-/* Starts with an empty history. `work` must outlive `sampler`. */
+/* The same with no biases and no DRY, for an export's images.h. */
+#define TKM_SAMPLER_WORK_SIZE_(repeat_last_n, has_xtc)                                             \
+    (8u * (repeat_last_n) + ((has_xtc) ? 2500u : 0u))
+
+/* Starts with an empty history. `work` must outlive `sampler`, and may be NULL if it needs none. */
 tkm_status tkm_sampler_init(tkm_sampler *sampler, const tkm_sampler_config *config,
                             uint32_t vocab_size, void *work, size_t work_size);
 
@@ -186,18 +190,19 @@ typedef struct tkm_row {
     /* private */
     tkm_sampler *sampler;
     tkm_row_options options;
-    struct tkm_contender_ *best;
-    tkm_token *few, next, marked;
-    size_t best_count, best_capacity, few_count;
+    struct tkm_contender_ *heap;
+    tkm_token *listed, next, marked;
+    size_t heap_size, heap_capacity, listed_count;
     float omitted_plain, omitted_marked;
-    int32_t floor, threshold;
-    bool has_floor, adjusts;
+    int32_t scan_threshold, rank_to_beat;
+    bool scans, has_penalties;
     tkm_row_stats_ totals;
     tkm_status status;
 } tkm_row;
 
-/* When a mask allows no more than `few` ids, they are listed once rather than tested one by one.
- * A few hundred makes narrow grammar steps far cheaper; 0 is enough to be right. */
+/* The work area of a row: the top-k, and a list of `few` ids. When a mask allows no more ids than
+ * that, they are listed once rather than tested one by one. A few hundred makes a step with little
+ * choice far cheaper; 0 gives the same results. */
 #define TKM_ROW_WORK_SIZE(top_k, few) (12 * (size_t)(top_k) + 4 * (size_t)(few))
 
 /* Starts a row. Until tkm_row_finish() succeeds the sampler is only read, so a row can be

@@ -44,6 +44,10 @@ typedef struct tkm_encoder {
  * any length. */
 size_t tkm_encoder_work_size(const tkm_vocab *vocab, size_t run);
 
+/* The same for an export's images.h. `piece` is the longest piece's size if the vocabulary has no
+ * pre-tokenizer, and otherwise 0; `window` is its look-ahead for special tokens. */
+#define TKM_ENCODER_WORK_SIZE_(run, piece, window) (5 * ((size_t)(run) + (piece) + 32) + (window))
+
 /* The reverse: the longest run that `work_size` is sure to hold; 0 if it is too small to use. */
 size_t tkm_encoder_max_run(const tkm_vocab *vocab, size_t work_size);
 

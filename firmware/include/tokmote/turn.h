@@ -34,10 +34,12 @@ typedef struct tkm_turn_options {
 
 typedef struct tkm_turn_result {
     tkm_end_reason end_reason;
-    uint32_t tokens;  /* accepted so far */
-    bool has_logprob; /* there are tokens under the grammar, each chosen from a row with statistics
-                       */
-    float logprob;    /* their sum of raw logit minus log-sum-exp, without end of text */
+    uint32_t tokens; /* accepted so far */
+    /* The log-probability of the tokens under the grammar, without end of text: the sum of each raw
+     * logit minus its row's log-sum-exp. It is known only if each came from a row with statistics.
+     */
+    bool has_logprob;
+    float logprob;
 } tkm_turn_result;
 
 typedef struct tkm_turn {

@@ -76,7 +76,8 @@ typedef struct tkm_mask {
     /* Returns TKM_OK or TKM_ERR_FORBIDDEN. Any other status fails the row. */
     tkm_status (*check)(void *context, tkm_token token);
 
-    /* Writes every allowed id in ascending order, or gives up with TKM_OUTPUT_FULL. */
+    /* Writes every allowed id in ascending order, or gives up with TKM_OUTPUT_FULL. It only saves
+     * time, and may be NULL. */
     tkm_status (*list_few)(void *context, tkm_token *ids, size_t capacity, size_t *count);
 } tkm_mask;
 

@@ -25,7 +25,7 @@ def _core_size() -> int:
     board, toolchain = load_board(DEFAULT_BOARD), DEFAULT_TOOLCHAIN
     flags = [f"-I{FIRMWARE / 'include'}", *COMMON_FLAGS, *toolchain.compile_flags(board)]
     builder = Builder([toolchain.program(board)], [FIRMWARE])
-    objects = builder.compile(library_sources(board.kernel), flags)
+    objects = builder.compile(library_sources(), flags)
     return measure(builder.link(objects, [*flags, "-r", "-nostdlib"], "core.o").path).text
 
 

@@ -14,8 +14,6 @@ from tokmote.support.files import packaged
 
 FIRMWARE = packaged("firmware")
 
-KERNELS = FIRMWARE / "core" / "sampler" / "kernels"
-
 DEFAULT_BOARD = "mps2-an386"
 
 _LONGEST_NAME = 64  # bytes that a greeting has room for
@@ -54,6 +52,11 @@ def board_names() -> list[str]:
     return sorted(path.parent.name for path in FIRMWARE.glob("boards/*/board.toml"))
 
 
+def kernel_names() -> list[str]:
+    """The row scans that TOKMOTE_KERNEL can choose."""
+    return sorted(path.stem.removeprefix("scan_") for path in FIRMWARE.glob("core/*/kernels/*.h"))
+
+
 def _find_folder(name: str) -> Path:
     if name in board_names():
         return FIRMWARE / "boards" / name
@@ -85,8 +88,7 @@ def load_board(name: str | os.PathLike[str]) -> Board:
             "bytes of printable UTF-8 or fewer."
         )
     description = read_description(folder / "board.toml")
-    if not (KERNELS / f"scan_{description.kernel}.c").is_file():
-        kernels = (path.stem.removeprefix("scan_") for path in KERNELS.glob("scan_*.c"))
+    if description.kernel not in (kernels := ["auto", *kernel_names()]):
         raise InputError(
             f"{folder / 'board.toml'}, kernel: there is no '{description.kernel}'. "
             f"{suggest(description.kernel, kernels)}"

@@ -59,7 +59,7 @@ class Description(Table):
     core: _Word
     architecture: Literal["cortex-m", "riscv"]
     has_fpu: bool
-    kernel: _Word = "portable"
+    kernel: _Word = "auto"
     compiler: _Word | None = None  # the GCC, if not the architecture's usual one
     flags: list[_Word]
     clock_hz: Annotated[int, Field(ge=1_000_000, le=2_000_000_000)]

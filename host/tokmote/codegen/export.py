@@ -1,83 +1,34 @@
 """Writes the library and a user's images as a folder for their own build."""
 
+import logging
 import re
-import unicodedata
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
 
-import cffi
-import jinja2
-
-from tokmote.boards.board import FIRMWARE, KERNELS
-from tokmote.codegen.c_array import c_words
+from tokmote.boards.board import kernel_names
+from tokmote.codegen.images import c_names, image_files
+from tokmote.codegen.library import example_files, library_files
+from tokmote.codegen.render import render
 from tokmote.support.errors import InputError
 from tokmote.support.files import packaged, read_bytes, read_text, write_bytes
-from tokmote.toolchain.build import build_for_host
+from tokmote.vocab.vocab import Vocab
 
 _MARK = "tokmote.mk"  # shows that a folder is an export, and so may be written over
-_COPIED = {
-    "core": (FIRMWARE, "core/*/*.[ch]"),
-    "kernels": (KERNELS, "*.[ch]"),
-    "include/tokmote": (FIRMWARE, "include/tokmote/*.h"),
-    "examples": (packaged("examples"), "tool_call/*.[ch]"),
-}
-_SIGNATURE = b"/* Written by `tokmote build --export`."
+_SIGNATURE = "/* Written by `tokmote build --export`."  # starts each of its C files
+_SIGNATURE_LINE = f"{_SIGNATURE} The next export replaces this file. */\n"
 
+_LIBRARY_FOLDERS = ("core", "kernels", "server")
+_OTHER_FOLDERS = ("examples", "images", "include/tokmote", "include/tokmote/internal")
 
-class WorkSizes(NamedTuple):
-    """work_sizes of firmware/probes/work_sizes.c, in the same order."""
+# The files that release 0.1.0 exported with no signature.
+_UNSIGNED = re.compile(
+    r"(core/(adjust|allowed|automaton|base|best|chain|crc32|decoder|dry|encoder|frames|grammar"
+    r"|history|image|logits|matcher|maths|merge|patterns|random|row|sampler|settings|specials"
+    r"|splitter|tables|tally|threads|turn|utf8|vocab|watch)"
+    r"|kernels/(scan|unrolled)|examples/tool_call)\.[ch]"
+)
 
-    encoder_fixed: int
-    encoder_per_byte: int
-    sampler: int
-    top_k: int
-    lookback: int
-
-
-def _measure_work(vocab_image: bytes, grammar_image: bytes, origin: object) -> WorkSizes:
-    ffi = cffi.FFI()
-    ffi.cdef("""
-        typedef struct { const char *data; size_t size; } tkm_bytes;
-        int measure_work(size_t *sizes, tkm_bytes vocab_image, tkm_bytes grammar_image);
-    """)
-    probe = build_for_host([FIRMWARE / "probes" / "work_sizes.c"], "libwork_sizes.so")
-    library: Any = ffi.dlopen(str(probe))
-    sizes = ffi.new("size_t[]", len(WorkSizes._fields))
-    images = [(ffi.new("char[]", image), len(image)) for image in (vocab_image, grammar_image)]
-    if library.measure_work(sizes, *images) != 0:
-        raise InputError(f"The library cannot open {origin}. Make it again with this release.")
-    return WorkSizes(*sizes)
-
-
-def _render(template: str, **values: object) -> bytes:
-    text = read_text(Path(__file__).parent / "templates" / f"{template}.jinja")
-    jinja = jinja2.Environment(
-        undefined=jinja2.StrictUndefined, trim_blocks=True, keep_trailing_newline=True
-    )
-    return jinja.from_string(text).render(values).encode()
-
-
-def render_header(
-    token_count: int, images: Mapping[str, bytes], work: WorkSizes, lookbacks: Mapping[str, int]
-) -> bytes:
-    return _render(
-        "images.h", token_count=token_count, images=images, work=work, lookbacks=lookbacks
-    )
-
-
-def _render_image(name: str, image: bytes) -> bytes:
-    return _render("image.c", name=name, word_count=len(image) // 4, initializer=c_words(image))
-
-
-def _c_names(grammars: Mapping[Path, bytes]) -> dict[str, Path]:
-    names: dict[str, Path] = {}
-    for path in grammars:
-        plain = unicodedata.normalize("NFKD", path.stem.casefold()).encode("ascii", "ignore")
-        name = "_".join(["grammar", *re.findall("[a-z0-9]+", plain.decode())])
-        if names.setdefault(name, path) != path:
-            raise InputError(f"{names[name]} and {path} would both be tokmote_{name}. Rename one.")
-    return names
+_log = logging.getLogger(__name__)
 
 
 def _require_own(folder: Path) -> None:
@@ -87,45 +38,46 @@ def _require_own(folder: Path) -> None:
         )
 
 
+def _build_files(c_files: Collection[str], kernel: str) -> dict[str, str]:
+    sources = [name for name in c_files if re.fullmatch(r"(core|server|images)/.*\.c", name)]
+    cmake = read_text(packaged("CMakeLists.txt"))
+    return {
+        _MARK: render(_MARK, kernel=kernel, kernels=kernel_names(), sources=sources),
+        "CMakeLists.txt": cmake.replace("set(TOKMOTE_KERNEL auto", f"set(TOKMOTE_KERNEL {kernel}"),
+    }
+
+
+def _remove_leftovers(folder: Path, current: Collection[str]) -> None:
+    """Deletes what only an earlier export wrote. A user's own file is never deleted."""
+    for place in (*_LIBRARY_FOLDERS, *_OTHER_FOLDERS):
+        for path in sorted((folder / place).glob("*.[ch]")):
+            name = f"{place}/{path.name}"
+            if name in current:
+                continue
+            if _UNSIGNED.fullmatch(name) or read_bytes(path).startswith(_SIGNATURE.encode()):
+                path.unlink()
+            elif place in _LIBRARY_FOLDERS:
+                aside = path.replace(path.with_name(f"{path.name}.bak"))
+                _log.warning("%s would be built into the library. It is now %s.", path, aside.name)
+
+
 def export_library(
-    folder: Path, vocab_image: bytes, token_count: int, grammars: Mapping[Path, bytes], kernel: str
+    folder: Path, vocab: Vocab, grammars: Mapping[Path, bytes], kernel: str
 ) -> list[str]:
-    """Returns the C names of the images. A grammar's comes from the name of its file."""
+    """Writes the export, and returns the C names of its images. `kernel` is the builds' default."""
     _require_own(folder)
-    paths = _c_names(grammars)
-    images = {"vocab": vocab_image} | {name: grammars[path] for name, path in paths.items()}
-    work = _measure_work(vocab_image, b"", "the vocabulary")
-    lookbacks = {
-        name: _measure_work(vocab_image, images[name], path).lookback
-        for name, path in paths.items()
-    }
-    copied = {
-        f"{place}/{path.name}": re.sub(
-            rb'"(?:\.\./)*(\w+)/(\w+\.h)"',
-            lambda m: (
-                m[0]
-                if m[1] == b"tokmote"
-                else b'"../%s/%s"' % (m[1] if m[1] == b"kernels" else b"core", m[2])
-            ),
-            read_bytes(path),
-        )
-        for place, (root, pattern) in _COPIED.items()
-        for path in sorted(root.glob(pattern))
-    }
-    generated = {f"images/{name}.c": _render_image(name, image) for name, image in images.items()}
-    lists = {
-        "sources": [*filter(re.compile(r"core/.*\.c").fullmatch, copied), *generated],
-        "kernels": re.findall(r"kernels/scan_(\w+)\.c", " ".join(copied)),
-    }
-    files = {
-        _MARK: _render(_MARK, kernel=kernel, **lists),
-        "CMakeLists.txt": _render("CMakeLists.txt", kernel=kernel, **lists),
-        "LICENSE": read_bytes(packaged("LICENSE")),
-        "include/tokmote/images.h": render_header(token_count, images, work, lookbacks),
-    }
-    for name, contents in (files | copied | generated).items():
-        write_bytes(folder / name, contents)
-    for old in folder.glob("images/grammar_*.c"):
-        if f"images/{old.name}" not in generated and read_bytes(old).startswith(_SIGNATURE):
-            old.unlink()
-    return [f"tokmote_{name}" for name in images]
+    named = {name: grammars[path] for name, path in c_names(grammars).items()}
+    c_files = library_files() | image_files(vocab, named) | example_files(named)
+    # The mark comes first, so that an interrupted export can be run again.
+    files = _build_files(c_files, kernel) | {"LICENSE": read_text(packaged("LICENSE"))}
+    files |= {name: _SIGNATURE_LINE + text for name, text in c_files.items()}
+    for name, text in files.items():
+        write_bytes(folder / name, text.encode())
+    try:
+        _remove_leftovers(folder, files)
+    except OSError as error:
+        raise InputError(
+            f"Cannot remove {error.filename}, which the export no longer has: {error.strerror}. "
+            "Remove it yourself."
+        ) from error
+    return [f"tokmote_{name}" for name in ("vocab", *named)]

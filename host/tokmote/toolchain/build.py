@@ -16,9 +16,7 @@ from tokmote.toolchain.cache import Builder, Output
 from tokmote.toolchain.compilers import DEFAULT_TOOLCHAIN, Toolchain
 from tokmote.toolchain.elf import functions, open_elf
 
-# Without the last two, results would depend on the compiler: it could fuse multiplies and adds,
-# or reorder accesses to the work areas that hold different types at different times.
-COMMON_FLAGS = ("-std=c99", "-Wall", "-Wextra", "-ffp-contract=off", "-fno-strict-aliasing")
+COMMON_FLAGS = ("-std=c99", "-Wall", "-Wextra")
 
 # With these the linker drops what is not called, and keeps what the stack analysis reads.
 SECTION_FLAGS = ("-ffunction-sections", "-fdata-sections")
@@ -37,8 +35,9 @@ class Link(enum.StrEnum):
 _LINK_MARKS = {Link.UART: "board_init", Link.FAST: "cpu_semihost"}
 
 
-def library_sources(kernel: str, root: Path = FIRMWARE) -> list[Path]:
-    return [*sorted(root.glob("core/*/*.c")), root / f"core/sampler/kernels/scan_{kernel}.c"]
+def library_sources(root: Path = FIRMWARE) -> list[Path]:
+    """The core, without the server."""
+    return sorted(root.glob("core/*/*.c"))
 
 
 def runtime_sources(board: Board, link: Link, root: Path = FIRMWARE) -> list[Path]:
@@ -54,7 +53,7 @@ def runtime_sources(board: Board, link: Link, root: Path = FIRMWARE) -> list[Pat
 
 def firmware_sources(board: Board, link: Link, root: Path = FIRMWARE) -> list[Path]:
     main = root / "runtime" / "main.c"
-    return [*library_sources(board.kernel, root), *runtime_sources(board, link, root), main]
+    return [*library_sources(root), *runtime_sources(board, link, root), main]
 
 
 def board_flags(board: Board, root: Path = FIRMWARE) -> list[str]:
@@ -69,6 +68,7 @@ def board_flags(board: Board, root: Path = FIRMWARE) -> list[str]:
     escaped_name = "".join(f"\\{byte:03o}" for byte in board.name.encode())
     return [
         f"-I{root / 'runtime'}",
+        f"-DTOKMOTE_KERNEL={board.kernel}",
         f'-DBOARD_NAME="{escaped_name}"',
         *(f"-DBOARD_{name.upper()}={value}u" for name, value in numbers.items()),
     ]
@@ -174,7 +174,7 @@ def build_for_host(sources: Iterable[Path], name: str, extra_flags: Sequence[str
     level = [] if any(word.startswith("-O") for word in compiler) else ["-O2"]
     flags = [f"-I{FIRMWARE / 'include'}", *COMMON_FLAGS, *level, "-fPIC", *extra_flags]
     builder = Builder(compiler, [FIRMWARE.parent])
-    objects = builder.compile([*library_sources("host"), *sources], flags)
+    objects = builder.compile([*library_sources(), *sources], flags)
     return builder.link(objects, [*flags, "-shared"], name).path
 
 

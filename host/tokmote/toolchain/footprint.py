@@ -54,7 +54,7 @@ def link_part(board: Board, part: str, toolchain: Toolchain = DEFAULT_TOOLCHAIN)
         f"-Wl,--entry={roots[0]}",
     ]
     builder = Builder([toolchain.program(board)], [FIRMWARE, Path(__file__).parent])
-    objects = builder.compile([*library_sources(board.kernel), *own], flags)
+    objects = builder.compile([*library_sources(), *own], flags)
     return builder.link(objects, link_flags, f"{part}.elf").path
 
 

@@ -28,9 +28,7 @@ def _export(
     folder: Path, kernel: str, vocab: str, grammars: list[Path] | None, as_json: bool
 ) -> None:
     packed = load_vocab(vocab)
-    names = export_library(
-        folder, bytes(packed), packed.size, load_grammars(grammars, packed), kernel
-    )
+    names = export_library(folder, packed, load_grammars(grammars, packed), kernel)
     if as_json:
         say_json({"export": str(folder), "images": names})
         return
@@ -57,7 +55,7 @@ def build(
         typer.Option(
             "--board",
             metavar="BOARD",
-            help=f"A name or a folder. Sets an export's kernel. [default: {DEFAULT_BOARD}]",
+            help=f"A name or a folder. [default: {DEFAULT_BOARD}]",
         ),
     ] = "",
     link: Annotated[
@@ -88,4 +86,4 @@ def build(
     elif vocab is None:
         raise InputError("--export needs a vocabulary. Name one with --vocab.")
     else:
-        _export(export, described.kernel if board else "portable", vocab, grammars, as_json)
+        _export(export, described.kernel, vocab, grammars, as_json)

@@ -1,14 +1,14 @@
-/* The row scan: the one loop that sees every logit. A build links exactly one scan_*.c file.
+/* The row scan: the one loop that sees every logit. It finds the next logit above a threshold.
  *
  * Kernels compare bit patterns as integers, which needs no FPU and treats denormals exactly. A
- * logit can be passed over if its bits are at most those of -infinity, which rules out negative
- * NaNs, and it is
- * - for a threshold with a clear sign bit, at most the threshold as a signed integer;
- * - for a threshold with a set sign bit, at least the threshold as an unsigned integer. */
+ * logit is skipped if it passes two tests:
+ * - Unsigned, its bits are at most those of -infinity. That rules out NaNs with the sign bit set.
+ * - For a positive threshold, its bits are at most the threshold's, signed. For a negative one,
+ *   they are at least the threshold's, unsigned. */
 #ifndef TKM_SCAN_H
 #define TKM_SCAN_H
 
-#include "../../base/maths.h"
+#include "../base/maths.h"
 
 /* The index of the first logit that is above the float with bits `threshold` (+0 counts as above
  * -0), or is NaN; `count` if there is none. The threshold is finite or -infinity. */
@@ -21,6 +21,7 @@ size_t tkm_scan_bytes(const uint8_t *logits, size_t count, uint32_t threshold, u
 
 #define TKM_SCAN_SIGNED 0x80u
 
+/* Whether the scan may skip `logit`. */
 TKM_INLINE bool tkm_scan_passes(float logit, uint32_t threshold, bool negative_threshold) {
     uint32_t bits = tkm_float_bits(logit);
     if (negative_threshold) {

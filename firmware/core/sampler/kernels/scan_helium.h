@@ -1,7 +1,10 @@
 /* The row scan for Helium (Cortex-M55 and M85). It skips blocks of logits by their extremes, and
  * then finds the very logit a vector at a time. Only integer instructions are used, because the
  * vector float unit flushes denormals. */
-#include "scan.h"
+#ifndef TKM_SCAN_HELIUM_H
+#define TKM_SCAN_HELIUM_H
+
+#include "../scan.h"
 
 #if !defined(__ARM_FEATURE_MVE)
 #error "this kernel needs Helium, and a float ABI other than soft: or choose another kernel"
@@ -36,7 +39,7 @@
     "vld20.16 {" low ", " high "}, [%[block]]\n"                                                   \
     "vld21.16 {" low ", " high "}, [%[block]]!\n"
 
-/* A half that equals the threshold's or that of -infinity fails too, and is left to the exact test. */
+/* A half equal to that of the threshold or of -infinity also fails, and goes to the exact test. */
 #define TEST_HALVES(nearer, short_of_limit)                                                        \
     LOAD_HALVES("q2", "q3")                                                                        \
     LOAD_HALVES("q0", "q1")                                                                        \
@@ -88,7 +91,7 @@ TKM_INLINE size_t offset_of(const void *start, const void *after_vector, uint32_
     return loaded - VECTOR_SIZE + (size_t)__builtin_ctz(~passing);
 }
 
-size_t tkm_scan_f32(const float *logits, size_t count, uint32_t threshold) {
+static inline size_t kernel_f32(const float *logits, size_t count, uint32_t threshold) {
     size_t at = 0;
     uint32_t passing = 0xFFFFu;
     while (at < count && passing == 0xFFFFu) {
@@ -111,7 +114,8 @@ size_t tkm_scan_f32(const float *logits, size_t count, uint32_t threshold) {
     return tkm_min(at, count);
 }
 
-size_t tkm_scan_bytes(const uint8_t *logits, size_t count, uint32_t threshold, uint32_t flip) {
+static inline size_t kernel_bytes(const uint8_t *logits, size_t count, uint32_t threshold,
+                                  uint32_t flip) {
     const uint8_t *block = logits;
     size_t blocks = count / BYTE_BLOCK;
     size_t left = 0;
@@ -127,3 +131,5 @@ size_t tkm_scan_bytes(const uint8_t *logits, size_t count, uint32_t threshold, u
     }
     return tkm_min(offset_of(logits, block, passing), count);
 }
+
+#endif

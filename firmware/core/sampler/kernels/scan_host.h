@@ -1,5 +1,8 @@
 /* The row scan for a desktop: AVX2 where the processor turns out to have it, and else plain C. */
-#include "unrolled.h"
+#ifndef TKM_SCAN_HOST_H
+#define TKM_SCAN_HOST_H
+
+#include "scan_portable.h"
 
 #if defined(__x86_64__) && defined(__GNUC__)
 #include <immintrin.h>
@@ -77,15 +80,18 @@ AVX2 static size_t avx2_bytes(const uint8_t *logits, size_t count, uint32_t thre
 
 #else
 #define HAS_AVX2() false
-#define avx2_f32   unrolled_f32
-#define avx2_bytes unrolled_bytes
+#define avx2_f32   portable_f32
+#define avx2_bytes portable_bytes
 #endif
 
-size_t tkm_scan_f32(const float *logits, size_t count, uint32_t threshold) {
-    return HAS_AVX2() ? avx2_f32(logits, count, threshold) : unrolled_f32(logits, count, threshold);
+static inline size_t kernel_f32(const float *logits, size_t count, uint32_t threshold) {
+    return HAS_AVX2() ? avx2_f32(logits, count, threshold) : portable_f32(logits, count, threshold);
 }
 
-size_t tkm_scan_bytes(const uint8_t *logits, size_t count, uint32_t threshold, uint32_t flip) {
+static inline size_t kernel_bytes(const uint8_t *logits, size_t count, uint32_t threshold,
+                                  uint32_t flip) {
     return HAS_AVX2() ? avx2_bytes(logits, count, threshold, flip)
-                      : unrolled_bytes(logits, count, threshold, flip);
+                      : portable_bytes(logits, count, threshold, flip);
 }
+
+#endif

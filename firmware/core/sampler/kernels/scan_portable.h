@@ -1,8 +1,9 @@
-/* The row scans in plain C, unrolled by hand because firmware is usually built with -Os. */
-#ifndef TKM_UNROLLED_H
-#define TKM_UNROLLED_H
+/* The row scan in plain C, for any processor. It is unrolled by hand because firmware is usually
+ * built with -Os. */
+#ifndef TKM_SCAN_PORTABLE_H
+#define TKM_SCAN_PORTABLE_H
 
-#include "scan.h"
+#include "../scan.h"
 
 TKM_INLINE bool four_pass(const float *logits, uint32_t threshold, bool negative_threshold) {
     return tkm_scan_passes(logits[0], threshold, negative_threshold) &&
@@ -22,7 +23,7 @@ TKM_INLINE size_t skip_blocks(const float *logits, size_t count, uint32_t thresh
     return (size_t)(block - logits);
 }
 
-static inline size_t unrolled_f32(const float *logits, size_t count, uint32_t threshold) {
+static inline size_t portable_f32(const float *logits, size_t count, uint32_t threshold) {
     size_t at = threshold & TKM_BITS_SIGN ? skip_blocks(logits, count, threshold, true)
                                           : skip_blocks(logits, count, threshold, false);
     return tkm_scan_singly(logits, at, count, threshold);
@@ -33,7 +34,7 @@ TKM_INLINE bool four_bytes_pass(const uint8_t *logits, uint32_t threshold, uint3
            (logits[2] ^ flip) <= threshold && (logits[3] ^ flip) <= threshold;
 }
 
-static inline size_t unrolled_bytes(const uint8_t *logits, size_t count, uint32_t threshold,
+static inline size_t portable_bytes(const uint8_t *logits, size_t count, uint32_t threshold,
                                     uint32_t flip) {
     const uint8_t *block = logits;
     const uint8_t *end = logits + (count - count % 8);

@@ -1,0 +1,73 @@
+"""Writes a user's images as C arrays, with a header that declares them and sizes the work areas."""
+
+import dataclasses
+import logging
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from tokmote.codegen.c_array import c_words
+from tokmote.codegen.render import render
+from tokmote.formats.options import OPTIONS
+from tokmote.grammar.sizing import Sizing, sizing_of
+from tokmote.support.errors import InputError
+from tokmote.vocab.source import Kind
+from tokmote.vocab.vocab import Vocab, contents_of
+
+# The limits where a grammar does not settle them: it is recursive, too ambiguous to search to the
+# end, or not part of the export.
+_NESTING, _ALTERNATIVES = 40, 16
+
+_log = logging.getLogger(__name__)
+
+
+def c_names(paths: Iterable[Path]) -> dict[str, Path]:
+    """Names each grammar after its file, as `grammar_NAME`. Refuses two with the same name."""
+    names: dict[str, Path] = {}
+    for path in paths:
+        plain = unicodedata.normalize("NFKD", path.stem.casefold()).encode("ascii", "ignore")
+        name = "_".join(["grammar", *re.findall("[a-z0-9]+", plain.decode())])
+        if names.setdefault(name, path) != path:
+            raise InputError(f"{names[name]} and {path} would both be tokmote_{name}. Rename one.")
+    return names
+
+
+def _sizing(name: str, image: bytes) -> Sizing:
+    sizing = sizing_of(image, _NESTING)
+    if sizing.complete:
+        return sizing
+    alternatives = max(sizing.alternatives, _ALTERNATIVES)
+    _log.warning(
+        "tokmote_%s may need more than the %d alternatives that it is given. If a turn fails with "
+        "TKM_ERR_ALTERNATIVES, define TOKMOTE_ALTERNATIVES as more.",
+        name,
+        alternatives,
+    )
+    return dataclasses.replace(sizing, alternatives=alternatives)
+
+
+def image_files(vocab: Vocab, grammars: Mapping[str, bytes]) -> dict[str, str]:
+    """The files by their paths in an export. The keys of `grammars` come from `c_names`."""
+    contents = contents_of(vocab)
+    options = {name: option.default for name, option in OPTIONS.items()} | contents.sampler_defaults
+    sizings = {name: _sizing(name, image) for name, image in grammars.items()}
+    images = {"vocab": bytes(vocab), **grammars}
+    header = render(
+        "images.h",
+        images=images,
+        head=contents.head,
+        piece=0 if contents.head.kind == Kind.BYTE_BPE else contents.head.longest_piece,
+        top_k=options["top_k"] or OPTIONS["top_k"].default,
+        repeat_last_n=options["repeat_last_n"],
+        has_xtc=options["xtc_probability"] > 0,
+        sizings=sizings,
+        nesting=max((each.nesting for each in sizings.values()), default=_NESTING),
+        alternatives=max((each.alternatives for each in sizings.values()), default=_ALTERNATIVES),
+    )
+    return {"include/tokmote/images.h": header} | {
+        f"images/{name}.c": render(
+            "image.c", name=name, word_count=len(image) // 4, initializer=c_words(image)
+        )
+        for name, image in images.items()
+    }
