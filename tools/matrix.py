@@ -67,7 +67,7 @@ def _run(job: _Job) -> dict[str, _Outcome]:
     place = Place.QEMU_UART if job.link == Link.UART else Place.QEMU
     target = Target(place, job.board, firmware=firmware)
     most = None if job.full or board.has_fpu else _DENSE_STEPS_WITHOUT_FPU
-    passes = [Pass(target, dense=False), Pass(target, dense=True, most_steps=most)]
+    passes = [Pass(target, dense=False), Pass(target, dense=True, max_steps=most)]
     for name in job.suites:
         result = run_suite(_suite(name), passes[:1] if target.is_slow and not job.full else passes)
         ran = result.suite.weight - result.skipped

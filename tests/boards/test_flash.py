@@ -1,4 +1,4 @@
-"""Flashing, with QEMU as the board. No test here lets a real tool look for a probe."""
+"""Flashing, with QEMU as the board. No test here lets a real flasher look for a probe."""
 
 import json
 import os
@@ -29,14 +29,14 @@ def inputs(tmp_path):
 
 
 @pytest.fixture
-def tool_log(tmp_path, monkeypatch):
-    """Puts recorders in place of the flashing tools, and returns the file that they write."""
-    log, folder = tmp_path / "tools.log", tmp_path / "recorders"
+def flasher_log(tmp_path, monkeypatch):
+    """Puts recorders in place of the flashers, and returns the file that they write."""
+    log, folder = tmp_path / "flashers.log", tmp_path / "recorders"
     folder.mkdir()
-    for tool in Flasher:
-        record = f'echo "$@" >> {shlex.quote(str(log))}; exit "${{TOOL_STATUS:-0}}"'
-        (folder / tool).write_text(f"#!/bin/sh\n{record}\n")
-        (folder / tool).chmod(0o755)
+    for flasher in Flasher:
+        record = f'echo "$@" >> {shlex.quote(str(log))}; exit "${{FLASHER_STATUS:-0}}"'
+        (folder / flasher).write_text(f"#!/bin/sh\n{record}\n")
+        (folder / flasher).chmod(0o755)
     monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
     return log
 
@@ -47,41 +47,41 @@ def files_named_in(log):
 
 
 @pytest.mark.parametrize(
-    ("name", "tool"),
-    [(name, tool) for name in board_names() for tool in flashers_for(load_board(name))],
+    ("name", "flasher"),
+    [(name, flasher) for name in board_names() for flasher in flashers_for(load_board(name))],
 )
-def test_the_files_that_a_tool_is_given_boot_verify_and_replay(
-    tmp_path, run_tokmote, tool_log, name, tool
+def test_the_files_that_a_flasher_is_given_boot_verify_and_replay(
+    tmp_path, run_tokmote, flasher_log, name, flasher
 ):
     flash = ["flash", "--board", name, "--vocab=vocab.tkv", "--grammar=yes.gbnf", "--tool", tool]
     assert "Not verified" in run_tokmote(*flash).stdout
-    files = files_named_in(tool_log.read_text())
+    files = files_named_in(flasher_log.read_text())
     with board_with_files(name, tmp_path / "build" / name, files) as url:
         assert "Verified" in run_tokmote(*flash, "--images-only", "--on", url).stdout
         assert "4/4 passed" in run_tokmote("replay", "suite.toml", "--on", url).stdout
-    assert "firmware" not in tool_log.read_text().splitlines()[-1]
+    assert "firmware" not in flasher_log.read_text().splitlines()[-1]
 
 
 @pytest.mark.parametrize("name", ["mps2-an386", "mps3-an547"])
-def test_an_mps_board_gets_files_and_directions(tmp_path, run_tokmote, tool_log, name):
+def test_an_mps_board_gets_files_and_directions(tmp_path, run_tokmote, flasher_log, name):
     directions = run_tokmote("flash", "--board", name, "--vocab=vocab.tkv").stdout
     assert "images.txt" in directions
-    assert not tool_log.exists()
+    assert not flasher_log.exists()
     files = {"firmware.bin": 0, "images.bin": load_board(name).images_address}
     with board_with_files(name, tmp_path / "build" / name, files) as url:
         assert "4/4 passed" in run_tokmote("replay", "suite.toml", "--on", url).stdout
 
 
-def test_a_dry_run_shows_a_command_that_a_shell_can_run(tmp_path, run_tokmote, tool_log):
+def test_a_dry_run_shows_a_command_that_a_shell_can_run(tmp_path, run_tokmote, flasher_log):
     folder = "my 'größe' $HOME"
     shown = run_tokmote("flash", "--board=hifive1", "--vocab=vocab.tkv", "--dry-run", "-o", folder)
-    assert not tool_log.exists()
+    assert not flasher_log.exists()
     output_of("sh", "-c", shown.stdout)
-    assert "program firmware.hex verify" in tool_log.read_text()
+    assert "program firmware.hex verify" in flasher_log.read_text()
 
 
-def test_a_tool_that_fails_is_a_toolchain_fault(run_tokmote, tool_log, monkeypatch):
-    monkeypatch.setenv("TOOL_STATUS", "1")
+def test_a_flasher_that_fails_is_a_toolchain_fault(run_tokmote, flasher_log, monkeypatch):
+    monkeypatch.setenv("FLASHER_STATUS", "1")
     result = run_tokmote("flash", "--board=microbit", "--vocab=vocab.tkv", status=3)
     assert "half written" in result.stderr
 
@@ -97,26 +97,28 @@ def test_a_tool_that_fails_is_a_toolchain_fault(run_tokmote, tool_log, monkeypat
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_verifying_names_what_the_board_has_instead(run_tokmote, tool_log, images, name, complaint):
+def test_verifying_names_what_the_board_has_instead(
+    run_tokmote, flasher_log, images, name, complaint
+):
     flash = ["flash", "--board=microbit", "--vocab=vocab.tkv", "--grammar=yes.gbnf"]
     with board_on_a_port(images, name) as url:
         assert complaint in run_tokmote(*flash, "--images-only", "--on", url, status=2).stderr
 
 
-def test_verifying_notices_firmware_with_other_limits(tmp_path, run_tokmote, tool_log):
+def test_verifying_notices_firmware_with_other_limits(tmp_path, run_tokmote, flasher_log):
     copy_board("microbit", tmp_path / "my" / "microbit", ("board.toml", "top_k = 64", "top_k = 9"))
     flash = ["flash", "--board=my/microbit", "--vocab=vocab.tkv", "--images-only"]
     with board_on_a_port(bytes(VOCAB), "microbit") as url:
         assert "stale firmware" in run_tokmote(*flash, "--on", url, status=2).stderr
 
 
-def test_verifying_notices_another_build(run_tokmote, tool_log):
+def test_verifying_notices_another_build(run_tokmote, flasher_log):
     flash = ["flash", "--board=microbit", "--vocab=vocab.tkv", "--level=O2"]
     with board_on_a_port(bytes(VOCAB), "microbit") as url:
         assert "another build" in run_tokmote(*flash, "--on", url, status=2).stderr
 
 
-def test_too_small_a_stack_is_never_flashed(tmp_path, run_tokmote, tool_log):
+def test_too_small_a_stack_is_never_flashed(tmp_path, run_tokmote, flasher_log):
     copy_board(
         "microbit", tmp_path / "mine", ("board.toml", "stack_size = 1536", "stack_size = 512")
     )
@@ -125,7 +127,7 @@ def test_too_small_a_stack_is_never_flashed(tmp_path, run_tokmote, tool_log):
     assert not (tmp_path / "build").exists()
 
 
-def test_what_cannot_work_is_refused_before_anything_is_written(tmp_path, run_tokmote, tool_log):
+def test_what_cannot_work_is_refused_before_anything_is_written(tmp_path, run_tokmote, flasher_log):
     tokmote.Grammar.from_gbnf('root ::= "a"', vocabs.toy()).save(tmp_path / "old.tkg")
     excess = len(bytes(vocabs.real("llama-spm"))) + 4 - load_board("microbit").images_size
     for arguments, complaint in [
@@ -134,7 +136,7 @@ def test_what_cannot_work_is_refused_before_anything_is_written(tmp_path, run_to
         (["--vocab=vocab.tkv", "--tool=dfu-util"], "Use pyocd or openocd"),
     ]:
         assert complaint in run_tokmote("flash", "--board=microbit", *arguments, status=2).stderr
-    assert not tool_log.exists()
+    assert not flasher_log.exists()
     assert not (tmp_path / "build").exists()
 
 
@@ -162,8 +164,8 @@ def test_hex_crosses_64_kib_boundaries_from_any_address(tmp_path):
     assert (tmp_path / "a.bin").read_bytes() == data
 
 
-def only_command(name, tool):
-    (command,) = flash_commands(load_board(name), tool, with_firmware=True)
+def only_command(name, flasher):
+    (command,) = flash_commands(load_board(name), flasher, with_firmware=True)
     return command[1:]
 
 

@@ -17,7 +17,7 @@ from tokmote.device.session import Session
 from tokmote.device.target import Target
 from tokmote.formats.protocol import Opcode
 from tokmote.replay.cases import BUNDLED
-from tokmote.replay.mirror import Mirror
+from tokmote.replay.comparing_channel import ComparingChannel
 from tokmote.toolchain.build import (
     COMMON_FLAGS,
     Link,
@@ -34,14 +34,14 @@ HIFIVE1 = load_board("hifive1")
 
 
 def test_262144_tokens_tokenize_sample_and_follow_json_in_16_kib():
-    """One build and one connection. The mirror raises if any reply byte is not the host's."""
+    """One build and one connection. The channel raises if any reply byte is not the host's."""
     vocab = vocabs.real("gemma-4")
     grammar = tokmote.Grammar.from_gbnf((BUNDLED / "grammars" / "json.gbnf").read_text(), vocab)
     document = '{"a":[' * 16 + '"größer 🔔",-1.5e3,true' + "]}" * 16
     target = Target.parse("qemu-uart:hifive1")
     with target.open(bytes(vocab)) as port:
         link = PortChannel(port)
-        client = Client(Mirror(link, Session(link).greeting, bytes(vocab)), vocab)
+        client = Client(ComparingChannel(link, Session(link).greeting, bytes(vocab)), vocab)
         assert client.greeting.max_run >= 512
         for run in (b"a" * 512, b" " * 512, b"ab" * 256):
             assert client.tokenize(run).ids == vocabs.llama("gemma-4").tokenize(run)

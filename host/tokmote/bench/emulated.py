@@ -45,14 +45,14 @@ _TARGETS = {
     },
     "mps3-an547": {_FLOAT_ROW: 1.25, _INT8_ROW: 0.6},
 }
-_FEW = 500
-_LINEAR = 10.1  # ten times, give or take where the frames end
+_NARROW_STEP_IDS = 500
+_LINEAR_GROWTH = 10.1  # ten times, give or take where the frames end
 _AMBIGUOUS = 'root ::= a | b\na ::= [^!] a? "!"?\nb ::= [^?] [^?]? b?'
 
 _log = logging.getLogger(__name__)
 
 
-class _Meter:
+class _InstructionCounter:
     """Makes each call on a board and on the host, and counts it only if they agree."""
 
     def __init__(self, board: Client, vocab: Vocab) -> None:
@@ -90,55 +90,64 @@ class _Meter:
 
 
 @contextlib.contextmanager
-def _metered(board: str, vocab: Vocab) -> Iterator[_Meter]:
+def _counting_on(board: str, vocab: Vocab) -> Iterator[_InstructionCounter]:
     with Target(Place.QEMU, board).open(bytes(vocab), count_instructions=True) as port:
-        yield _Meter(Client(PortChannel(port), vocab), vocab)
+        yield _InstructionCounter(Client(PortChannel(port), vocab), vocab)
 
 
-def _sampling(meter: _Meter, work: inputs.Workload, steps: int) -> Iterator[tuple[str, float]]:
+def _sampling(
+    counter: _InstructionCounter, work: inputs.Workload, steps: int
+) -> Iterator[tuple[str, float]]:
     size = work.vocab.size
-    yield _FLOAT_ROW, statistics.mean(meter.follow(work.plain, None, steps)) / size
+    yield _FLOAT_ROW, statistics.mean(counter.follow(work.plain, None, steps)) / size
     rows = (inputs.as_int8(work.plain.rows.row(step)) for step in range(steps))
-    yield _INT8_ROW, statistics.mean(map(meter.sample, rows)) / size
+    yield _INT8_ROW, statistics.mean(map(counter.sample, rows)) / size
     case = work.constrained
-    masked, free = (list(meter.follow(case, grammar, steps)) for grammar in (case.grammar, None))
+    masked, free = (list(counter.follow(case, grammar, steps)) for grammar in (case.grammar, None))
     yield _JSON_MEAN, sum(masked) / sum(free)
     yield _JSON_WORST, max(np.divide(masked, free))
 
 
-def _narrow_steps(meter: _Meter, grammar: Grammar | None, tokens: list[int]) -> Iterator[int]:
-    guide = host_client(meter.vocab)
-    guide.set_grammar(bytes(grammar or b""))
-    meter.start(grammar)
+def _narrow_steps(
+    counter: _InstructionCounter, grammar: Grammar | None, tokens: list[int]
+) -> Iterator[int]:
+    host = host_client(counter.vocab)
+    host.set_grammar(bytes(grammar or b""))
+    counter.start(grammar)
     for token in tokens:
-        if len(guide.list_ids(Opcode.ALLOWED)) < _FEW:
-            yield meter.count(lambda client: client.list_ids(Opcode.ALLOWED))
-        guide.accept(token)
-        meter.accept(token)
+        if len(host.list_ids(Opcode.ALLOWED)) < _NARROW_STEP_IDS:
+            yield counter.count(lambda client: client.list_ids(Opcode.ALLOWED))
+        host.accept(token)
+        counter.accept(token)
 
 
-def _listing(meter: _Meter, work: inputs.Workload) -> Iterator[tuple[str, float]]:
+def _listing(counter: _InstructionCounter, work: inputs.Workload) -> Iterator[tuple[str, float]]:
     walk = play_on_host(work.vocab, work.constrained)
     grammar, call = inputs.tool_call(work.vocab)
-    costs = list(_narrow_steps(meter, work.constrained.grammar, [s.token for s in walk.steps]))
-    costs += _narrow_steps(meter, grammar, host_client(work.vocab).tokenize(call).ids)
+    costs = list(_narrow_steps(counter, work.constrained.grammar, [s.token for s in walk.steps]))
+    costs += _narrow_steps(counter, grammar, host_client(work.vocab).tokenize(call).ids)
     yield _ALLOWED_MEAN, statistics.mean(costs)
     yield _ALLOWED_WORST, max(costs)
 
 
-def _worst_cases(meter: _Meter, work: inputs.Workload) -> Iterator[tuple[str, float]]:
+def _worst_cases(
+    counter: _InstructionCounter, work: inputs.Workload
+) -> Iterator[tuple[str, float]]:
     size = work.vocab.size
-    meter.start()
-    yield "Sample an ascending row, a logit", meter.sample(Row.of(np.arange(size) / 1e3)) / size
-    yield "Sample an all-equal row, a logit", meter.sample(Row.of(np.ones(size))) / size
+    counter.start()
+    yield "Sample an ascending row, a logit", counter.sample(Row.of(np.arange(size) / 1e3)) / size
+    yield "Sample an all-equal row, a logit", counter.sample(Row.of(np.ones(size))) / size
     ambiguous = Grammar.from_gbnf(_AMBIGUOUS, work.vocab)
-    meter.start(ambiguous)
-    meter.accept(*meter.board.tokenize(b"a").ids)
-    yield "Sample under an ambiguous grammar, a logit", meter.sample(work.plain.rows.row(0)) / size
-    run = b"a" * meter.board.greeting.max_run
-    yield "Tokenize the longest run of one letter, a byte", meter.tokenize(run)
+    counter.start(ambiguous)
+    counter.accept(*counter.board.tokenize(b"a").ids)
+    yield (
+        "Sample under an ambiguous grammar, a logit",
+        counter.sample(work.plain.rows.row(0)) / size,
+    )
+    run = b"a" * counter.board.greeting.max_run
+    yield "Tokenize the longest run of one letter, a byte", counter.tokenize(run)
     letters = bytes(random.Random(1).choices(b"abcdefghijklmnopqrstuvwxyz", k=len(run)))
-    yield "Tokenize the longest run of random letters, a byte", meter.tokenize(letters)
+    yield "Tokenize the longest run of random letters, a byte", counter.tokenize(letters)
 
 
 def _vocab_for(board: str) -> Vocab:
@@ -151,21 +160,24 @@ def count_on(board: str) -> Iterator[Figure]:
     _log.info("Counting instructions on %s", board)
     work, targets = inputs.workload(_vocab_for(board)), _TARGETS.get(board, {})
     steps = work.plain.spec.steps if targets else 8
-    with _metered(board, work.vocab) as meter:
-        counts = [*_sampling(meter, work, steps), *_listing(meter, work)]
-        counts += [(_TOKENIZE, meter.tokenize(inputs.sample_text())), *_worst_cases(meter, work)]
+    with _counting_on(board, work.vocab) as counter:
+        counts = [*_sampling(counter, work, steps), *_listing(counter, work)]
+        counts += [
+            (_TOKENIZE, counter.tokenize(inputs.sample_text())),
+            *_worst_cases(counter, work),
+        ]
     return (Figure(job, board, float(count), targets.get(job)) for job, count in counts)
 
 
-def _generating(meter: _Meter, work: inputs.Workload, steps: int) -> int:
+def _generating(counter: _InstructionCounter, work: inputs.Workload, steps: int) -> int:
     """Inside one JSON string, with penalties and a full history, from sparse rows."""
-    row, (quote, word) = work.plain.rows.row(0), meter.board.tokenize(b'{" the').ids[-2:]
-    meter.start(work.constrained.grammar)
-    meter.count(lambda client: client.set_sampler({"seed": 1, "repeat_penalty": 1.1}))
-    meter.count(lambda client: client.prime([word] * 64))
-    meter.accept(quote)
+    row, (quote, word) = work.plain.rows.row(0), counter.board.tokenize(b'{" the').ids[-2:]
+    counter.start(work.constrained.grammar)
+    counter.count(lambda client: client.set_sampler({"seed": 1, "repeat_penalty": 1.1}))
+    counter.count(lambda client: client.prime([word] * 64))
+    counter.accept(quote)
     return sum(
-        meter.count(lambda client: client.sample_sparse(row).token) + meter.accept(word)
+        counter.count(lambda client: client.sample_sparse(row).token) + counter.accept(word)
         for _ in range(steps)
     )
 
@@ -178,15 +190,19 @@ def count_scaling() -> Iterator[Figure]:
         inputs.workload(inputs.vocab_named("qwen2")),
         inputs.sample_text(),
     )
-    with _metered(DEFAULT_BOARD, work.vocab) as meter:
+    with _counting_on(DEFAULT_BOARD, work.vocab) as counter:
         tenth = b"".join(text[at : at + 100] for at in range(0, len(text), 1000))
-        yield Figure(job, "text", 10 * meter.tokenize(tenth * 10) / meter.tokenize(tenth), _LINEAR)
-        short, long = (_generating(meter, work, steps) for steps in (30, 300))
-        yield Figure(job, "output length", long / short, _LINEAR)
-        whole = sum(meter.follow(work.plain, None, 4))
+        yield Figure(
+            job, "text", 10 * counter.tokenize(tenth * 10) / counter.tokenize(tenth), _LINEAR_GROWTH
+        )
+        short, long = (_generating(counter, work, steps) for steps in (30, 300))
+        yield Figure(job, "output length", long / short, _LINEAR_GROWTH)
+        whole = sum(counter.follow(work.plain, None, 4))
     small = inputs.workload(inputs.tenth_of_qwen2())
-    with _metered(DEFAULT_BOARD, small.vocab) as meter:
-        yield Figure(job, "vocabulary", whole / sum(meter.follow(small.plain, None, 4)), _LINEAR)
+    with _counting_on(DEFAULT_BOARD, small.vocab) as counter:
+        yield Figure(
+            job, "vocabulary", whole / sum(counter.follow(small.plain, None, 4)), _LINEAR_GROWTH
+        )
 
 
 def count_wire_bytes() -> Iterator[Figure]:

@@ -48,16 +48,16 @@ class Harness:
         self._ids, self._count = _FFI.new("int32_t[]", 1 << 16), _FFI.new("size_t *")
         self._entries = _FFI.new("bench_candidate[]", vocab.size)
         self._peer = _FFI.new("bench_llama *", {"entries": self._entries})
-        self._point("vocab", llama.handle)
+        self._set_pointer("vocab", llama.handle)
         library = llama_api().llama_cpp._lib
         for name, symbol in (
             ("tokenize", "tokenize"),
             ("apply", "sampler_apply"),
             ("accept", "sampler_accept"),
         ):
-            self._point(name, getattr(library, f"llama_{symbol}"))
+            self._set_pointer(name, getattr(library, f"llama_{symbol}"))
 
-    def _point(self, member: str, pointer: Any) -> None:
+    def _set_pointer(self, member: str, pointer: Any) -> None:
         address = ctypes.cast(pointer, ctypes.c_void_p).value or 0
         setattr(self._peer, member, _FFI.cast(_FFI.typeof(getattr(self._peer, member)), address))
 
@@ -82,19 +82,19 @@ class Harness:
             LlamaSampler(self.llama, {"seed": SEED}),
             gbnf and LlamaGrammar(self.llama, gbnf),
         )
-        self._point("chain", self._samplers[0].handle)
-        self._point("grammar", self._samplers[1].handle if self._samplers[1] else None)
+        self._set_pointer("chain", self._samplers[0].handle)
+        self._set_pointer("grammar", self._samplers[1].handle if self._samplers[1] else None)
 
-    def _fresh(self, row: Logits) -> Any:
+    def _copy_row(self, row: Logits) -> Any:
         """Just written, as a model's output is."""
         self._row[:] = row
         return _FFI.from_buffer("float[]", self._row.data)
 
     def step(self, row: Logits) -> Timed:
-        return Timed(self._c.bench_step(self._fresh(row), self._ids), [self._ids[0]])
+        return Timed(self._c.bench_step(self._copy_row(row), self._ids), [self._ids[0]])
 
     def read(self, row: Logits) -> Timed:
-        return Timed(self._c.bench_read(self._fresh(row), self._ids), [])
+        return Timed(self._c.bench_read(self._copy_row(row), self._ids), [])
 
     def llama_step(
         self,
@@ -105,5 +105,5 @@ class Harness:
         check_after: bool = False,
     ) -> Timed:
         bits = _FFI.NULL if mask is None else _FFI.from_buffer("uint32_t[]", mask.data)
-        arguments = self._peer, self._fresh(row), bits, check_after, accepted, self._ids
+        arguments = self._peer, self._copy_row(row), bits, check_after, accepted, self._ids
         return Timed(self._c.bench_llama_step(*arguments), [self._ids[0]])

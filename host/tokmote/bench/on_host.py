@@ -31,10 +31,10 @@ class _Peer:
     same_ids: bool = True
 
 
-def _race(job: str, ours: _Run, rivals: list[_Peer]) -> Iterator[Figure]:
+def _speedups(job: str, ours: _Run, others: list[_Peer]) -> Iterator[Figure]:
     """Rounds alternate, and each ratio is the median, because a machine's speed drifts."""
     _log.info("Timing: %s", job)
-    for peer in rivals:
+    for peer in others:
         ratios = []
         for _ in range(_ROUNDS):
             mine, theirs = list(ours()), list(peer.run())
@@ -51,15 +51,17 @@ def _tokenizing(name: str, harness: Harness) -> Iterator[Figure]:
     def over_prompts(tokenize: peers.Tokenize) -> _Run:
         return lambda: map(tokenize, prompts)
 
-    rivals = [_Peer("llama.cpp", over_prompts(harness.llama_tokenize), 5)]
+    others = [_Peer("llama.cpp", over_prompts(harness.llama_tokenize), 5)]
     if name == "qwen2":
         source = read_source(find_source(name))
-        quick, quickest = map(over_prompts, (peers.tiktoken(source), peers.hf_tokenizers(source)))
-        rivals += [
-            _Peer(peers.named("tiktoken"), quick, 1),
-            _Peer(peers.named("tokenizers"), quickest),
+        tiktoken, tokenizers = map(
+            over_prompts, (peers.tiktoken(source), peers.hf_tokenizers(source))
+        )
+        others += [
+            _Peer(peers.with_version("tiktoken"), tiktoken, 1),
+            _Peer(peers.with_version("tokenizers"), tokenizers),
         ]
-    return _race(f"Tokenize, {name}", over_prompts(harness.tokenize), rivals)
+    return _speedups(f"Tokenize, {name}", over_prompts(harness.tokenize), others)
 
 
 def _stepping(name: str, harness: Harness, *, constrained: bool) -> Iterator[Figure]:
@@ -81,19 +83,23 @@ def _stepping(name: str, harness: Harness, *, constrained: bool) -> Iterator[Fig
 
     if gbnf is None:
         bare = _Peer("a bare read of the row", lambda: map(harness.read, rows), same_ids=False)
-        return _race(
+        return _speedups(
             f"Sample {work.vocab.size:,} logits", ours, [_Peer("llama.cpp", llama, 8), bare]
         )
     guide = peers.Llguidance(harness, gbnf)
-    rivals = [
+    others = [
         _Peer("llama.cpp, masking first", llama, 100),
-        _Peer(f"{peers.named('llguidance')}, then llama.cpp", lambda: guide.steps(rows, path), 1),
+        _Peer(
+            f"{peers.with_version('llguidance')}, then llama.cpp",
+            lambda: guide.steps(rows, path),
+            1,
+        ),
         _Peer("llama.cpp, checking after", lambda: llama(check_after=True), same_ids=False),
     ]
-    return _race("A JSON step", ours, rivals)
+    return _speedups("A JSON step", ours, others)
 
 
-def race_peers() -> list[Figure]:
+def time_against_peers() -> list[Figure]:
     """Each figure is how many times as fast as the peer the core is."""
     tokenizing: list[Figure] = []
     sampling: list[Figure] = []

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from tokmote.bench import emulated
 from tokmote.bench.figure import Figure
-from tokmote.bench.on_host import race_peers
+from tokmote.bench.on_host import time_against_peers
 from tokmote.bench.sizes import measure_sizes
 
 
@@ -34,7 +34,7 @@ def measure(part: Part, boards: Sequence[str] = emulated.BOARDS) -> list[Figure]
         Part.SCALING: emulated.count_scaling,
         Part.WIRE: emulated.count_wire_bytes,
         Part.SIZE: measure_sizes,
-        Part.HOST: race_peers,
+        Part.HOST: time_against_peers,
     }
     return list(others[part]())
 

@@ -18,7 +18,7 @@ from tokmote.vocab.spelling import input_bytes
 Tokenize = Callable[[bytes], Timed]
 
 
-def named(package: str) -> str:
+def with_version(package: str) -> str:
     return f"{package} {importlib.metadata.version(package)}"
 
 
@@ -34,13 +34,15 @@ def _timing(encode: Callable[[str], Any], ids_of: Callable[[Any], list[int]]) ->
     return tokenize
 
 
-def _ordinary(source: Source) -> dict[str, int]:
+def _normal_tokens(source: Source) -> dict[str, int]:
     pairs = enumerate(zip(source.texts, source.attributes, strict=True))
     return {text: token for token, (text, attribute) in pairs if Attribute.NORMAL in attribute}
 
 
 def tiktoken(source: Source) -> Tokenize:
-    ranks = {input_bytes(source.kind, text): token for text, token in _ordinary(source).items()}
+    ranks = {
+        input_bytes(source.kind, text): token for text, token in _normal_tokens(source).items()
+    }
     encoding = import_optional("tiktoken", "bench").Encoding(
         "peer", pat_str=source.patterns[0], mergeable_ranks=ranks, special_tokens={}
     )
@@ -69,7 +71,7 @@ def hf_tokenizers(source: Source) -> Tokenize:
             "type": "Sequence",
             "pretokenizers": [split, {"type": "ByteLevel", **flags}],
         },
-        "model": {"type": "BPE", "vocab": _ordinary(source), "merges": source.merges},
+        "model": {"type": "BPE", "vocab": _normal_tokens(source), "merges": source.merges},
     }
     loaded = import_optional("tokenizers", "bench").Tokenizer.from_str(json.dumps(document))
     tokenizer = loaded.compile() if hasattr(loaded, "compile") else loaded

@@ -57,7 +57,7 @@ class Suite:
 
 
 @contextlib.contextmanager
-def blaming(path: Path, case: CaseSpec | None = None) -> Iterator[None]:
+def locating_errors(path: Path, case: CaseSpec | None = None) -> Iterator[None]:
     """Make an InputError say which suite and case it is about."""
     try:
         yield
@@ -128,7 +128,7 @@ def assemble(
     checker = host_client(vocab)
     cases = []
     for case in spec.cases:
-        with blaming(path, case):
+        with locating_errors(path, case):
             sampler = sampler_options(case)
             if case.steps:
                 checker.set_sampler(sampler)
@@ -141,7 +141,7 @@ def assemble(
 def load_suite(path: Path, spec: SuiteSpec | None = None) -> Suite:
     """`spec` stands in for the file's own contents."""
     spec = spec or read_suite(path)
-    with blaming(path):
+    with locating_errors(path):
         vocab = load_vocab(spec.vocab, path.parent)
     return assemble(path, spec, vocab)
 

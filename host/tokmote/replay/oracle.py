@@ -12,8 +12,8 @@ from pathlib import Path
 from tokmote.grammar.recipe import Recipe
 from tokmote.models.llama_sampler import LlamaGrammar, LlamaSampler
 from tokmote.models.llama_vocab import LlamaVocab
-from tokmote.replay.cases import Case, Suite, blaming, recipe_of
-from tokmote.replay.judge import Expected
+from tokmote.replay.cases import Case, Suite, locating_errors, recipe_of
+from tokmote.replay.compare import Expected
 from tokmote.replay.play import play_on_host
 from tokmote.replay.suite import TriggerSpec
 from tokmote.sources.vocabularies import find_source
@@ -51,7 +51,7 @@ def llama_grammar(vocab: LlamaVocab, gbnf: str, triggers: Sequence[TriggerSpec])
     return LlamaGrammar(vocab, gbnf, patterns, [t.token for t in triggers if t.token is not None])
 
 
-def _lacks(case: Case, recipe: Recipe | None) -> str:
+def _unsupported_feature(case: Case, recipe: Recipe | None) -> str:
     """What the case uses that llama.cpp's sampler has not, or does differently on purpose."""
     penalised = any(name.endswith(("_penalty", "_multiplier")) for name in case.sampler)
     features = {
@@ -70,8 +70,8 @@ def _expect(vocab: LlamaVocab, suite: Suite, case: Case) -> tuple[Expected, str]
     if spec.prompt is not None:
         ids = vocab.tokenize(spec.prompt, spec.add_special, spec.parse_special)
     recipe = recipe_of(spec, suite.path.parent)
-    if lacking := _lacks(case, recipe):
-        return Expected(ids), lacking
+    if feature := _unsupported_feature(case, recipe):
+        return Expected(ids), feature
     grammar = llama_grammar(vocab, recipe.text, spec.triggers or ()) if recipe else None
     options = {**contents_of(suite.vocab).sampler_defaults, **case.sampler}
     sampler = LlamaSampler(vocab, options, grammar)
@@ -93,7 +93,7 @@ def _count_steps(suite: Suite, case: Case) -> int:
 def _ask(suite: Suite, source: Path) -> list[tuple[Expected, str]]:
     vocab, answers = load_llama_vocab(source), []
     for case in suite.cases:
-        with blaming(suite.path, case.spec):
+        with locating_errors(suite.path, case.spec):
             answers.append(_expect(vocab, suite, case))
     return answers
 

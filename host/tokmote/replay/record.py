@@ -7,7 +7,14 @@ from pathlib import Path
 
 from tokmote.device.reference import host_client
 from tokmote.models.model import Model
-from tokmote.replay.cases import Case, Suite, assemble, blaming, compile_grammar, sampler_options
+from tokmote.replay.cases import (
+    Case,
+    Suite,
+    assemble,
+    compile_grammar,
+    locating_errors,
+    sampler_options,
+)
 from tokmote.replay.logits import Rows
 from tokmote.replay.play import Transcript, play
 from tokmote.replay.suite import CaseSpec, SuiteSpec
@@ -19,7 +26,7 @@ from tokmote.vocab.vocab import Vocab, contents_of
 
 KEPT_LOGITS = 512
 
-_OWN = "the model's own"  # in place of a trace's file name
+_IN_MEMORY_TRACE = "the model's own"  # in place of a trace's file name
 
 _log = logging.getLogger(__name__)
 
@@ -82,7 +89,7 @@ def record(
     for spec in cases:
         _log.info("Recording '%s'", spec.name)
         recorder = recorders[spec.name] = _Recorder(source, spec, vocab.size, kept)
-        with blaming(path, spec):
+        with locating_errors(path, spec):
             grammar = compile_grammar(spec, path.parent, vocab)
             case = Case(spec, sampler_options(spec), grammar, Rows(recorder, spec.logits))
             for _ in play(host_client(vocab), case, recorder.transcript, dense=True):
@@ -97,9 +104,9 @@ def with_own_logits(path: Path, spec: SuiteSpec, model: Model) -> Suite:
     kept = (
         {key: x for key, x in table.items() if not key.startswith("expect_")} for table in tables
     )
-    cases = [{**t, "logits": {"trace": _OWN}} if t.get("steps") else t for t in kept]
+    cases = [{**t, "logits": {"trace": _IN_MEMORY_TRACE}} if t.get("steps") else t for t in kept]
     own = SuiteSpec.model_validate({**spec.table(), "vocab": model.vocab_source, "case": cases})
     own = own.model_copy(update={"packed_from": None})
     vocab = pack(model.vocab_source)
     recording = record(model.name, run_model(model), vocab, own.cases, path)
-    return assemble(path, own, vocab, {_OWN: recording.trace})
+    return assemble(path, own, vocab, {_IN_MEMORY_TRACE: recording.trace})

@@ -1,4 +1,4 @@
-"""Runs a suite as two passes from fresh state, and judges each case."""
+"""Runs a suite as two passes from fresh state, and checks each case."""
 
 import dataclasses
 import itertools
@@ -15,9 +15,9 @@ from tokmote.device.ports import BITS_PER_BYTE
 from tokmote.device.session import RefusedError, Session
 from tokmote.device.target import Place, Target
 from tokmote.formats.protocol import Status
-from tokmote.replay import judge
-from tokmote.replay.cases import Case, Suite, blaming
-from tokmote.replay.mirror import Mirror, RepliesDifferError
+from tokmote.replay import compare
+from tokmote.replay.cases import Case, Suite, locating_errors
+from tokmote.replay.comparing_channel import ComparingChannel, RepliesDifferError
 from tokmote.replay.play import Transcript, play, play_on_host
 from tokmote.replay.results import CaseResult, Failure, SuiteResult
 from tokmote.replay.wire import WireTrace
@@ -32,14 +32,14 @@ _log = logging.getLogger(__name__)
 class Pass:
     target: Target
     dense: bool
-    most_steps: int | None = None  # of a suite; the prompts are all played
+    max_steps: int | None = None  # of a suite; the prompts are all run
 
     def __str__(self) -> str:
         return f"{'dense' if self.dense else 'sparse'} pass on {self.target}"
 
 
 @dataclass(frozen=True)
-class _Played:
+class _CaseRun:
     transcript: Transcript
     failure: Failure | None = None
     not_run: str = ""
@@ -49,7 +49,7 @@ class _OtherVocabError(Exception):
     """The device does not or cannot hold the suite's vocabulary."""
 
 
-Tick = Callable[[Pass], None]
+OnProgress = Callable[[Pass], None]
 
 
 def plan_passes(target: Target, *, dense: bool) -> list[Pass]:
@@ -62,34 +62,39 @@ def plan_passes(target: Target, *, dense: bool) -> list[Pass]:
     return [Pass(target, dense=False), Pass(target, dense=True)]
 
 
-def count_ticks(suite: Suite, passes: list[Pass]) -> int:
+def progress_total(suite: Suite, passes: list[Pass]) -> int:
     return len(passes) * sum(1 + case.spec.steps for case in suite.cases)
 
 
 def _require_playable(suite: Suite, case: Case) -> None:
     """Raise unless the host, with its generous limits, can play the case."""
-    with blaming(suite.path, case.spec):
+    with locating_errors(suite.path, case.spec):
         play_on_host(suite.vocab, case)
 
 
 def _play_case(
-    mirror: Mirror, suite: Suite, case: Case, way: Pass, tick: Tick, steps: int | None
-) -> _Played:
+    channel: ComparingChannel,
+    suite: Suite,
+    case: Case,
+    this_pass: Pass,
+    on_progress: OnProgress,
+    steps: int | None,
+) -> _CaseRun:
     transcript = Transcript()
     try:
-        pauses = play(Client(mirror, suite.vocab), case, transcript, dense=way.dense)
+        pauses = play(Client(channel, suite.vocab), case, transcript, dense=this_pass.dense)
         for _ in itertools.islice(pauses, None if steps is None else 1 + steps):
-            tick(way)
+            on_progress(this_pass)
     except RepliesDifferError as error:
         step = len(transcript.steps) + 1 if transcript.started else 0
-        what = f"the reply to {error.opcode.name} differs, in the {way}"
+        what = f"the reply to {error.opcode.name} differs, in the {this_pass}"
         sides = ("device", "reference")
-        failure = judge.failure_at(transcript, step, what, sides, error.differences)
-        return _Played(transcript, failure)
+        failure = compare.failure_at(transcript, step, what, sides, error.differences)
+        return _CaseRun(transcript, failure)
     except InputError as error:
         _require_playable(suite, case)
-        return _Played(transcript, not_run=str(error))
-    return _Played(transcript)
+        return _CaseRun(transcript, not_run=str(error))
+    return _CaseRun(transcript)
 
 
 def _announce_dense_time(suite: Suite, target: Target) -> None:
@@ -135,11 +140,13 @@ def _images_held(device: PortChannel, suite: Suite) -> bytes:
     return join_images(bytes(suite.vocab), held)
 
 
-def _run_pass(suite: Suite, way: Pass, tick: Tick, wire: WireTrace | None) -> list[_Played]:
+def _run_pass(
+    suite: Suite, this_pass: Pass, on_progress: OnProgress, wire: WireTrace | None
+) -> list[_CaseRun]:
     images = bytes(suite.vocab)
-    if way.target.is_emulated:
-        images = _images_to_emulate(suite, load_board(way.target.name))
-    with way.target.open(images) as port:
+    if this_pass.target.is_emulated:
+        images = _images_to_emulate(suite, load_board(this_pass.target.name))
+    with this_pass.target.open(images) as port:
         device = PortChannel(port)
         greeting = Session(device).greeting
         require_usable_vocab(greeting, device.name)
@@ -148,45 +155,47 @@ def _run_pass(suite: Suite, way: Pass, tick: Tick, wire: WireTrace | None) -> li
                 f"it needs the vocabulary {suite.vocab.checksum:08x}, and {device.name} has "
                 f"{greeting.vocab_checksum:08x} ({greeting.vocab_size:,} tokens)"
             )
-        if way.dense and way.target.is_slow:
-            _announce_dense_time(suite, way.target)
-        mirror = Mirror(device, greeting, _images_held(device, suite), wire)
-        steps, plays = way.most_steps, []
+        if this_pass.dense and this_pass.target.is_slow:
+            _announce_dense_time(suite, this_pass.target)
+        channel = ComparingChannel(device, greeting, _images_held(device, suite), wire)
+        steps, runs = this_pass.max_steps, []
         for case in suite.cases:
             if wire:
-                wire.note(f"{suite.name}, {case.spec.name}: {way}")
-            plays.append(_play_case(mirror, suite, case, way, tick, steps))
-            steps = None if steps is None else steps - len(plays[-1].transcript.steps)
-        return plays
+                wire.note(f"{suite.name}, {case.spec.name}: {this_pass}")
+            runs.append(_play_case(channel, suite, case, this_pass, on_progress, steps))
+            steps = None if steps is None else steps - len(runs[-1].transcript.steps)
+        return runs
 
 
-def _judge(case: Case, plays: tuple[_Played, ...], from_llama: judge.Expected) -> CaseResult:
+def _case_result(
+    case: Case, runs: tuple[_CaseRun, ...], from_llama: compare.Expected
+) -> CaseResult:
     """The earliest failure stands; at one step, a difference from the reference comes first."""
-    failures = [played.failure for played in plays if played.failure]
-    if len(plays) == 2:
-        failures += judge.against_each_other(plays[0].transcript, plays[1].transcript)
-    for played in plays:
-        failures += judge.against_ids(played.transcript, from_llama, "llama.cpp")
-        failures += judge.against_expected(case.spec, played.transcript)
+    failures = [run.failure for run in runs if run.failure]
+    if len(runs) == 2:
+        failures += compare.against_each_other(runs[0].transcript, runs[1].transcript)
+    for run in runs:
+        failures += compare.against_ids(run.transcript, from_llama, "llama.cpp")
+        failures += compare.against_expected(case.spec, run.transcript)
     if failures:
         return CaseResult(case, min(failures, key=lambda failure: failure.step))
-    not_run = max(played.not_run for played in plays)
-    return CaseResult(case, None, not_run, None if not_run else plays[0].transcript)
+    not_run = max(run.not_run for run in runs)
+    return CaseResult(case, None, not_run, None if not_run else runs[0].transcript)
 
 
 def run_suite(
     suite: Suite,
     passes: list[Pass],
-    tick: Tick = lambda _: None,
+    on_progress: OnProgress = lambda _: None,
     wire: WireTrace | None = None,
-    from_llama: Sequence[judge.Expected] = (),
+    from_llama: Sequence[compare.Expected] = (),
 ) -> SuiteResult:
-    """`tick` is called after each prompt and each step. `from_llama` has an entry for each case."""
+    """`on_progress` is called after each prompt and each step. `from_llama` has an entry for each case."""
     started = time.monotonic()
     try:
-        plays = [_run_pass(suite, way, tick, wire) for way in passes]
+        runs = [_run_pass(suite, this_pass, on_progress, wire) for this_pass in passes]
     except _OtherVocabError as reason:
         return SuiteResult(suite, [], 0.0, not_run=str(reason))
-    expected = from_llama or itertools.repeat(judge.Expected())
-    cases = list(map(_judge, suite.cases, zip(*plays, strict=True), expected))
+    expected = from_llama or itertools.repeat(compare.Expected())
+    cases = list(map(_case_result, suite.cases, zip(*runs, strict=True), expected))
     return SuiteResult(suite, cases, time.monotonic() - started)

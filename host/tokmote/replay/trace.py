@@ -47,8 +47,8 @@ class RecordedRow:
         `id_map` gives the place of each recorded id in another vocabulary, or -1.
         """
         noise = bell_noise(zlib.crc32(run.encode()), step, size) * self.deviation + self.mean
-        floor = self.logits.min()
-        row: Logits = floor - np.abs(floor - noise)  # all -infinity, if that was kept
+        lowest_kept = self.logits.min()
+        row: Logits = lowest_kept - np.abs(lowest_kept - noise)  # all -infinity, if that was kept
         ids = self.ids if id_map is None else id_map[self.ids]
         np.maximum.at(row, ids[ids >= 0], self.logits[ids >= 0])
         return row

@@ -32,7 +32,7 @@ class Link(enum.StrEnum):
 
 
 # A function that only that link calls, so that the linker drops it from the other.
-_LINK_MARKS = {Link.UART: "board_init", Link.FAST: "cpu_semihost"}
+_LINK_SYMBOLS = {Link.UART: "board_init", Link.FAST: "cpu_semihost"}
 
 
 def library_sources(root: Path = FIRMWARE) -> list[Path]:
@@ -81,11 +81,11 @@ def _overflow_advice(board: Board, region: str, excess: int) -> str:
             f"Build with -Os, or move that much from IMAGES in {board.folder / 'memory.ld'}."
         )
     costs = {**server_work_sizes(board.limits), "stack_size": board.stack_size}
-    dearest_first = sorted(costs.items(), key=lambda item: -item[1])
+    largest_first = sorted(costs.items(), key=lambda item: -item[1])
     return (
         f"The firmware needs {excess:,} bytes more than the {board.ram.size:,} of RAM that "
         f"{board.name} has. Shrink some of these in {board.folder / 'board.toml'}, shown with the "
-        f"bytes that they take: {', '.join(f'{key} {cost:,}' for key, cost in dearest_first)}."
+        f"bytes that they take: {', '.join(f'{key} {cost:,}' for key, cost in largest_first)}."
     )
 
 
@@ -161,7 +161,7 @@ def require_built_for(elf: Path, board: Board, link: Link) -> None:
     names = {function.name for function in functions(elf)}
     other = Link.UART if link == Link.FAST else Link.FAST
     prefix = "qemu:" if other == Link.FAST else "qemu-uart:"
-    if _LINK_MARKS[other] in names and _LINK_MARKS[link] not in names:
+    if _LINK_SYMBOLS[other] in names and _LINK_SYMBOLS[link] not in names:
         raise InputError(
             f"{elf} was built for the {other} link, and this target uses the {link} link. Use a "
             f"{prefix} target, or build with --link {link}."

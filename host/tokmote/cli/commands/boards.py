@@ -16,7 +16,7 @@ from tokmote.formats import protocol
 from tokmote.support.errors import InputError
 
 
-def _facts(board: Board) -> dict[str, Any]:
+def _board_json(board: Board) -> dict[str, Any]:
     return {
         "core": board.core,
         "has_fpu": board.has_fpu,
@@ -30,7 +30,7 @@ def _facts(board: Board) -> dict[str, Any]:
 
 def _list(listed: list[Board], as_json: bool) -> None:
     if as_json:
-        say_json({board.name: _facts(board) for board in listed})
+        say_json({board.name: _board_json(board) for board in listed})
         return
     rows = [
         [
@@ -46,7 +46,7 @@ def _list(listed: list[Board], as_json: bool) -> None:
     say_table(["Board", "Core", *sizes, "Flashed"], rows, right_aligned=sizes)
 
 
-def _ask(target: Target, as_json: bool) -> None:
+def _query_port(target: Target, as_json: bool) -> None:
     if target.place != Place.SERIAL:
         raise InputError(f"{target} holds nothing until it is used. Give --on a serial port.")
     with target.open(b"") as port:
@@ -86,4 +86,4 @@ def boards(
     elif names:
         raise InputError("There is both a BOARD and --on. Give one of them.")
     else:
-        _ask(Target.parse(on, baud), as_json)
+        _query_port(Target.parse(on, baud), as_json)

@@ -34,7 +34,7 @@ def _typed_questions() -> Iterator[str]:
                 yield question
 
 
-class _Screen:
+class _AnswerPrinter:
     def __init__(self) -> None:
         self._mid_line = False
 
@@ -127,10 +127,10 @@ def chat(
         device.set_grammar(compiled)
         conversation = Conversation(loaded, device, setup, compiled, sampler, opening, logprob)
         for question in prompts or _typed_questions():
-            screen = _Screen()
-            answer = conversation.ask(question, (lambda _: None) if as_json else screen.show)
+            printer = _AnswerPrinter()
+            answer = conversation.ask(question, (lambda _: None) if as_json else printer.show)
             if as_json:
                 say_json(dataclasses.asdict(answer), indent=None)
-            screen.end_turn(answer)
+            printer.end_turn(answer)
             if forget:
                 conversation.messages = opening

@@ -39,16 +39,16 @@ def _serial_target(port: str, board: Board) -> Target:
 
 
 def _write(
-    board: Board, tool: Flasher, folder: Path, *, with_firmware: bool, dry_run: bool
+    board: Board, flasher: Flasher, folder: Path, *, with_firmware: bool, dry_run: bool
 ) -> None:
-    for command in flashing.flash_commands(board, tool, with_firmware=with_firmware):
+    for command in flashing.flash_commands(board, flasher, with_firmware=with_firmware):
         line = f"(cd {shlex.quote(str(folder.absolute()))} && {shlex.join(command)})"
         if dry_run:
             say(line)
         else:
             note((line, "dim"))
             flashing.run_flash_command(command, folder)
-    if tool == Flasher.DFU_UTIL:
+    if flasher == Flasher.DFU_UTIL:
         note(_AFTER_DFU)
 
 

@@ -21,7 +21,7 @@ _SOURCE_HELP = (
     "A GGUF, tokenizer.json, SentencePiece .model or llama2.c tokenizer.bin; a model's folder; "
     f"a Hub name, as owner/repo[:QUANT]; or a sample: {', '.join(SAMPLES)}."
 )
-_MOST_LISTED = 12
+_MAX_LISTED = 12
 
 
 def _default_output(source: str, found: Path) -> Path:
@@ -53,9 +53,9 @@ def _report(packed: Packed, output: Path) -> dict[str, Any]:
 
 def _say_list(title: str, items: list[str]) -> None:
     if items:
-        rest = len(items) - _MOST_LISTED
+        rest = len(items) - _MAX_LISTED
         more = f" and {rest:,} more, which --json lists" if rest > 0 else ""
-        say((f"{title}: ", "bold"), ", ".join(items[:_MOST_LISTED]) + more)
+        say((f"{title}: ", "bold"), ", ".join(items[:_MAX_LISTED]) + more)
 
 
 def _say_report(report: dict[str, Any]) -> None:

@@ -29,7 +29,7 @@ _SUFFIXES = (".toml", ".tkt", ".tkv")
 
 
 @dataclasses.dataclass(frozen=True)
-class _Material:
+class _Inputs:
     name: str
     vocab: Vocab
     next_logits: recording.NextLogits
@@ -39,7 +39,7 @@ class _Material:
 
 def _from_model(
     name: str, image: Path | None, prompts: list[str], raw: bool, recipe: Recipe | None, steps: int
-) -> _Material:
+) -> _Inputs:
     model = load_model(name, image)
     vocab, cases = pack(model.vocab_source), []
     plain = raw or model.chat_template is None
@@ -50,7 +50,7 @@ def _from_model(
         keys = {"text": model.with_image(text), "add_special": plain, "parse_special": True}
         cases.append({"name": f"prompt {number}", **keys, "steps": steps})
     recipe = setup.recipe if setup else recipe
-    return _Material(model.name, vocab, recording.run_model(model), cases, recipe)
+    return _Inputs(model.name, vocab, recording.run_model(model), cases, recipe)
 
 
 def _from_dump(
@@ -60,7 +60,7 @@ def _from_dump(
     recipe: Recipe | None,
     steps: int,
     **types: Any,
-) -> _Material:
+) -> _Inputs:
     if vocab is None or len(prompts) > 1:
         raise InputError(
             f"{path} holds the rows of one run. Give --vocab, and one --prompt at most."
@@ -69,7 +69,7 @@ def _from_dump(
     logits = {"dtype": rows[0].dtype, "scale": rows[0].scale, "zero_point": rows[0].zero_point}
     case = {"name": printable(path.stem), "steps": min(len(rows), steps), "logits": logits}
     case |= {"text": prompts[0], "add_special": True, "parse_special": True} if prompts else {}
-    return _Material(
+    return _Inputs(
         path.name, load_vocab(vocab), lambda _, t: rows[len(t.steps)].logits, [case], recipe
     )
 
@@ -151,31 +151,29 @@ def record(
     for name in misplaced:
         raise InputError(f"--{name.replace('_', '-')} does not apply to {model}. Leave it out.")
     if is_dump:
-        material = _from_dump(Path(model), vocab, prompts, recipe, steps or MAX_STEPS, **types)
+        inputs = _from_dump(Path(model), vocab, prompts, recipe, steps or MAX_STEPS, **types)
     else:
-        material = _from_model(model, image, prompts, raw, recipe, steps or _STEPS)
+        inputs = _from_model(model, image, prompts, raw, recipe, steps or _STEPS)
 
     # Any expected end makes a case stop with its turn.
     shared: dict[str, Any] = {"sampler": sampler, "expect_end": "truncated"}
-    if recipe := material.recipe:
+    if recipe := inputs.recipe:
         shared |= {recipe.kind: recipe.text, "options": dict(recipe.options)}
-    cases = [{**case, **shared} for case in material.cases]
+    cases = [{**case, **shared} for case in inputs.cases]
     specs = map(CaseSpec.model_validate, cases)
-    made = recording.record(
-        material.name, material.next_logits, material.vocab, specs, output, keep
-    )
+    made = recording.record(inputs.name, inputs.next_logits, inputs.vocab, specs, output, keep)
     done = [
         _with_outcome(*pair, trace_path.name) for pair in zip(cases, made.transcripts, strict=True)
     ]
     document = {
         "version": VERSION,
-        "title": printable(f"Recorded from {material.name}"),
+        "title": printable(f"Recorded from {inputs.name}"),
         "vocab": vocab_path.name,
         "packed_from": portable_source(vocab or model, Path(), suite_path),
         "case": done,
     }
     suite = SuiteSpec.model_validate(document)
-    material.vocab.save(vocab_path)
+    inputs.vocab.save(vocab_path)
     made.trace.save(trace_path)
     write_suite(suite_path, suite)
     texts = [b"".join(each.texts).decode(errors="replace") for each in made.transcripts]

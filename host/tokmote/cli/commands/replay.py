@@ -24,7 +24,7 @@ from tokmote.replay.oracle import ask_llama_cpp
 from tokmote.replay.record import with_own_logits
 from tokmote.replay.reproduce import save_case
 from tokmote.replay.results import SuiteResult, Totals
-from tokmote.replay.runner import Pass, count_ticks, plan_passes, run_suite
+from tokmote.replay.runner import Pass, plan_passes, progress_total, run_suite
 from tokmote.replay.suite import read_suite
 from tokmote.replay.wire import WireTrace
 from tokmote.support.display import one_line
@@ -46,15 +46,15 @@ def _run_with_progress(
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
     live = stderr.is_interactive
     with Progress(*columns, console=stderr, transient=True, disable=not live) as progress:
-        task = progress.add_task(one_line(suite.name), total=count_ticks(suite, passes))
+        task = progress.add_task(one_line(suite.name), total=progress_total(suite, passes))
 
-        def tick(way: Pass) -> None:
-            description = one_line(f"{suite.name}: {way}")
+        def advance(this_pass: Pass) -> None:
+            description = one_line(f"{suite.name}: {this_pass}")
             if not live and description != progress.tasks[0].description:
                 note(description)
             progress.update(task, advance=1, description=description)
 
-        return run_suite(suite, passes, tick, wire, from_llama)
+        return run_suite(suite, passes, advance, wire, from_llama)
 
 
 def _say_result(result: SuiteResult, name_width: int) -> None:
@@ -100,7 +100,9 @@ def _load(paths: list[Path], patterns: list[str] | None, model: str | None) -> l
     return [with_own_logits(path, spec, load_model(model)) for path, spec in specs.items()]
 
 
-def _require_harmless(outputs: list[Path], suites: list[Path], firmware: Path | None) -> None:
+def _require_distinct_outputs(
+    outputs: list[Path], suites: list[Path], firmware: Path | None
+) -> None:
     if len(set(map(os.path.realpath, outputs))) < len(outputs):
         raise InputError("Two of --report, --junit and --wire name one file. Give each its own.")
     named = [path.parent / name for path in suites if outputs for name in read_suite(path).files]
@@ -130,7 +132,7 @@ def _save_failures(results: list[SuiteResult], folder: Path, flags: list[str]) -
             note(f"To reproduce '{one_line(failed.case.spec.name)}': {command}")
 
 
-def _conclude(results: list[SuiteResult]) -> None:
+def _raise_unless_passed(results: list[SuiteResult]) -> None:
     totals = Totals.of(results)
     if totals.failed:
         raise typer.Exit(MismatchError.exit_code)
@@ -184,7 +186,7 @@ def replay(
     """Replay suites on a device, and compare every reply byte with the host reference."""
     passes = plan_passes(_target(on, baud, firmware), dense=dense)
     paths = {path.resolve(): path for name in suites or MAIN_JOB for path in find_suites(name)}
-    _require_harmless(
+    _require_distinct_outputs(
         list(filter(None, (report_path, junit, wire))), list(paths.values()), firmware
     )
     loaded = _load(list(paths.values()), case, model)
@@ -211,4 +213,4 @@ def replay(
     }
     flags = [f"--{name}={value}" for name, value in repeated.items() if value]
     _save_failures(results, failures, flags + ["--dense"] * dense)
-    _conclude(results)
+    _raise_unless_passed(results)

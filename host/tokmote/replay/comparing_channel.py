@@ -14,7 +14,7 @@ class RepliesDifferError(Exception):
         self.differences = differences
 
 
-class Mirror:
+class ComparingChannel:
     """A channel. Its reference runs with the board name and the limits of `greeting`."""
 
     def __init__(
