@@ -35,7 +35,7 @@ def build(name: str, flags: Sequence[str] = SANITIZED) -> Path:
 
 
 def run_fuzzer(program: Path, options: Sequence[str], corpus: Path | None = None) -> str:
-    """Returns its report of a finding, or else nothing. What it learns is kept in `corpus`."""
+    """Run a fuzzer, and return its report of a finding or "". It keeps new inputs in `corpus`."""
     fixtures, seeds = make_inputs()
     FINDINGS.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="tokmote-") as name:
@@ -63,7 +63,7 @@ def run_fuzzer(program: Path, options: Sequence[str], corpus: Path | None = None
 
 
 def fuzz(names: Sequence[str], seconds: int) -> list[str]:
-    """Returns the reports of the findings."""
+    """Run each fuzzer for `seconds`, and return the reports of their findings."""
 
     def run(program: Path) -> str:
         corpus = cache_folder() / "fuzz" / program.name

@@ -103,7 +103,7 @@ def bench(name):
 
 @every_board
 def test_the_count_is_exact_to_the_instruction_even_when_the_timer_wraps(name):
-    """30 million instructions are from 11 to 76 times round a 24-bit SysTick."""
+    """In 30 million instructions, a 24-bit SysTick wraps from 11 to 76 times."""
     all_rounds = [*range(1, 44), 195_083, 1_310_720, 15_000_001]
     with bench(name) as ask:
         overheads = {ask(COUNT_LOOP, rounds) - 2 * rounds for rounds in all_rounds}

@@ -53,7 +53,7 @@ def files_named_in(log):
 def test_the_files_that_a_flasher_is_given_boot_verify_and_replay(
     tmp_path, run_tokmote, flasher_log, name, flasher
 ):
-    flash = ["flash", "--board", name, "--vocab=vocab.tkv", "--grammar=yes.gbnf", "--tool", tool]
+    flash = ["flash", "--board", name, "--vocab=vocab.tkv", "--grammar=yes.gbnf", "--tool", flasher]
     assert "Not verified" in run_tokmote(*flash).stdout
     files = files_named_in(flasher_log.read_text())
     with board_with_files(name, tmp_path / "build" / name, files) as url:

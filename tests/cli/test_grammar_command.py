@@ -1,3 +1,5 @@
+"""What `tokmote grammar` prints and writes."""
+
 import json
 
 import pytest

@@ -1,4 +1,4 @@
-"""What a replay gives besides its verdict, and rows that a user has dumped."""
+"""A replay's saved cases, JUnit XML and wire trace, and recording from a user's .npy rows."""
 
 import json
 import os

@@ -21,7 +21,7 @@ def replace_in(path, old, new):
 
 
 def build_altered(board, link, alter):
-    """Builds from a copy of the sources, which `alter` is given to change."""
+    """Builds firmware from a copy of the sources, after `alter(root)` has changed that copy."""
     with tempfile.TemporaryDirectory() as folder:
         root = shutil.copytree(FIRMWARE, Path(folder) / "firmware")
         alter(root)
@@ -29,7 +29,7 @@ def build_altered(board, link, alter):
 
 
 def copy_board(name, folder, *changes):
-    """Each change is a file's name, a text in it, and what to put there."""
+    """Copies a packaged board to `folder`. Each change is (file name, old text, new text)."""
     shutil.copytree(FIRMWARE / "boards" / name, folder)
     for file, old, new in changes:
         replace_in(folder / file, old, new)

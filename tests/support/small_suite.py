@@ -1,4 +1,4 @@
-"""The least that `tokmote replay` can run."""
+"""A suite of one short case, for tests that need something to replay."""
 
 
 def write_small_suite(folder, vocab, steps):

@@ -1,4 +1,4 @@
-"""Reasoning blocks and turns, with rows 10 to 16 of the faults that other products have shipped."""
+"""Reasoning blocks, and the ways in which a turn ends."""
 
 import json
 

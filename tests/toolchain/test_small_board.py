@@ -76,7 +76,7 @@ def test_the_worst_case_fits_every_boards_stack(name, link):
 
 
 def gcc_call_graph(board, folder):
-    """GCC's own account: the frame of each function, and whom each calls."""
+    """Returns each function's frame size and callees, as GCC itself reports them."""
     flags = [*COMMON_FLAGS, *Toolchain().compile_flags(board), *board_flags(board)]
     flags += [f"-I{FIRMWARE / 'include'}", "-DBOARD_BUILD_ID=0", "-fcallgraph-info=su", "-c"]
     output_of(board.compiler, *flags, *firmware_sources(board, Link.UART), cwd=folder)

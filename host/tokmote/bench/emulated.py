@@ -46,7 +46,7 @@ _TARGETS = {
     "mps3-an547": {_FLOAT_ROW: 1.25, _INT8_ROW: 0.6},
 }
 _NARROW_STEP_IDS = 500
-_LINEAR_GROWTH = 10.1  # ten times, give or take where the frames end
+_LINEAR_GROWTH = 10.1  # ten times, with slack for how the input is cut into frames
 _AMBIGUOUS = 'root ::= a | b\na ::= [^!] a? "!"?\nb ::= [^?] [^?]? b?'
 
 _log = logging.getLogger(__name__)
@@ -61,6 +61,7 @@ class _InstructionCounter:
         self._token = 0  # the last one sampled
 
     def count(self, call: Callable[[Client], object]) -> int:
+        """Make the call, and return the instructions that the board's core ran for it."""
         self.board.read_meter()
         result = call(self.board)
         self._token = result.token if isinstance(result, Step) else self._token
@@ -79,13 +80,14 @@ class _InstructionCounter:
         return self.count(lambda client: client.accept(token))
 
     def follow(self, case: Case, grammar: Grammar | None, steps: int) -> Iterator[int]:
-        """The cost of each of the case's rows."""
+        """Sample and accept from each of the case's rows, and yield the cost of each sample."""
         self.start(grammar)
         for step in range(steps):
             yield self.sample(case.rows.row(step))
             self.accept(self._token)
 
     def tokenize(self, text: bytes) -> float:
+        """Return the instructions for each byte of `text`."""
         return self.count(lambda client: client.tokenize(text)) / len(text)
 
 
@@ -111,6 +113,7 @@ def _sampling(
 def _narrow_steps(
     counter: _InstructionCounter, grammar: Grammar | None, tokens: list[int]
 ) -> Iterator[int]:
+    """Follow `tokens`, and yield the cost of listing the allowed ids at each step that has few."""
     host = host_client(counter.vocab)
     host.set_grammar(bytes(grammar or b""))
     counter.start(grammar)
@@ -151,12 +154,14 @@ def _worst_cases(
 
 
 def _vocab_for(board: str) -> Vocab:
+    """Return Qwen2's vocabulary if it fits the board, and else the small one."""
     qwen2 = inputs.vocab_named("qwen2")
     fits = len(bytes(qwen2)) <= load_board(board).images_size
     return qwen2 if fits else inputs.vocab_named(inputs.SMALL_VOCAB)
 
 
 def count_on(board: str) -> Iterator[Figure]:
+    """Return every instruction count for one board."""
     _log.info("Counting instructions on %s", board)
     work, targets = inputs.workload(_vocab_for(board)), _TARGETS.get(board, {})
     steps = work.plain.spec.steps if targets else 8
@@ -170,7 +175,7 @@ def count_on(board: str) -> Iterator[Figure]:
 
 
 def _generating(counter: _InstructionCounter, work: inputs.Workload, steps: int) -> int:
-    """Inside one JSON string, with penalties and a full history, from sparse rows."""
+    """Return the cost of `steps` sparse steps in a JSON string, with a full penalty history."""
     row, (quote, word) = work.plain.rows.row(0), counter.board.tokenize(b'{" the').ids[-2:]
     counter.start(work.constrained.grammar)
     counter.count(lambda client: client.set_sampler({"seed": 1, "repeat_penalty": 1.1}))
@@ -183,7 +188,7 @@ def _generating(counter: _InstructionCounter, work: inputs.Workload, steps: int)
 
 
 def count_scaling() -> Iterator[Figure]:
-    """How many times the cost grows when an input grows ten times."""
+    """Yield how many times the cost grows when each kind of input grows ten times."""
     _log.info("Counting instructions at ten times the input")
     job, work, text = (
         "Instructions at ten times the input, as a multiple",
@@ -206,7 +211,7 @@ def count_scaling() -> Iterator[Figure]:
 
 
 def count_wire_bytes() -> Iterator[Figure]:
-    """For each sparse step: the sample, the accept and the detokenizing, in both directions."""
+    """Yield the bytes that a sparse step sends and receives to sample, accept and detokenize."""
     work = inputs.workload(inputs.vocab_named("qwen2"))
     for job, case, share, target in (
         ("no grammar: median", work.plain, 50, 1024),

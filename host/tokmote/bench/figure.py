@@ -1,3 +1,5 @@
+"""One measured value of a benchmark, with its target."""
+
 from dataclasses import dataclass
 
 
@@ -27,4 +29,5 @@ class Figure:
 
 
 def rounded(value: float) -> str:
+    """Return `value` as text: a whole number from 100 up, and three significant digits below."""
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"

@@ -5,6 +5,7 @@
 #include "harness.h"
 
 #include <math.h>
+#include <string.h>
 #include <time.h>
 
 #include "tokmote/tokenizer.h"
@@ -75,16 +76,19 @@ double bench_step(const float *logits, int32_t *out) {
     return now() - start;
 }
 
+/* XORs the logits' bits together, which is the least work that reads a whole row. */
 #if defined(__x86_64__) && defined(__GLIBC__)
 __attribute__((target_clones("avx2", "default")))
 #endif
 static uint32_t
-fold(const uint32_t *words, size_t count) {
+fold(const float *logits, size_t count) {
     uint32_t lanes[32] = {0};
     for (size_t at = 0; at + 32 <= count; at += 32) {
 #pragma GCC unroll 32
         for (size_t lane = 0; lane < 32; lane++) {
-            lanes[lane] ^= words[at + lane];
+            uint32_t bits;
+            memcpy(&bits, &logits[at + lane], sizeof bits);
+            lanes[lane] ^= bits;
         }
     }
     for (size_t lane = 1; lane < 32; lane++) {
@@ -95,7 +99,7 @@ fold(const uint32_t *words, size_t count) {
 
 double bench_read(const float *logits, int32_t *out) {
     double start = now();
-    *out = (int32_t)fold((const uint32_t *)logits, vocab.size);
+    *out = (int32_t)fold(logits, vocab.size);
     return now() - start;
 }
 

@@ -38,7 +38,7 @@ double bench_read(const float *logits, int32_t *out);
 double bench_llama_tokenize(const bench_llama *llama, const char *text, size_t size, int32_t *out,
                             size_t room, size_t *count);
 
-/* Accepts `accepted` whatever it chose, so that every contender takes one path. */
+/* Accepts `accepted` whatever it chose, so that every library follows the same tokens. */
 double bench_llama_step(const bench_llama *llama, const float *logits, const uint32_t *mask,
                         bool check_after, int32_t accepted, int32_t *out);
 

@@ -37,7 +37,10 @@ def _library() -> Any:
 
 
 class Harness:
-    """Only the latest one made may be used."""
+    """Times tokmote and llama.cpp on one vocabulary. Each job returns its time and its ids.
+
+    The C keeps its state in globals, so only the newest Harness may be used.
+    """
 
     def __init__(self, vocab: Vocab, llama: LlamaVocab) -> None:
         self._c, self.llama = _library(), llama
@@ -58,6 +61,7 @@ class Harness:
             self._set_pointer(name, getattr(library, f"llama_{symbol}"))
 
     def _set_pointer(self, member: str, pointer: Any) -> None:
+        """Store a ctypes pointer from llama-cpp-python in a member of the C's bench_llama."""
         address = ctypes.cast(pointer, ctypes.c_void_p).value or 0
         setattr(self._peer, member, _FFI.cast(_FFI.typeof(getattr(self._peer, member)), address))
 
@@ -86,7 +90,7 @@ class Harness:
         self._set_pointer("grammar", self._samplers[1].handle if self._samplers[1] else None)
 
     def _copy_row(self, row: Logits) -> Any:
-        """Just written, as a model's output is."""
+        """Return a new copy of `row`, so that it is in the CPU's cache as a model's output is."""
         self._row[:] = row
         return _FFI.from_buffer("float[]", self._row.data)
 
@@ -94,6 +98,7 @@ class Harness:
         return Timed(self._c.bench_step(self._copy_row(row), self._ids), [self._ids[0]])
 
     def read(self, row: Logits) -> Timed:
+        """Time one pass over the row that does no work, which no sampler can beat."""
         return Timed(self._c.bench_read(self._copy_row(row), self._ids), [])
 
     def llama_step(
@@ -104,6 +109,10 @@ class Harness:
         *,
         check_after: bool = False,
     ) -> Timed:
+        """Time llama.cpp's choice from `row`, and then make it accept `accepted`.
+
+        With `check_after`, it samples first and applies the grammar only if that refuses the token.
+        """
         bits = _FFI.NULL if mask is None else _FFI.from_buffer("uint32_t[]", mask.data)
         arguments = self._peer, self._copy_row(row), bits, check_after, accepted, self._ids
         return Timed(self._c.bench_llama_step(*arguments), [self._ids[0]])

@@ -46,7 +46,7 @@ def _gather_text() -> bytes:
 
 
 def sample_text() -> bytes:
-    """Half English paragraphs from llama.cpp's documents, and half C++ and Python."""
+    """Return 64 KiB of text: half English from llama.cpp's documents, and half C++ and Python."""
     path = cache_folder() / "downloads" / f"bench-text-{LLAMA_CPP_VERSION}.txt"
     return read_bytes(cached_file(path, lambda path: write_bytes(path, _gather_text())))
 
@@ -56,7 +56,7 @@ class Workload:
     """The `long` suite's stand-in rows, over some vocabulary."""
 
     vocab: Vocab
-    plain: Case  # the default chain
+    plain: Case  # the default sampler, with no grammar
     constrained: Case  # the same, under the JSON grammar
 
 
@@ -70,7 +70,7 @@ def workload(vocab: Vocab) -> Workload:
 
 
 def tenth_of_qwen2() -> Vocab:
-    """Its first tokens, which are a BPE vocabulary by themselves."""
+    """Return the first tenth of Qwen2's tokens, which are a BPE vocabulary by themselves."""
     source = read_source(find_source("qwen2"))
     size = len(source.texts) // 10
     smaller = replace(source, texts=source.texts[:size], attributes=source.attributes[:size])
@@ -79,7 +79,7 @@ def tenth_of_qwen2() -> Vocab:
 
 
 def as_int8(row: Row) -> Row:
-    """Over the row's whole range, as a quantised output layer gives it."""
+    """Return the row as int8, scaled over its whole range as a quantised output layer would."""
     low, high = float(row.logits.min()), float(row.logits.max())
     scale = (high - low) / 255
     levels = np.rint((row.logits - low) / scale) - 128
@@ -87,6 +87,6 @@ def as_int8(row: Row) -> Row:
 
 
 def tool_call(vocab: Vocab) -> tuple[Grammar, bytes]:
-    """A grammar whose steps mostly allow few tokens, and a text of it."""
+    """Return a tool-call grammar, whose steps mostly allow few tokens, and a call that matches."""
     tools = json.loads(read_text(BUNDLED / "tools" / "home.json"))
     return Grammar.from_tools(tools, vocab, "json", "required"), json.dumps(_CALL).encode()

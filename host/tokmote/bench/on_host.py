@@ -1,4 +1,4 @@
-"""Times the core beside its peers, in one run, on the same inputs."""
+"""Times the core beside its peers (other libraries for the same job), on the same inputs."""
 
 import logging
 import statistics
@@ -32,7 +32,10 @@ class _Peer:
 
 
 def _speedups(job: str, ours: _Run, others: list[_Peer]) -> Iterator[Figure]:
-    """Rounds alternate, and each ratio is the median, because a machine's speed drifts."""
+    """Yield how many times as fast as each peer the core is.
+
+    The two take turns, and the figure is the median ratio, because a machine's speed drifts.
+    """
     _log.info("Timing: %s", job)
     for peer in others:
         ratios = []
@@ -100,7 +103,7 @@ def _stepping(name: str, harness: Harness, *, constrained: bool) -> Iterator[Fig
 
 
 def time_against_peers() -> list[Figure]:
-    """Each figure is how many times as fast as the peer the core is."""
+    """Return how many times as fast as each peer the core is, at each job."""
     tokenizing: list[Figure] = []
     sampling: list[Figure] = []
     for name in _VOCABS:

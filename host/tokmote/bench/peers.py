@@ -23,7 +23,7 @@ def with_version(package: str) -> str:
 
 
 def _timing(encode: Callable[[str], Any], ids_of: Callable[[Any], list[int]]) -> Tokenize:
-    """Converting the text and the ids is left out."""
+    """Return a function that times `encode` alone, without converting the text or the ids."""
 
     def tokenize(data: bytes) -> Timed:
         text = data.decode()
@@ -54,7 +54,7 @@ def tiktoken(source: Source) -> Tokenize:
 
 def hf_tokenizers(source: Source) -> Tokenize:
     os.environ["TOKENIZERS_PARALLELISM"] = "false"
-    # As Qwen's own file has it, so that the library can know the pattern.
+    # Spell the pattern as Qwen's own file does, so that the library can recognise it.
     pattern = source.patterns[0].replace(
         "(?:'(?:[sStTmMdD]|[rRvV][eE]|[lL][lL]))", "(?i:'s|'t|'re|'ve|'m|'ll|'d)"
     )
@@ -79,7 +79,7 @@ def hf_tokenizers(source: Source) -> Tokenize:
 
 
 class Llguidance:
-    """Its mask, followed by llama.cpp's sampler. It keeps what it learns between runs."""
+    """Times llguidance's mask followed by llama.cpp's sampler. Its caches last between runs."""
 
     def __init__(self, harness: Harness, gbnf: str) -> None:
         library = import_optional("llguidance", "bench")

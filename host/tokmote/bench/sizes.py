@@ -1,4 +1,4 @@
-"""What the core and the sample vocabularies take in flash."""
+"""Measures the flash that the core and the sample vocabularies take."""
 
 from collections.abc import Iterator
 
@@ -21,7 +21,7 @@ _IMAGE_TARGETS = {
 
 
 def _core_size() -> int:
-    """Every function and constant of the core and its kernel, whether or not it is called."""
+    """Return the bytes of every function and constant in the core, whether called or not."""
     board, toolchain = load_board(DEFAULT_BOARD), DEFAULT_TOOLCHAIN
     flags = [f"-I{FIRMWARE / 'include'}", *COMMON_FLAGS, *toolchain.compile_flags(board)]
     builder = Builder([toolchain.program(board)], [FIRMWARE])

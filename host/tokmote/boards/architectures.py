@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Architecture:
+    """How to compile for, emulate and analyse one processor family."""
+
     gcc: str
     gcc_flags: tuple[str, ...]
     clang_flags: tuple[str, ...]
@@ -25,18 +27,18 @@ ARCHITECTURES = {
         linker_emulation="armelf",
         elf_machine="EM_ARM",
         emulator="qemu-system-arm",
-        icount_shift=8,  # at least four ticks of any board's timer
+        icount_shift=8,  # so that an instruction is at least four ticks of any board's timer
         entry="cpu_reset_handler",
         interrupt_entry="link_interrupt",
     ),
     "riscv": Architecture(
         gcc="riscv64-unknown-elf-gcc",
-        gcc_flags=("-misa-spec=2.2",),  # in which the base set has the CSR instructions
+        gcc_flags=("-misa-spec=2.2",),  # that version's base set has the CSR instructions
         clang_flags=("--target=riscv32-unknown-elf",),
         linker_emulation="elf32lriscv",
         elf_machine="EM_RISCV",
         emulator="qemu-system-riscv32",
-        icount_shift=0,  # QEMU 7.2 gives nanoseconds in minstret
+        icount_shift=0,  # minstret counts nanoseconds in QEMU 7.2, so make each one instruction
         entry="cpu_start",
         interrupt_entry="cpu_interrupt_handler",
     ),

@@ -1,4 +1,4 @@
-"""A board: one of the packaged folders, or a user's own."""
+"""Loads a board from its folder: one of the packaged ones, or a user's own."""
 
 import itertools
 import os
@@ -16,12 +16,12 @@ FIRMWARE = packaged("firmware")
 
 DEFAULT_BOARD = "mps2-an386"
 
-_LONGEST_NAME = 64  # bytes that a greeting has room for
+_LONGEST_NAME = 64  # in bytes; the server's greeting has room for no more
 
 
 @dataclass(frozen=True)
 class Board:
-    """docs/porting.md explains the fields that come from board.toml."""
+    """A board's checked description. docs/porting.md explains the fields from board.toml."""
 
     name: str
     folder: Path
@@ -70,6 +70,7 @@ def _find_folder(name: str) -> Path:
 
 
 def _read_regions(script: Path) -> list[Region]:
+    """Return the CODE, RAM and IMAGES regions of a linker script, if they are usable."""
     regions = {name: read_region(script, name) for name in ("CODE", "RAM", "IMAGES")}
     for (name, one), (other_name, other) in itertools.combinations(regions.items(), 2):
         if one.address < other.end and other.address < one.end:
@@ -80,7 +81,7 @@ def _read_regions(script: Path) -> list[Region]:
 
 
 def load_board(name: str | os.PathLike[str]) -> Board:
-    """`name` is that of a packaged board, or the path of a board's folder."""
+    """Load the packaged board called `name`, or else the board in the folder of that path."""
     folder = _find_folder(os.fspath(name))
     if not folder.name.isprintable() or len(folder.name.encode()) > _LONGEST_NAME:
         raise InputError(

@@ -24,7 +24,7 @@ _WATCHDOG = 'read _; kill -KILL "$1"; rm -r -- "$2"'
 
 @dataclass(frozen=True)
 class Machine:
-    """What to emulate."""
+    """A board to emulate, and what its flash holds."""
 
     board: Board
     firmware: Path
@@ -34,6 +34,8 @@ class Machine:
 
 @dataclass(frozen=True)
 class FastLink:
+    """The two FIFOs that the firmware reads and writes through semihosting."""
+
     requests: int  # non-blocking file descriptors
     replies: int
     is_running: Callable[[], bool]
@@ -41,7 +43,10 @@ class FastLink:
 
 @contextlib.contextmanager
 def _workspace(machine: Machine) -> Iterator[Path]:
-    """QEMU's working directory. Fixed names in it keep users' paths out of QEMU's option syntax."""
+    """Yield a temporary working folder for QEMU, with the firmware and the images in it.
+
+    The files' fixed names keep users' paths out of QEMU's option syntax.
+    """
     board = machine.board
     require_room(board, machine.images)
     # QEMU refuses a raw file that is larger than the machine's RAM.
@@ -68,7 +73,7 @@ def _killing(process: subprocess.Popen[bytes]) -> Iterator[subprocess.Popen[byte
 def _running(
     machine: Machine, folder: Path, link_options: Sequence[str], descriptors: Sequence[int] = ()
 ) -> Iterator[Callable[[], bool]]:
-    """Yield a test of whether QEMU is still running."""
+    """Run QEMU during the block, and yield a function that says whether it is still running."""
     board = machine.board
     if board.machine is None:
         raise InputError(
@@ -111,6 +116,7 @@ def _running(
 
 @contextlib.contextmanager
 def emulate_fast(machine: Machine) -> Iterator[FastLink]:
+    """Run the machine during the block, and yield its semihosting link."""
     with _workspace(machine) as folder, contextlib.ExitStack() as stack:
         descriptors = []
         for name in ("requests", "replies"):
@@ -125,7 +131,7 @@ def emulate_fast(machine: Machine) -> Iterator[FastLink]:
 
 @contextlib.contextmanager
 def emulate_uart(machine: Machine) -> Iterator[str]:
-    """Yield the pyserial URL of the board's UART."""
+    """Run the machine during the block, and yield the pyserial URL of its UART."""
     with _workspace(machine) as folder, socket.create_server(("127.0.0.1", 0)) as listener:
         descriptor, port = listener.fileno(), listener.getsockname()[1]
         chardev = f"socket,id=uart,fd={descriptor},server=on,wait=on,nodelay=on"

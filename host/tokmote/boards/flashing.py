@@ -26,11 +26,12 @@ class Flasher(enum.StrEnum):
 
 
 def flashers_for(board: Board) -> list[Flasher]:
-    """In order of preference; none for a board that is loaded by hand."""
+    """Return the board's flashers, best first. A board that is loaded by hand has none."""
     return [flasher for flasher in Flasher if getattr(board.flash, flasher.name.lower())]
 
 
 def choose_flasher(board: Board, wanted: Flasher | None) -> Flasher | None:
+    """Return `wanted`, or else the board's best flasher, preferring one that is installed."""
     flashers = flashers_for(board)
     if wanted is None:
         return next(filter(shutil.which, flashers), flashers[0] if flashers else None)
@@ -41,7 +42,7 @@ def choose_flasher(board: Board, wanted: Flasher | None) -> Flasher | None:
 
 
 def _openocd_command(board: Board, stems: list[str]) -> Command:
-    """A script in the board's own folder comes before one that OpenOCD ships."""
+    """Return the OpenOCD command. A script in the board's folder overrides OpenOCD's own."""
     command = ["openocd"]
     for script in board.flash.openocd:
         own = board.folder / script
@@ -53,6 +54,7 @@ def _openocd_command(board: Board, stems: list[str]) -> Command:
 
 
 def flash_commands(board: Board, flasher: Flasher, *, with_firmware: bool) -> list[Command]:
+    """Return the commands that write the images, and the firmware too if asked."""
     addresses = {IMAGES_STEM: board.images_address}
     if with_firmware:
         addresses[FIRMWARE_STEM] = board.code.address
@@ -70,7 +72,7 @@ def flash_commands(board: Board, flasher: Flasher, *, with_firmware: bool) -> li
 
 
 def run_flash_command(command: Command, folder: Path) -> None:
-    """The flasher's own progress goes to standard error."""
+    """Run a flasher in `folder`, and pass its progress on to standard error."""
     name, *arguments = command
     program = Path(find_program(name)).absolute()
     status = subprocess.call([program, *arguments], cwd=folder, stdout=sys.stderr)

@@ -10,6 +10,7 @@ _END = bytes(4)
 
 
 def join_images(vocab_image: bytes, grammar_images: Iterable[bytes]) -> bytes:
+    """Return the contents of the IMAGES region. A repeated grammar is stored once."""
     return b"".join([vocab_image, *dict.fromkeys(grammar_images), _END])
 
 

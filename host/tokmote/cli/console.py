@@ -104,7 +104,7 @@ class _Results(_Diagnostics):
 
 
 def _reopened(stream: io.TextIOWrapper, kind: type[io.FileIO]) -> io.TextIOWrapper:
-    """The escapes are for a locale that lacks a token's text."""
+    """Return `stream` over a `kind` of file. What its encoding lacks is written as an escape."""
     buffer = io.BufferedWriter(kind(stream.fileno(), "w", closefd=False))
     return io.TextIOWrapper(buffer, stream.encoding, "backslashreplace", line_buffering=True)
 

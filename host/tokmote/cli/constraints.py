@@ -58,7 +58,7 @@ SetOption = Annotated[
 
 
 def given(**options: Any) -> dict[str, Any]:
-    """Without those that the user left out."""
+    """Return the options without those that the user left out."""
     return {name: x for name, x in options.items() if x is not None and x is not False and x != []}
 
 
@@ -71,6 +71,7 @@ def valid_text(prompt: str) -> str:
 def one_recipe(
     grammar: Path | None, schema: Path | None, tools: Path | None, options: dict[str, Any]
 ) -> Recipe | None:
+    """Return the recipe for whichever of the three files is given, or None if none is."""
     files: dict[Kind, Path | None] = {"grammar": grammar, "schema": schema, "tools": tools}
     named = [(path, kind) for kind, path in files.items() if path]
     if len(named) > 1:
@@ -82,6 +83,7 @@ def one_recipe(
 
 
 def sampler_options(assignments: list[str] | None, **named: Any) -> dict[str, Any]:
+    """Return the options from the `named` flags, with each --set NAME=VALUE applied over them."""
     settings = given(**named)
     for assignment in assignments or ():
         name, _, value = assignment.partition("=")

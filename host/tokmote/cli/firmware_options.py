@@ -1,4 +1,4 @@
-"""What the commands that build firmware share."""
+"""The options that the commands that build firmware share."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -48,4 +48,5 @@ def _load_grammar(path: Path, vocab: Vocab) -> Grammar:
 
 
 def load_grammars(paths: Iterable[Path] | None, vocab: Vocab) -> dict[Path, bytes]:
+    """Return the image for each file, compiled for `vocab` unless it is an image already."""
     return {path: bytes(_load_grammar(path, vocab)) for path in paths or ()}

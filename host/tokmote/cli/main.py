@@ -1,3 +1,5 @@
+"""The entry point: registers the commands, and turns an Error into a message and an exit status."""
+
 import importlib.metadata
 import logging
 import sys

@@ -1,4 +1,4 @@
-"""A suite with everything that it names loaded, ready to play."""
+"""Finds suites, and loads the vocabulary, grammars and logits that they name."""
 
 import contextlib
 import fnmatch
@@ -22,7 +22,7 @@ from tokmote.vocab.vocab import Vocab, contents_of
 
 BUNDLED = packaged("replay")
 
-# The main job: the four suites at the sizes of real models.
+# What `tokmote replay` runs by default: four suites with vocabularies of real models' sizes.
 MAIN_JOB = ("qwen3", "gemma3", "llama3", "long")
 
 
@@ -32,7 +32,7 @@ class Case:
     sampler: dict[str, Any]
     grammar: Grammar | None
     rows: Rows
-    weight: int = 1  # how many cases it counts as
+    weight: int = 1  # what it adds to the total: its steps, if the suite has count = "steps"
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def bundled_names() -> list[str]:
 
 
 def find_suites(name: str) -> list[Path]:
-    """A file, the suites in a folder, or the bundled suite of that name."""
+    """Return the file `name`, the bundled suite of that name, or the suites in that folder."""
     with reading(name) as path:
         is_file, is_folder = path.is_file(), path.is_dir()
     if is_file:
@@ -91,7 +91,7 @@ def find_suites(name: str) -> list[Path]:
 
 
 def sampler_options(case: CaseSpec) -> dict[str, Any]:
-    """A replay must repeat, so its seed is 0 unless given."""
+    """Return the case's sampler options. A replay must repeat, so the seed is 0 by default."""
     options = with_token_keys({"seed": 0, **case.sampler})
     if options["seed"] in RANDOM_SEEDS:
         raise InputError("This seed asks for a random one, so the case cannot repeat. Use another.")
@@ -99,6 +99,7 @@ def sampler_options(case: CaseSpec) -> dict[str, Any]:
 
 
 def recipe_of(case: CaseSpec, folder: Path) -> Recipe | None:
+    """Return the recipe of the case's grammar, if it has one. Its files are in `folder`."""
     keys, options = case.model_dump(by_alias=True), dict(case.options)
     if case.triggers is not None:
         given = (item for t in case.triggers for item in t.model_dump(exclude_unset=True).items())
@@ -120,9 +121,9 @@ def compile_grammar(case: CaseSpec, folder: Path, vocab: Vocab) -> Grammar | Non
 def assemble(
     path: Path, spec: SuiteSpec, vocab: Vocab, traces: Mapping[str, Trace] | None = None
 ) -> Suite:
-    """Whatever can be refused without a device is refused here, before anything runs.
+    """Return the suite ready to play. Whatever can be refused without a device is refused here.
 
-    `traces` stand in for the files of those names.
+    `traces` are used in place of the files of those names.
     """
     maker = RowMaker(contents_of(vocab), path.parent, traces or {})
     checker = host_client(vocab)
@@ -139,7 +140,7 @@ def assemble(
 
 
 def load_suite(path: Path, spec: SuiteSpec | None = None) -> Suite:
-    """`spec` stands in for the file's own contents."""
+    """Load the suite at `path`. If `spec` is given, it is used in place of the file's contents."""
     spec = spec or read_suite(path)
     with locating_errors(path):
         vocab = load_vocab(spec.vocab, path.parent)
@@ -147,7 +148,7 @@ def load_suite(path: Path, spec: SuiteSpec | None = None) -> Suite:
 
 
 def only_cases(spec: SuiteSpec, patterns: Sequence[str]) -> SuiteSpec | None:
-    """The cases whose names are one of `patterns`, or match one as a shell's would."""
+    """Return the suite with only the cases that match a name or a glob, or None if none does."""
     cases = [
         case
         for case in spec.cases

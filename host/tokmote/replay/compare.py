@@ -21,12 +21,14 @@ class Expected(NamedTuple):
 def failure_at(
     transcript: Transcript, step: int, what: str, sides: tuple[str, str], found: list[Difference]
 ) -> Failure:
+    """Return a Failure at `step`, with the text that was generated before it."""
     return Failure(step, what, sides, found, b"".join(transcript.texts[: max(step - 1, 0)]))
 
 
 def against_ids(
     transcript: Transcript, expected: Expected, side: str, remark: str = ""
 ) -> Iterator[Failure]:
+    """Yield a failure for each difference from the `expected` ids, whose source is `side`."""
     sides = ("device", side)
     if expected.ids is not None and transcript.started:
         ids, wanted = numbered("ids", transcript.ids), numbered("ids", expected.ids)
@@ -55,6 +57,7 @@ def _outcome_differences(spec: CaseSpec, transcript: Transcript, turn: Turn) -> 
 
 
 def against_expected(spec: CaseSpec, transcript: Transcript) -> Iterator[Failure]:
+    """Yield a failure for each difference from the case's expect_ keys."""
     yield from against_ids(
         transcript, Expected(spec.expect_ids, spec.expect_tokens), "expected", _STALE
     )
@@ -64,6 +67,7 @@ def against_expected(spec: CaseSpec, transcript: Transcript) -> Iterator[Failure
 
 
 def against_each_other(sparse: Transcript, dense: Transcript) -> Iterator[Failure]:
+    """Yield a failure for each step at which the sparse and the dense pass differ."""
     for number, (left, right) in enumerate(zip(sparse.steps, dense.steps, strict=False), 1):
         if found := differences(step_fields(left), step_fields(right)):
             yield failure_at(sparse, number, "the two passes differ", ("sparse", "dense"), found)

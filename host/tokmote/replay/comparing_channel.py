@@ -15,7 +15,10 @@ class RepliesDifferError(Exception):
 
 
 class ComparingChannel:
-    """A channel. Its reference runs with the board name and the limits of `greeting`."""
+    """A channel to a device that raises RepliesDifferError unless the host reference agrees.
+
+    The reference runs with the board name, the limits and the build id of `greeting`.
+    """
 
     def __init__(
         self, device: Channel, greeting: Greeting, images: bytes, wire: WireTrace | None = None

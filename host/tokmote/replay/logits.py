@@ -1,4 +1,4 @@
-"""Where a case's rows of logits come from."""
+"""Makes a case's rows of logits, from a trace or from seeded noise."""
 
 import functools
 from collections.abc import Iterator, Mapping
@@ -19,20 +19,20 @@ from tokmote.support.values import Ids, Logits, token_id
 from tokmote.vocab.reader import Contents
 from tokmote.vocab.source import Attribute
 
-_SCRIPT_LEAD = 30  # of a scripted token over the noise
+_SCRIPT_LEAD = 30  # added to a scripted token's logit, to put it above the noise
 
 
 class RowSource(Protocol):
     @property
     def kind(self) -> str:
-        """What these logits are, for reports."""
+        """A description of these logits, for reports."""
         ...
 
     def row(self, step: int) -> Logits: ...
 
 
 def convert(logits: Logits, spec: LogitsSpec) -> Row:
-    """To the type that `spec` names: integers are rounded and clipped, and bfloat16 is cut."""
+    """Return a row of the type in `spec`. Integers are rounded and clipped; bfloat16 truncates."""
     if spec.dtype not in LOGIT_TYPES:
         raise InputError(f"There is no dtype '{spec.dtype}'. {suggest(spec.dtype, LOGIT_TYPES)}")
     if spec.dtype == "bfloat16":
@@ -49,6 +49,8 @@ def convert(logits: Logits, spec: LogitsSpec) -> Row:
 
 @dataclass(frozen=True)
 class Rows:
+    """A case's rows, converted to the type that it names."""
+
     source: RowSource
     spec: LogitsSpec
 
@@ -58,7 +60,7 @@ class Rows:
 
     @property
     def recorded(self) -> tuple[Trace, str] | None:
-        """The trace and the run, if they come from one."""
+        """The trace and the name of the run in it, or None if the rows are not recorded ones."""
         source = self.source
         return (source.trace, source.run) if isinstance(source, _TraceRows) else None
 
@@ -70,7 +72,7 @@ class Rows:
 class _SyntheticRows:
     spec: LogitsSpec
     characters: Logits  # 1 for each one-character token, else 0
-    script: list[int]  # the token to rank first at each step; the last stays
+    script: list[int]  # the token to rank first at each step; the last one repeats
 
     @property
     def kind(self) -> str:
@@ -115,6 +117,7 @@ class RowMaker:
         return Speller(self._vocab)
 
     def _spell(self, item: str | int) -> Iterator[int]:
+        """Yield an id as it is, or the tokens of a text, taking the longest piece each time."""
         if isinstance(item, int):
             yield token_id(item, len(self._pieces))
             return
@@ -127,7 +130,7 @@ class RowMaker:
             at += size
 
     def _script(self, items: list[str | int]) -> list[int]:
-        """Each text in its longest pieces, and then the end of generation."""
+        """Return the tokens of a script, followed by an end token."""
         tokens = [token for item in items for token in self._spell(item)]
         return tokens + self._vocab.having(Attribute.END)[:1] if items else []
 
@@ -137,6 +140,7 @@ class RowMaker:
         return np.array([len(text) == 1 and text.isprintable() for text in texts], np.float32)
 
     def _map_ids(self, trace: Trace) -> Ids | None:
+        """Return our id for each of the trace's, by token text; or None if the ids are ours."""
         if trace.vocab_size == len(self._pieces) and all(
             self._pieces[token] == piece for token, piece in trace.pieces.items()
         ):

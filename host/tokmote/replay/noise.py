@@ -10,10 +10,11 @@ _SCALE = np.float32(3**0.5 / (_LANE + 1))
 
 
 def bell_noise(seed: int, step: int, count: int) -> Logits:
-    """Values of mean 0 and deviation 1, each the sum of the four lanes of a SplitMix64 hash.
+    """Return values of mean 0 and deviation 1, in a bell curve.
 
-    Only integer arithmetic and one IEEE multiplication are involved. Stored suites depend on
-    these very values.
+    Each is the sum of the four 16-bit lanes of a SplitMix64 hash. That takes only integer
+    arithmetic and one IEEE multiplication, so it is exact everywhere. Stored suites depend on these
+    values.
     """
     start = np.uint64((seed << 32 | step) * 0xD1342543DE82EF95 % (1 << 64))
     hashes = start + np.arange(1, count + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)

@@ -1,4 +1,4 @@
-"""Rows of logits that a user's own runtime has dumped."""
+"""Reads rows of logits that a user's own runtime has saved as an .npy file."""
 
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from tokmote.support.files import reading
 def read_rows(
     path: Path, dtype: str | None, scale: float | None, zero_point: int | None
 ) -> list[Row]:
-    """One row, or one for each step. Dimensions of size 1 are dropped."""
+    """Return the file's rows, one for each step. Dimensions of size 1 are dropped."""
     with reading(path):
         try:
             array = np.atleast_2d(np.lib.format.open_memmap(path, mode="r").squeeze())

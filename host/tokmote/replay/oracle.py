@@ -1,4 +1,4 @@
-"""What llama.cpp gives for a suite's cases."""
+"""Runs a suite's cases through llama.cpp, to get ids from an independent implementation."""
 
 import collections
 import logging
@@ -26,6 +26,7 @@ _log = logging.getLogger(__name__)
 
 
 def load_llama_vocab(source: Path) -> LlamaVocab:
+    """Load a vocabulary into llama.cpp, converting it to a GGUF first if need be."""
     kind = detect_format(source)
     if kind == Format.GGUF:
         return LlamaVocab(source)
@@ -40,7 +41,7 @@ def load_llama_vocab(source: Path) -> LlamaVocab:
 
 
 def llama_grammar(vocab: LlamaVocab, gbnf: str, triggers: Sequence[TriggerSpec]) -> LlamaGrammar:
-    """Words and full patterns become patterns, as in llama.cpp's own tools."""
+    """Return llama.cpp's grammar. Words and full patterns become patterns, as its server does."""
     patterns = [
         re.sub(r"[][.^$|()*+?{}\\]", r"\\\g<0>", t.word)
         if t.word
@@ -52,7 +53,7 @@ def llama_grammar(vocab: LlamaVocab, gbnf: str, triggers: Sequence[TriggerSpec])
 
 
 def _unsupported_feature(case: Case, recipe: Recipe | None) -> str:
-    """What the case uses that llama.cpp's sampler has not, or does differently on purpose."""
+    """Return what the case uses that llama.cpp lacks or does differently, or "" if nothing."""
     penalised = any(name.endswith(("_penalty", "_multiplier")) for name in case.sampler)
     features = {
         "a schema or tools": recipe is not None and recipe.kind != "grammar",
@@ -66,6 +67,7 @@ def _unsupported_feature(case: Case, recipe: Recipe | None) -> str:
 
 
 def _expect(vocab: LlamaVocab, suite: Suite, case: Case) -> tuple[Expected, str]:
+    """Return llama.cpp's ids for the case and, if it could not sample, the feature in the way."""
     spec, ids = case.spec, None
     if spec.prompt is not None:
         ids = vocab.tokenize(spec.prompt, spec.add_special, spec.parse_special)
@@ -84,7 +86,7 @@ def _expect(vocab: LlamaVocab, suite: Suite, case: Case) -> tuple[Expected, str]
 
 
 def _count_steps(suite: Suite, case: Case) -> int:
-    """llama.cpp has no turns, so where a case stops with its turn, ours says when that is."""
+    """Return how many steps the case takes. llama.cpp has no turns, so the host plays it out."""
     if case.spec.expect_end is None:
         return case.spec.steps
     return len(play_on_host(suite.vocab, case).steps)
@@ -99,7 +101,7 @@ def _ask(suite: Suite, source: Path) -> list[tuple[Expected, str]]:
 
 
 def ask_llama_cpp(suite: Suite) -> list[Expected]:
-    """One answer for each case. It runs in a child process, because its errors are aborts."""
+    """Return llama.cpp's ids for each case. It runs in a child process, as an error aborts it."""
     source = find_source(suite.spec.packed_from or suite.spec.vocab, suite.path.parent)
     try:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as child:

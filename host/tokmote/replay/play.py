@@ -15,13 +15,13 @@ from tokmote.vocab.vocab import Vocab
 
 @dataclass
 class Transcript:
-    """What a case has given so far."""
+    """The results of a case so far."""
 
     ids: list[int] = field(default_factory=list)  # of the prompt
-    started: bool = False  # the prompt and the set-up are behind it
+    started: bool = False  # whether the prompt and the set-up are done
     steps: list[Step] = field(default_factory=list)
     texts: list[bytes] = field(default_factory=list)  # one for each step
-    turn: Turn | None = None  # once the last step is behind it
+    turn: Turn | None = None  # set after the last step
 
 
 def _tokenize_prompt(client: Client, case: CaseSpec) -> list[int]:
@@ -35,13 +35,14 @@ def _tokenize_prompt(client: Client, case: CaseSpec) -> list[int]:
 def prepare(
     client: Client, sampler: Mapping[str, object], grammar: Grammar | None, prompt: list[int]
 ) -> None:
+    """Set the sampler and the grammar, and give the sampler the prompt as its history."""
     client.set_sampler(sampler)
     client.set_grammar(b"" if grammar is None else bytes(grammar))
     client.prime(prompt)
 
 
 def play(client: Client, case: Case, transcript: Transcript, *, dense: bool) -> Iterator[None]:
-    """Fill `transcript`, and pause after the prompt and after each step."""
+    """Run the case, filling in `transcript`. Yield after the prompt and after each step."""
     spec = case.spec
     transcript.ids = _tokenize_prompt(client, spec)
     client.detokenize(transcript.ids, special=spec.parse_special)
@@ -66,7 +67,7 @@ def play(client: Client, case: Case, transcript: Transcript, *, dense: bool) -> 
 
 
 def play_on_host(vocab: Vocab, case: Case) -> Transcript:
-    """The whole case, from sparse rows, within the host's generous limits."""
+    """Run the whole case on the host reference, with sparse rows, and return its transcript."""
     transcript = Transcript()
     for _ in play(host_client(vocab), case, transcript, dense=False):
         pass

@@ -30,7 +30,7 @@ _IN_MEMORY_TRACE = "the model's own"  # in place of a trace's file name
 
 _log = logging.getLogger(__name__)
 
-# The logits that follow what a case has given so far.
+# Returns the logits for a case's next step, given its transcript so far.
 NextLogits = Callable[[CaseSpec, Transcript], Logits]
 
 
@@ -41,6 +41,8 @@ class Recording:
 
 
 def run_model(model: Model) -> NextLogits:
+    """Return a function that feeds `model` a case's tokens, and returns its next logits."""
+
     def next_logits(_: CaseSpec, so_far: Transcript) -> Logits:
         if not so_far.ids:
             raise InputError("A model needs a prompt. Give it some text.")
@@ -50,7 +52,10 @@ def run_model(model: Model) -> NextLogits:
 
 
 class _Recorder:
-    """Each token is chosen from the row as a replay will see it, so the replay takes this path."""
+    """A source of rows that stores each one as it is asked for.
+
+    It returns the row as a replay will rebuild it, so the replay chooses the same tokens.
+    """
 
     kind = "logits being recorded"
 
@@ -84,7 +89,7 @@ def record(
     path: Path,
     kept: int = KEPT_LOGITS,
 ) -> Recording:
-    """One run for each case, under the case's name. `path` is the suite's."""
+    """Record a run for each case, under the case's name. `path` is that of the suite."""
     recorders = {}
     for spec in cases:
         _log.info("Recording '%s'", spec.name)
@@ -99,7 +104,7 @@ def record(
 
 
 def with_own_logits(path: Path, spec: SuiteSpec, model: Model) -> Suite:
-    """The suite with this model's vocabulary and rows, and so without its expectations."""
+    """Return the suite with this model's vocabulary and logits, and without its expect_ keys."""
     tables = [case.table() for case in spec.cases]
     kept = (
         {key: x for key, x in table.items() if not key.startswith("expect_")} for table in tables

@@ -13,13 +13,14 @@ from tokmote.sources.resolver import is_sample
 
 
 def _file_stem(suite: Suite, case: Case) -> str:
-    """The checksum keeps apart the names that differ only in what is left out."""
+    """Return a safe file name for the case. A checksum keeps similar names apart."""
     words = re.findall("[A-Za-z0-9]+", f"{suite.name} {case.spec.name}")
     identity = f"{suite.path.resolve()} {case.spec.name}".encode(errors="replace")
     return f"{'-'.join(words)[:60]}-{zlib.crc32(identity):08x}"
 
 
 def save_case(suite: Suite, case: Case, folder: Path) -> Path:
+    """Write the case into `folder`, with its vocabulary and rows, and return the suite's path."""
     path = folder / f"{_file_stem(suite, case)}.toml"
     table = case.spec.table()
     document: dict[str, Any] = {"version": suite.spec.version, "vocab": suite.spec.vocab}

@@ -1,4 +1,4 @@
-"""What a replay found."""
+"""The results of a replay: of each case, of each suite, and in total."""
 
 from dataclasses import dataclass
 
@@ -12,9 +12,11 @@ _SHOWN_DIFFERENCES = 8
 
 @dataclass(frozen=True)
 class Failure:
+    """The first difference that was found in a case."""
+
     step: int  # from 1; 0 for the prompt and the set-up
-    what: str  # was compared
-    sides: tuple[str, str]
+    what: str  # as in "the token differs"
+    sides: tuple[str, str]  # the names of the two that were compared
     differences: list[Difference]
     text: bytes  # generated before this step
 
@@ -39,7 +41,7 @@ class CaseResult:
 
     @property
     def passed(self) -> int:
-        """Where each step counts as a case, those before a failure have passed."""
+        """The case's share of the total. If steps are counted, those before a failure pass."""
         if self.failure is None:
             return 0 if self.not_run else self.case.weight
         return min(max(self.failure.step - 1, 0), self.case.weight - 1)
@@ -50,7 +52,7 @@ class SuiteResult:
     suite: Suite
     cases: list[CaseResult]  # empty if the suite was not run
     seconds: float
-    not_run: str = ""  # why
+    not_run: str = ""  # the reason, if it was not run
 
     @property
     def passed(self) -> int:
@@ -69,6 +71,7 @@ class SuiteResult:
 
 
 def describe(suite: Suite, case: Case, failure: Failure) -> str:
+    """Return the message for a failure: where it was, the differing fields, and the text so far."""
     step = f"step {failure.step}" if failure.step else "before the first step"
     place = f"suite '{suite.name}', case '{case.spec.name}'"
     lines = [

@@ -30,9 +30,11 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Pass:
+    """One run through a suite, on one target, with sparse or dense rows."""
+
     target: Target
     dense: bool
-    max_steps: int | None = None  # of a suite; the prompts are all run
+    max_steps: int | None = None  # for the whole suite; every prompt is still played
 
     def __str__(self) -> str:
         return f"{'dense' if self.dense else 'sparse'} pass on {self.target}"
@@ -40,6 +42,8 @@ class Pass:
 
 @dataclass(frozen=True)
 class _CaseRun:
+    """The outcome of one case in one pass."""
+
     transcript: Transcript
     failure: Failure | None = None
     not_run: str = ""
@@ -53,7 +57,7 @@ OnProgress = Callable[[Pass], None]
 
 
 def plan_passes(target: Target, *, dense: bool) -> list[Pass]:
-    """The sparse pass comes first. Dense rows cross a UART only if `dense` asks for them."""
+    """Return the passes for a target, sparse first. A UART gets a dense one only if asked."""
     if target.place == Place.QEMU and target.firmware is None:
         uart = dataclasses.replace(target, place=Place.QEMU_UART)
         return [Pass(uart, dense=False), Pass(target, dense=True)]
@@ -63,6 +67,7 @@ def plan_passes(target: Target, *, dense: bool) -> list[Pass]:
 
 
 def progress_total(suite: Suite, passes: list[Pass]) -> int:
+    """Return the most times that run_suite() will report progress."""
     return len(passes) * sum(1 + case.spec.steps for case in suite.cases)
 
 
@@ -111,7 +116,7 @@ def _grammar_images(suite: Suite) -> list[bytes]:
 
 
 def _images_to_emulate(suite: Suite, board: Board) -> bytes:
-    """The vocabulary and, as far as there is room, the grammars that are too large to send."""
+    """Return the vocabulary and, while there is room, the grammars that are too large to send."""
     vocab = bytes(suite.vocab)
     flashed: list[bytes] = []
     if len(join_images(vocab, [])) > board.images_size:
@@ -125,7 +130,10 @@ def _images_to_emulate(suite: Suite, board: Board) -> bytes:
 
 
 def _images_held(device: PortChannel, suite: Suite) -> bytes:
-    """Found by asking, so that the reference can be given the same."""
+    """Ask which of the suite's grammars the device can use, and return those images.
+
+    The reference is given the same ones, so that it answers as the device does.
+    """
     client, held = Client(device, suite.vocab), []
     for image in _grammar_images(suite):
         try:
@@ -170,7 +178,10 @@ def _run_pass(
 def _case_result(
     case: Case, runs: tuple[_CaseRun, ...], from_llama: compare.Expected
 ) -> CaseResult:
-    """The earliest failure stands; at one step, a difference from the reference comes first."""
+    """Return the case's result from all passes, with its earliest failure.
+
+    Of failures at the same step, a difference from the host reference comes first.
+    """
     failures = [run.failure for run in runs if run.failure]
     if len(runs) == 2:
         failures += compare.against_each_other(runs[0].transcript, runs[1].transcript)
@@ -190,7 +201,11 @@ def run_suite(
     wire: WireTrace | None = None,
     from_llama: Sequence[compare.Expected] = (),
 ) -> SuiteResult:
-    """`on_progress` is called after each prompt and each step. `from_llama` has an entry for each case."""
+    """Run the suite in each pass, and return its result.
+
+    `on_progress` is called after each prompt and each step. `from_llama`, if given, has llama.cpp's
+    ids for each case.
+    """
     started = time.monotonic()
     try:
         runs = [_run_pass(suite, this_pass, on_progress, wire) for this_pass in passes]

@@ -24,11 +24,11 @@ _Real = Annotated[float, Field(ge=-1e6, le=1e6)]
 
 class _Table(Table):
     def table(self) -> dict[str, Any]:
-        """As the file has it."""
+        """Return the keys and values as the file has them, without defaults."""
         return self.model_dump(by_alias=True, exclude_unset=True, exclude_none=True)
 
     def _given(self, *keys: str) -> list[str]:
-        """By the names that the file uses."""
+        """Return those of the fields `keys` that the file sets, by the names that it uses."""
         fields = type(self).model_fields
         return [fields[key].alias or key for key in keys if key in self.model_fields_set]
 
@@ -38,7 +38,7 @@ class _Table(Table):
 
 
 class LogitsSpec(_Table):
-    """Rows from a trace, or else synthetic ones."""
+    """A case's `logits` table: rows from a trace, or else synthetic ones."""
 
     trace: str | None = None
     run: str | None = None  # the case's name by default
@@ -100,7 +100,7 @@ class CaseSpec(_Table):
 
     @property
     def version(self) -> int:
-        """That of its suite, which decides the defaults of its grammar."""
+        """The version of the case's suite, which decides the defaults of its grammar."""
         return self._version
 
     def take_version(self, version: int) -> None:
@@ -163,7 +163,7 @@ class SuiteSpec(_Table):
 
     @property
     def files(self) -> set[str]:
-        """The names of all that it reads."""
+        """The names of all the files that the suite reads."""
         of_cases = (
             (c.grammar_file, c.schema_file, c.tools_file, c.logits.trace) for c in self.cases
         )
@@ -182,7 +182,7 @@ class SuiteSpec(_Table):
 
 
 def with_token_keys(sampler: dict[str, Any]) -> dict[str, Any]:
-    """TOML's keys are always text, but those of logit_bias are ids."""
+    """Return the options with the keys of logit_bias as ids. In TOML, every key is text."""
     if not isinstance(biases := sampler.get("logit_bias"), dict):
         return sampler
     return {
@@ -192,7 +192,7 @@ def with_token_keys(sampler: dict[str, Any]) -> dict[str, Any]:
 
 
 def _locate(document: dict[str, Any], place: Place) -> list[str]:
-    """Where a fault is, with a case known by its name if it has one."""
+    """Return the words for a place in the suite, calling a case by its name if it has one."""
     if len(place) < 2 or not isinstance(place[1], int):
         return dotted(place)
     case = document["case"][place[1]]
@@ -202,7 +202,7 @@ def _locate(document: dict[str, Any], place: Place) -> list[str]:
 
 
 def read_suite(path: Path, without: str = "") -> SuiteSpec:
-    """`without` is a key to drop from every case."""
+    """Read and check a suite. `without` is a key to drop from every case first."""
     document = read_toml(path)
     if type(document.get("version")) is int and not 1 <= document["version"] <= VERSION:
         raise InputError(

@@ -42,13 +42,13 @@ class RecordedRow:
         return cls(order[:kept], row[order[:kept]], np.float32(rest.mean()), np.float32(rest.std()))
 
     def expand(self, size: int, run: str, step: int, id_map: Ids | None = None) -> Logits:
-        """A whole row: the recorded logits, over seeded noise that stays below them.
+        """Return a whole row: the recorded logits, and seeded noise below them for the rest.
 
         `id_map` gives the place of each recorded id in another vocabulary, or -1.
         """
         noise = bell_noise(zlib.crc32(run.encode()), step, size) * self.deviation + self.mean
         lowest_kept = self.logits.min()
-        row: Logits = lowest_kept - np.abs(lowest_kept - noise)  # all -infinity, if that was kept
+        row: Logits = lowest_kept - np.abs(lowest_kept - noise)  # reflected to stay below
         ids = self.ids if id_map is None else id_map[self.ids]
         np.maximum.at(row, ids[ids >= 0], self.logits[ids >= 0])
         return row
@@ -59,7 +59,7 @@ class Trace:
     model: str
     vocab_size: int
     runs: Mapping[str, Sequence[RecordedRow]]
-    pieces: Mapping[int, bytes]  # of every recorded id, so that rows can cross vocabularies
+    pieces: Mapping[int, bytes]  # each recorded id's text, to map rows to another vocabulary
 
     def save(self, path: StrPath) -> None:
         rows = [row for run in self.runs.values() for row in run]

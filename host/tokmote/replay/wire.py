@@ -11,7 +11,7 @@ from tokmote.formats.protocol import (
 )
 from tokmote.support.display import one_line
 
-_SHOWN_LOGIT_BYTES = 32  # a suite's rows can be made again, and are most of the traffic
+_SHOWN_LOGIT_BYTES = 32  # rows are most of the traffic, and the suite can make them again
 
 
 class WireTrace:
@@ -27,7 +27,7 @@ class WireTrace:
         print(f"{head} {reply.payload.hex()}".rstrip(), file=self._file)
 
     def exchange(self, request: bytes, reply: bytes, reference: bytes) -> None:
-        """> is a request, < the device's reply, and ! the reference's if that differs."""
+        """Write the request (>), the device's reply (<), and the reference's (!) if it differs."""
         header, payload = RequestHeader.parse(request), request[REQUEST_HEADER.size :]
         shown = payload.hex()
         if header.opcode == Opcode.SAMPLE and len(payload) > _SHOWN_LOGIT_BYTES:

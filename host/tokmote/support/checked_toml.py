@@ -1,4 +1,4 @@
-"""TOML files that people write, checked against a model, with errors that say where and what."""
+"""Reads TOML files that people write, and checks them with errors that say where and what."""
 
 import tomllib
 from collections.abc import Callable
@@ -14,6 +14,8 @@ Place = tuple[int | str, ...]
 
 
 class Table(pydantic.BaseModel):
+    """The base of a checked table. It converts no type, and refuses a key that it does not know."""
+
     model_config = pydantic.ConfigDict(frozen=True, strict=True)
 
     @pydantic.model_validator(mode="before")
@@ -37,12 +39,17 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def dotted(place: Place) -> list[str]:
+    """Return a place in a document as a list of one dotted key, or of none for the top level."""
     return [".".join(map(str, place))] if place else []
 
 
 def check(
     kind: type[_Checked], document: Any, path: Path, locate: Callable[[Place], list[str]] = dotted
 ) -> _Checked:
+    """Return `document` as a `kind`, or raise an InputError about its first fault.
+
+    `locate` turns the place of the fault into the words that follow `path` in the message.
+    """
     try:
         return kind.model_validate(document)
     except pydantic.ValidationError as error:

@@ -18,7 +18,7 @@ _UNLIMITED_WIDTH = 1 << 30
 
 
 def _escape(found: re.Match[str]) -> str:
-    """JSON escapes the codes below a space itself. The form of the others keeps it valid."""
+    """Return a backslash escape. From U+007F up it is also JSON's, so escaped JSON stays valid."""
     code = ord(found[0])
     return f"\\x{code:02x}" if code < ord(" ") else f"\\u{code:04x}"
 

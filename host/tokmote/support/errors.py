@@ -33,7 +33,7 @@ class ProgramError(Error):
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """A sentence that offers the nearest of `choices`, or lists them all."""
+    """Return a sentence that offers the nearest of `choices`, or else lists them all."""
     known = sorted(choices)
     if nearest := difflib.get_close_matches(word, known, n=1):
         return f"Did you mean '{nearest[0]}'?"

@@ -20,6 +20,7 @@ _DIGEST_DIGITS = 20
 
 
 def as_path(path: StrPath) -> Path:
+    """Return `path` as a Path, or raise an InputError if no file can have that name."""
     with contextlib.suppress(TypeError, UnicodeError):
         if b"\0" not in os.fsencode(path):
             return Path(path)
@@ -46,7 +47,7 @@ def read_bytes(path: StrPath, limit: int = _MAX_FILE_SIZE) -> bytes:
 
 
 def decode_text(data: bytes, origin: StrPath) -> str:
-    """Text as editors save it: UTF-8 or UTF-16, with or without a BOM, any line ending."""
+    """Decode text as editors save it: UTF-8 or UTF-16, with or without a BOM, any line ending."""
     try:
         text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
@@ -88,19 +89,20 @@ def write_bytes(path: StrPath, data: bytes) -> None:
 
 
 def require_distinct(source: StrPath, output: StrPath) -> None:
+    """Raise an InputError if writing `output` would overwrite `source`."""
     with contextlib.suppress(OSError):
         if Path(source).samefile(output):
             raise InputError(f"The output would overwrite {source}. Name another file for it.")
 
 
 def packaged(name: str) -> Path:
-    """A folder of the repository's root, which a wheel carries inside the package."""
+    """Return a folder of the repository's root. A wheel carries those inside the package."""
     package = Path(__file__).resolve().parents[1]
     return (package / "data" if (package / "data").is_dir() else package.parents[1]) / name
 
 
 def cache_folder() -> Path:
-    """Where downloads and builds are kept. Anything in it can be deleted."""
+    """Return the folder for downloads and builds. Anything in it can be deleted."""
     return Path(os.environ.get("TOKMOTE_CACHE") or platformdirs.user_cache_dir("tokmote")).resolve()
 
 
@@ -114,7 +116,10 @@ def checksum(path: StrPath) -> str:
 
 
 def cached_file(path: Path, write: Callable[[Path], object]) -> Path:
-    """Return `path`, a file in the cache. If it is missing or damaged, `write` makes it first."""
+    """Return `path`, a file in the cache. If it is missing or damaged, `write` makes it first.
+
+    An empty file beside it, whose name has the checksum, marks those contents as complete.
+    """
 
     def stamp() -> Path:
         return path.with_name(f"{path.name}.{checksum(path)}.ok")
@@ -126,7 +131,7 @@ def cached_file(path: Path, write: Callable[[Path], object]) -> Path:
 
 
 def fingerprint(files: Iterable[Path], *settings: str) -> str:
-    """A cache key that changes with the contents of `files` or with any of `settings`."""
+    """Return a cache key that changes with the contents of `files` or with any of `settings`."""
     digest = hashlib.sha256(json.dumps(settings).encode())
     for path in sorted(files):
         digest.update(hashlib.sha256(read_bytes(path)).digest())

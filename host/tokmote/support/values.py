@@ -22,7 +22,7 @@ def whole_number(name: str, value: object) -> int:
 
 
 def real_number(name: str, value: object) -> float:
-    """The value as the device will see it, rounded to float32."""
+    """Return a finite number as the device will see it, rounded to float32."""
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise InputError(f"{name} is {value!r:.60}. Use a number.")
     if not -_FLOAT32_MAX <= value <= _FLOAT32_MAX:  # type: ignore[operator]
@@ -31,6 +31,7 @@ def real_number(name: str, value: object) -> float:
 
 
 def logit(name: str, value: object) -> float:
+    """Return what real_number() does, but also allow -infinity, which bans a token."""
     banned = isinstance(value, numbers.Real) and value == -math.inf
     return -math.inf if banned else real_number(name, value)
 

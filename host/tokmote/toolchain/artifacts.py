@@ -1,4 +1,4 @@
-"""The files that flashing tools take: ELF, raw binary and Intel HEX."""
+"""Writes the files that flashers take: ELF, raw binary and Intel HEX."""
 
 import struct
 from pathlib import Path
@@ -16,6 +16,7 @@ def _record(kind: int, offset: int, data: bytes) -> str:
 
 
 def intel_hex(data: bytes, address: int) -> bytes:
+    """Return an Intel HEX file that loads `data` at `address`."""
     records, at = [], 0
     while at < len(data):
         upper, offset = divmod(address + at, 1 << 16)
@@ -28,6 +29,7 @@ def intel_hex(data: bytes, address: int) -> bytes:
 
 
 def write_raw_files(folder: Path, stem: str, data: bytes, address: int) -> list[Path]:
+    """Write `data` as a .bin and a .hex, and return their paths."""
     files = {folder / f"{stem}.bin": data, folder / f"{stem}.hex": intel_hex(data, address)}
     for path, contents in files.items():
         write_bytes(path, contents)
@@ -35,7 +37,7 @@ def write_raw_files(folder: Path, stem: str, data: bytes, address: int) -> list[
 
 
 def write_firmware_files(folder: Path, stem: str, elf: Path) -> list[Path]:
-    """Returns the paths of the .elf, the .bin and the .hex."""
+    """Write the firmware as an .elf, a .bin and a .hex, and return their paths."""
     copy = folder / f"{stem}.elf"
     write_bytes(copy, read_bytes(elf))
     address, data = loaded_bytes(elf)

@@ -27,11 +27,13 @@ _OVERFLOW = re.compile(r"region .(\w+). overflowed by (\d+) byte")
 
 
 class Link(enum.StrEnum):
+    """How the firmware talks to the host."""
+
     UART = "uart"
     FAST = "fast"  # semihosting, for QEMU alone
 
 
-# A function that only that link calls, so that the linker drops it from the other.
+# For each link, a function that only it calls. Its symbol shows which link an ELF file has.
 _LINK_SYMBOLS = {Link.UART: "board_init", Link.FAST: "cpu_semihost"}
 
 
@@ -41,7 +43,7 @@ def library_sources(root: Path = FIRMWARE) -> list[Path]:
 
 
 def runtime_sources(board: Board, link: Link, root: Path = FIRMWARE) -> list[Path]:
-    """All that a program needs to run on the board, but for main()."""
+    """Return the sources that a program needs to run on the board, but for main()."""
     shared = ("start.c", "fault.c", "memory.c", f"link_{link}.c")
     return [
         *(root / "runtime" / name for name in shared),
@@ -75,6 +77,7 @@ def board_flags(board: Board, root: Path = FIRMWARE) -> list[str]:
 
 
 def _overflow_advice(board: Board, region: str, excess: int) -> str:
+    """Return a message that says what to change when a linker region is `excess` bytes over."""
     if region != "RAM":
         return (
             f"The firmware is {excess:,} bytes too large for the {region} region of {board.name}. "
@@ -127,7 +130,7 @@ def build_firmware(
     root: Path = FIRMWARE,
     toolchain: Toolchain = DEFAULT_TOOLCHAIN,
 ) -> Path:
-    """Return the path of the ELF file. `root` is the tree of C sources."""
+    """Build the replay firmware from the tree `root`, and return the path of its ELF file."""
     flags = [*firmware_flags(board, toolchain, root), *extra_flags]
     link_flags = [
         *flags,
@@ -179,5 +182,5 @@ def build_for_host(sources: Iterable[Path], name: str, extra_flags: Sequence[str
 
 
 def build_reference() -> Path:
-    """The same core and server as the firmware's, for this machine."""
+    """Build the firmware's core and server for this machine, and return the library's path."""
     return build_for_host(sorted(FIRMWARE.glob("server/*.c")), "libtokmote.so")

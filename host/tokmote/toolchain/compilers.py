@@ -35,7 +35,10 @@ class Toolchain:
         return [*own, *board.flags, f"-{self.level}", "-ffreestanding"]
 
     def link_flags(self, board: Board) -> list[str]:
-        """Clang borrows GCC's linker and arithmetic helpers, so nothing else need be installed."""
+        """Return the flags that link a bare-metal program.
+
+        Clang uses GCC's linker and libgcc, so nothing else need be installed.
+        """
         if self.compiler == Compiler.GCC:
             return ["-nostdlib", "-lgcc"]
         helpers = run_program(board.compiler, [*board.flags, "-print-libgcc-file-name"]).strip()
@@ -48,5 +51,5 @@ DEFAULT_TOOLCHAIN = Toolchain()
 
 
 def binutil(board: Board, name: str) -> str:
-    """The program, such as objdump, that comes with the board's GCC."""
+    """Return the name of a program, such as objdump, that comes with the board's GCC."""
     return board.compiler.rpartition("gcc")[0] + name

@@ -47,6 +47,8 @@ class Routine:
 
 
 class _Routines:
+    """The routines of an ELF file, in order of address."""
+
     def __init__(self, elf: Path) -> None:
         self.all: list[Routine] = []
         for name, start, end in functions(elf):
@@ -62,6 +64,7 @@ class _Routines:
 
 
 def _addresses_taken(path: Path) -> Iterator[int]:
+    """Yield each address that the code or its data holds as a value, such as a function pointer."""
     with open_elf(path) as elf:
         symbols = elf.get_section_by_name(".symtab")
         assert isinstance(symbols, SymbolTableSection)
@@ -77,6 +80,7 @@ def _addresses_taken(path: Path) -> Iterator[int]:
 
 
 def _bytes_pushed(registers: str) -> int:
+    """Return the stack that a push of a register list such as `r4-r7, lr` takes."""
     total = 0
     for item in registers.split(", "):
         first, _, last = item.partition("-")
@@ -86,6 +90,7 @@ def _bytes_pushed(registers: str) -> int:
 
 
 def _read_instruction(text: str, routine: Routine, routines: _Routines) -> None:
+    """Add to `routine` what one disassembled instruction shows of its frame or its calls."""
     if push := _PUSH.match(text):
         routine.frame += _bytes_pushed(push[1])
     elif lowering := _LOWER_STACK.match(text):
@@ -104,7 +109,7 @@ def _read_instruction(text: str, routine: Routine, routines: _Routines) -> None:
 
 
 def read_routines(board: Board, elf: Path) -> list[Routine]:
-    """`elf` must have been linked with --emit-relocs."""
+    """Return every routine of `elf`, which must have been linked with --emit-relocs."""
     routines = _Routines(elf)
     for address in _addresses_taken(elf):
         if routine := routines.at(address):

@@ -1,4 +1,4 @@
-"""What the host needs to know of ELF files."""
+"""Reads sizes, functions and loaded bytes from ELF files, and wraps raw data in one."""
 
 import contextlib
 import io
@@ -53,7 +53,7 @@ def open_elf(path: Path) -> Iterator[ELFFile]:
 
 
 def measure(path: Path) -> Sizes:
-    """The sizes that `size` from binutils reports."""
+    """Return the sizes that `size` from binutils reports."""
     totals = {"text": 0, "data": 0, "bss": 0}
     with open_elf(path) as elf:
         for section in elf.iter_sections():
@@ -67,7 +67,7 @@ def measure(path: Path) -> Sizes:
 
 
 def functions(path: Path) -> list[Function]:
-    """In order of address, without the Thumb bit. A stripped file has none."""
+    """Return the functions in order of address, without the Thumb bit. A stripped file has none."""
     with open_elf(path) as elf:
         table = elf.get_section_by_name(".symtab")
         symbols = table.iter_symbols() if isinstance(table, SymbolTableSection) else ()
@@ -80,7 +80,7 @@ def functions(path: Path) -> list[Function]:
 
 
 def loaded_bytes(path: Path) -> tuple[int, bytes]:
-    """The lowest address that the file loads, and the bytes from there. Gaps read as erased."""
+    """Return the lowest address that the file loads, and the bytes from there. Gaps are 0xFF."""
     with open_elf(path) as elf:
         pieces = [
             (segment["p_paddr"] + section["sh_offset"] - segment["p_offset"], section.data())
@@ -98,7 +98,7 @@ def loaded_bytes(path: Path) -> tuple[int, bytes]:
 
 
 def wrap_in_elf(data: bytes, address: int, machine: str) -> bytes:
-    """A 32-bit executable of one read-only segment, which loads `data` at `address`."""
+    """Return a 32-bit executable of one read-only segment, which loads `data` at `address`."""
     size, segment_size = _FILE_HEADER.size, _SEGMENT_HEADER.size
     kind = (b"\x7fELF\x01\x01\x01", 2, ENUM_E_MACHINE[machine], 1)
     header = _FILE_HEADER.pack(*kind, address, size, 0, 0, size, segment_size, 1, 0, 0, 0)

@@ -1,4 +1,4 @@
-"""Flash, RAM and worst-case stack: of each part of the library linked alone, and of the server."""
+"""Measures flash, RAM and worst-case stack, for each part of the library and for the server."""
 
 import re
 from pathlib import Path
@@ -19,7 +19,7 @@ from tokmote.toolchain.compilers import DEFAULT_TOOLCHAIN, Toolchain
 from tokmote.toolchain.elf import measure
 from tokmote.toolchain.stack import CallGraph
 
-# The headers whose functions each part has. part_memory.c has its RAM.
+# The public headers of each part. part_memory.c declares the RAM that each needs.
 PARTS = {
     "tokenizer": ("vocab", "tokenizer"),
     "sampler": ("sampler",),
@@ -42,7 +42,7 @@ def _public_functions(part: str) -> list[str]:
 
 
 def link_part(board: Board, part: str, toolchain: Toolchain = DEFAULT_TOOLCHAIN) -> Path:
-    """An ELF file of all that the part's functions reach, with memcpy and the like."""
+    """Link only what the part's public functions reach, and return the path of that ELF file."""
     own = (FIRMWARE / "runtime" / "memory.c", Path(__file__).with_name("part_memory.c"))
     roots = [*_public_functions(part), f"{part}_memory"]
     flags = firmware_flags(board, toolchain)
@@ -79,7 +79,7 @@ def require_enough_stack(board: Board, needed: int) -> None:
 
 
 def build_to_ship(board: Board, link: Link, toolchain: Toolchain) -> Path:
-    """Firmware whose stack, too, is known to fit."""
+    """Build the firmware, check that its worst-case stack fits, and return the ELF file's path."""
     elf = build_firmware(board, link, toolchain=toolchain)
     require_enough_stack(board, CallGraph(board, elf).firmware_depth())
     return elf

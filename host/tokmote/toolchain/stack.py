@@ -17,6 +17,8 @@ _FPU_STATE = 72
 
 
 class CallGraph:
+    """The calls between the functions of a linked program, and the stack that they take."""
+
     def __init__(self, board: Board, elf: Path) -> None:
         self._board = board
         self._family = ARCHITECTURES[board.architecture]
@@ -28,20 +30,21 @@ class CallGraph:
         self._depths: dict[tuple[Routine, frozenset[Routine]], int | None] = {}
 
     def depth(self, function: str) -> int:
-        """The most bytes of stack that a call of `function` can take."""
+        """Return the most bytes of stack that a call of `function` can take."""
         return self._depth(self._by_name[function], self._callbacks)
 
     def firmware_depth(self) -> int:
-        """From reset, with an interrupt at the worst moment. Interrupts do not nest."""
+        """Return the depth from reset, plus one interrupt at that point. Interrupts do not nest."""
         pushed = 0
         if self._board.architecture == "cortex-m":
             pushed = _EXCEPTION_FRAME + self._board.has_fpu * _FPU_STATE
         return self.depth(self._family.entry) + pushed + self.depth(self._family.interrupt_entry)
 
     def _depth(self, routine: Routine, callbacks: frozenset[Routine]) -> int:
+        """Return the routine's depth, if a call through a pointer can reach any of `callbacks`."""
         key = (routine, callbacks)
         if key not in self._depths:
-            self._depths[key] = None
+            self._depths[key] = None  # in progress, so finding this again means recursion
             below = [self._depth(callee, callbacks) for callee in routine.callees]
             if routine.calls_by_pointer:
                 below += [self._depth(callee, callbacks - {callee}) for callee in callbacks]
@@ -57,5 +60,5 @@ class CallGraph:
 
 
 def _is_vector(routine: Routine) -> bool:
-    """Only the processor calls these."""
+    """Return whether the routine is a reset, fault or interrupt handler, which no code calls."""
     return any(name.startswith("cpu_") or name == "link_interrupt" for name in routine.names)

@@ -1,3 +1,5 @@
+"""`tokmote bench`: runs the benchmarks."""
+
 import dataclasses
 from typing import Annotated
 

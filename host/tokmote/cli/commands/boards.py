@@ -1,3 +1,5 @@
+"""`tokmote boards`: lists the boards, or asks one what it holds."""
+
 import dataclasses
 from typing import Annotated, Any
 

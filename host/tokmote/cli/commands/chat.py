@@ -1,3 +1,5 @@
+"""`tokmote chat`: talks to a model, with a device doing all but its arithmetic."""
+
 import dataclasses
 import json
 import logging
@@ -35,6 +37,8 @@ def _typed_questions() -> Iterator[str]:
 
 
 class _AnswerPrinter:
+    """Prints one answer as it arrives: text as it is, and each call as a line of JSON."""
+
     def __init__(self) -> None:
         self._mid_line = False
 

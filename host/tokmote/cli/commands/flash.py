@@ -1,3 +1,5 @@
+"""`tokmote flash`: writes the firmware and the images to a board, and verifies them."""
+
 import shlex
 from pathlib import Path
 from typing import Annotated

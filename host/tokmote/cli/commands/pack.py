@@ -1,3 +1,5 @@
+"""`tokmote pack`: packs a model's vocabulary into an image."""
+
 import os
 from pathlib import Path
 from typing import Annotated, Any
@@ -25,7 +27,7 @@ _MAX_LISTED = 12
 
 
 def _default_output(source: str, found: Path) -> Path:
-    """Only a file's name has a suffix to drop: the 5 in Qwen2.5 stays."""
+    """Return NAME.tkv for a source. Only a file's suffix is dropped, so Qwen2.5 keeps its .5."""
     name = Path(os.path.abspath(source.partition(":")[0] or source))  # noqa: PTH100
     return Path(f"{name.stem if name.name == found.name and found.is_file() else name.name}.tkv")
 

@@ -1,3 +1,5 @@
+"""`tokmote record`: records a model's logits, with a suite that replays them."""
+
 import dataclasses
 import os
 import shlex
@@ -30,6 +32,8 @@ _SUFFIXES = (".toml", ".tkt", ".tkv")
 
 @dataclasses.dataclass(frozen=True)
 class _Inputs:
+    """What a recording needs, whether the logits come from a model or from a file of rows."""
+
     name: str
     vocab: Vocab
     next_logits: recording.NextLogits
@@ -75,7 +79,7 @@ def _from_dump(
 
 
 def _with_outcome(case: dict[str, Any], transcript: Transcript, trace: str) -> dict[str, Any]:
-    """A case that stopped with its turn is kept as just the steps that it took."""
+    """Return the case with its trace, the steps that it really took, and its ids as expected."""
     tokens = [step.token for step in transcript.steps]
     outcome = {"steps": len(tokens), "logits": {"trace": trace, **case.get("logits", {})}}
     outcome |= {"expect_ids": transcript.ids} if "text" in case else {}
@@ -155,7 +159,7 @@ def record(
     else:
         inputs = _from_model(model, image, prompts, raw, recipe, steps or _STEPS)
 
-    # Any expected end makes a case stop with its turn.
+    # With any expect_end, a case stops when its turn ends. _with_outcome() removes the key.
     shared: dict[str, Any] = {"sampler": sampler, "expect_end": "truncated"}
     if recipe := inputs.recipe:
         shared |= {recipe.kind: recipe.text, "options": dict(recipe.options)}

@@ -1,3 +1,5 @@
+"""`tokmote replay`: runs suites on a device, and reports the results."""
+
 import contextlib
 import dataclasses
 import enum
@@ -41,7 +43,7 @@ class Reference(enum.StrEnum):
 def _run_with_progress(
     suite: Suite, passes: list[Pass], wire: WireTrace | None, against: Reference | None
 ) -> SuiteResult:
-    """A bar on a terminal; elsewhere, a line for each pass."""
+    """Run the suite, showing a progress bar on a terminal, or else a line for each pass."""
     from_llama = ask_llama_cpp(suite) if against else ()
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
     live = stderr.is_interactive
@@ -86,6 +88,7 @@ def _target(on: str, baud: int, firmware: Path | None) -> Target:
 
 
 def _load(paths: list[Path], patterns: list[str] | None, model: str | None) -> list[Suite]:
+    """Load the suites, keeping only the cases that match `patterns` if there are any."""
     specs = {path: read_suite(path) for path in paths}
     for pattern in patterns or ():
         if not any(only_cases(spec, [pattern]) for spec in specs.values()):
@@ -103,6 +106,7 @@ def _load(paths: list[Path], patterns: list[str] | None, model: str | None) -> l
 def _require_distinct_outputs(
     outputs: list[Path], suites: list[Path], firmware: Path | None
 ) -> None:
+    """Refuse an output that would overwrite another output, or any file that the run reads."""
     if len(set(map(os.path.realpath, outputs))) < len(outputs):
         raise InputError("Two of --report, --junit and --wire name one file. Give each its own.")
     named = [path.parent / name for path in suites if outputs for name in read_suite(path).files]
@@ -112,7 +116,7 @@ def _require_distinct_outputs(
 
 @contextlib.contextmanager
 def _tracing(path: Path | None) -> Iterator[WireTrace | None]:
-    """The trace is kept also when the run breaks off, which is when it is most wanted."""
+    """Yield a wire trace if `path` is given. The file is kept even if the run breaks off."""
     if path is None:
         yield None
         return
@@ -125,6 +129,7 @@ def _tracing(path: Path | None) -> Iterator[WireTrace | None]:
 
 
 def _save_failures(results: list[SuiteResult], folder: Path, flags: list[str]) -> None:
+    """Save the first failed cases of each suite, and print the commands that reproduce them."""
     for result in results:
         for failed in [case for case in result.cases if case.failure][:_SHOWN_FAILURES]:
             path = save_case(result.suite, failed.case, folder)

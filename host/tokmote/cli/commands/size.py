@@ -1,3 +1,5 @@
+"""`tokmote size`: shows the flash, RAM and stack that each part takes."""
+
 from tokmote.boards.board import DEFAULT_BOARD, load_board
 from tokmote.cli.common import JsonOption
 from tokmote.cli.console import say, say_json, say_table

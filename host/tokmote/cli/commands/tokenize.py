@@ -1,3 +1,5 @@
+"""`tokmote tokenize`: prints the token ids of a text."""
+
 import logging
 import os
 from pathlib import Path
