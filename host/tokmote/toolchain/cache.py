@@ -63,7 +63,9 @@ class Builder:
     def __init__(self, compiler: Sequence[str], roots: Sequence[Path]) -> None:
         self._compiler = compiler
         self._identity = [*compiler, self._invoke("--version"), platform.machine()]
-        self._roots = {f"\0{index}": str(root) for index, root in enumerate(roots)}
+        by_placeholder = {f"\0{index}": str(root) for index, root in enumerate(roots)}
+        self._roots = sorted(by_placeholder.items(), key=lambda item: -len(item[1]))
+        self._cache = cache_folder()
         self._checksum = functools.cache(checksum)
         self._headers_in = functools.cache(_header_names)
 
@@ -118,7 +120,7 @@ class Builder:
 
     def _cached(self, settings: Sequence[str], prefix: str, name: str, step: _Step) -> Output:
         key = fingerprint((), *self._identity, prefix, name, *map(self._portable, settings))
-        manifests = cache_folder() / "manifests" / key
+        manifests = self._cache / "manifests" / key
         return self._look_up(manifests) or self._run(manifests, prefix, name, step)
 
     def _look_up(self, manifests: Path) -> Output | None:
@@ -126,7 +128,7 @@ class Builder:
         for manifest in manifests.glob("*.json"):
             with contextlib.suppress(OSError, ValueError, TypeError, AttributeError):  # if damaged
                 entry, portable = json.loads(manifest.read_bytes())
-                path, inputs = cache_folder() / entry, list(map(self._local, portable))
+                path, inputs = self._cache / entry, list(map(self._local, portable))
                 if self._digest(manifests.name, inputs) == manifest.stem and _is_intact(path):
                     return Output(path, manifest.stem, inputs)
         return None
@@ -138,7 +140,7 @@ class Builder:
             made = Path(folder, name)
             inputs = step(made)
             entry = f"{prefix}{checksum(made)}/{name}"
-            path = cache_folder() / entry
+            path = self._cache / entry
             with replacing(path) as draft:
                 shutil.copy(made, draft)
         digest = self._digest(manifests.name, inputs)
@@ -153,15 +155,16 @@ class Builder:
 
     def _portable(self, text: str) -> str:
         """Return `text` with a placeholder for the innermost root that it names."""
-        for placeholder, root in sorted(self._roots.items(), key=lambda item: -len(item[1])):
+        for placeholder, root in self._roots:
             if f"{root}/" in f"{text}/":
                 return text.replace(root, placeholder, 1)
         return text
 
-    def _local(self, path: str) -> str:
-        """Undo _portable() for a path."""
-        head, slash, rest = path.partition("/")
-        return self._roots.get(head, head) + slash + rest
+    def _local(self, text: str) -> str:
+        """Undo _portable(), with this builder's roots."""
+        for placeholder, root in self._roots:
+            text = text.replace(placeholder, root)
+        return text
 
 
 def build_id_of(firmware: Path) -> int:
