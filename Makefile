@@ -1,17 +1,19 @@
-# A front for the tasks in tools/tasks.py. Each target does its own set-up.
+# Each target runs a task of tools/tasks.py, which first installs what it needs.
 # PORT=/dev/ttyUSB0 replays on a serial port; BAUD= sets its rate, and DENSE=1 adds the dense pass.
 # MODEL= replays a model's own logits in place of one suite's stand-in rows.
 # `make flash BOARD=B` also takes VOCAB=, GRAMMAR=, TOOL=, DRY_RUN=1, and PORT= to verify.
 PYTHON ?= python3
 TASK = @$(PYTHON) -m tools
 
-# Only variables from the command line reach the tasks, and they stay text.
+# Pass the variables of make's command line, and no others, to the tasks as TOKMOTE_MAKE_NAME.
+# $(value) keeps make and the shell from expanding them.
 $(foreach name,$(.VARIABLES),$(if $(findstring command line,$(origin $(name))), \
 	$(eval export TOKMOTE_MAKE_$(name) = $$(value $(name)))))
 
 TASKS = flash test lint format bench fuzz coverage mutants expected-ids record-traces
 REPLAYS = $(addprefix test-mcu-e2e-,replay-all tokenizer sampler lazy tools replay \
-	replay-gemma3 replay-gemma3-spm replay-llama3 replay-long replay-mtmd replay-smollm2)
+	replay-gemma3 replay-gemma3-spm replay-granite replay-llama3 replay-long replay-mtmd \
+	replay-smollm2)
 
 test-mcu-e2e-replay-all:        SUITES = qwen3 gemma3 llama3 long
 test-mcu-e2e-tokenizer:         SUITES = tokenizer-bpe tokenizer-spm
@@ -21,6 +23,7 @@ test-mcu-e2e-tools:             SUITES = tools
 test-mcu-e2e-replay:            SUITES = qwen3
 test-mcu-e2e-replay-gemma3:     SUITES = gemma3
 test-mcu-e2e-replay-gemma3-spm: SUITES = gemma3-spm
+test-mcu-e2e-replay-granite:    SUITES = granite
 test-mcu-e2e-replay-llama3:     SUITES = llama3
 test-mcu-e2e-replay-long:       SUITES = long
 test-mcu-e2e-replay-mtmd:       SUITES = mtmd

@@ -17,9 +17,11 @@ from tokmote.support.files import read_text, write_bytes
 from tools.system import announce
 
 _IDS_PER_LINE = 12
+_LONGEST_TURN = 48
 
 
 def _id_array(ids: list[int]) -> Any:
+    """Return `ids` as a TOML array, wrapped if it is long."""
     if len(ids) <= _IDS_PER_LINE:
         return ids
     lines = [ids[at : at + _IDS_PER_LINE] for at in range(0, len(ids), _IDS_PER_LINE)]
@@ -28,7 +30,7 @@ def _id_array(ids: list[int]) -> Any:
 
 
 def write_expected_ids(path: Path) -> None:
-    """Everything else in the file, comments included, stays as it is."""
+    """Store llama.cpp's ids in a suite. The rest of the file, with its comments, is unchanged."""
     announce(f"Asking llama.cpp about {path.name}")
     # Stored tokens may no longer agree with the steps.
     answers = ask_llama_cpp(load_suite(path, read_suite(path, without="expect_tokens")))
@@ -41,7 +43,7 @@ def write_expected_ids(path: Path) -> None:
 
 
 def _draw_picture(path: Path) -> None:
-    """A red house under a yellow sun, for the vision model to look at."""
+    """Draw a red house under a yellow sun, for the vision model to look at."""
     picture = import_optional("PIL.Image", "transformers").new("RGB", (512, 512), "skyblue")
     pen = import_optional("PIL.ImageDraw", "transformers").Draw(picture)
     pen.rectangle((0, 400, 512, 512), "green")
@@ -52,16 +54,32 @@ def _draw_picture(path: Path) -> None:
     picture.save(path)
 
 
-def _record(suite_name: str, image: Path | None = None) -> None:
-    suite = read_suite(BUNDLED / f"{suite_name}.toml")
+def record_trace(suite_name: str, image: Path | None = None) -> None:
+    """Run a bundled suite's cases on its sample model, and save the logits as its trace.
+
+    The model may now say something else, so each case's `steps` and `expect_text` are rewritten.
+    """
+    path = BUNDLED / f"{suite_name}.toml"
+    suite = read_suite(path)
+    cases = [
+        case.model_copy(update={"steps": _LONGEST_TURN}) if case.expect_end else case
+        for case in suite.cases
+    ]
     model = load_model(suite.vocab, image)
-    vocab, path = load_vocab(suite.vocab), BUNDLED / f"{suite_name}.toml"
-    trace = record(model.name, run_model(model), vocab, suite.cases, path).trace
-    trace.save(BUNDLED / "traces" / f"{suite.vocab}.tkt")
+    recording = record(model.name, run_model(model), load_vocab(suite.vocab), cases, path)
+    recording.trace.save(BUNDLED / "traces" / f"{suite.vocab}.tkt")
+    document: Any = tomlkit.parse(read_text(path))
+    for table, transcript in zip(document["case"], recording.transcripts, strict=True):
+        table["steps"] = len(transcript.steps)
+        if "expect_text" in table:
+            table["expect_text"] = b"".join(transcript.texts).decode()
+    write_bytes(path, tomlkit.dumps(document).encode())
 
 
 def record_traces() -> None:
-    _record("smollm2")
+    """Record every bundled trace again."""
+    record_trace("granite")
+    record_trace("smollm2")
     with tempfile.TemporaryDirectory() as folder:
-        _draw_picture(Path(folder, "house.png"))
-        _record("mtmd", Path(folder, "house.png"))
+        _draw_picture(picture := Path(folder, "house.png"))
+        record_trace("mtmd", picture)

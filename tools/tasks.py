@@ -222,7 +222,7 @@ def expected_ids(_: Context) -> None:
 
 @task(post=[expected_ids])
 def record_traces(_: Context) -> None:
-    """Record the bundled traces again, from SmolLM2 and SmolVLM2."""
+    """Record the bundled traces again, from Granite, SmolLM2 and SmolVLM2."""
     require_programs("cc")
     _require_transformers()
     require_extra("test")

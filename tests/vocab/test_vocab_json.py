@@ -123,9 +123,12 @@ def test_sentencepiece_style_layouts(tmp_path, caplog, layout):
     assert not caplog.messages
 
 
-@pytest.mark.parametrize("name", ["smollm2", "smolvlm2"])
+@pytest.mark.parametrize("name", ["granite", "smollm2", "smolvlm2"])
 def test_real_files_but_for_the_bytes_reported_as_having_no_token(name):
-    theirs = tokenizers.Tokenizer.from_file(str(find_source(name)))
+    source = find_source(name)
+    theirs = tokenizers.Tokenizer.from_file(
+        str(source / "tokenizer.json" if source.is_dir() else source)
+    )
     left_out = frozenset(vocabs.contents_of(vocabs.real(name)).bytes_without_token())
     assert_same_ids(vocabs.real(name), theirs, 3000, left_out)
 
