@@ -23,5 +23,5 @@ jobs:
           path: |
             /tmp/tokmote-cache/downloads
             /tmp/tokmote-cache/wheels
-          key: inputs-${{ hashFiles('host/tokmote/replay/downloads.py', 'tools/llama_build.py') }}
+          key: inputs-${{ hashFiles('host/tokmote/sources/downloads.py', 'tools/llama_build.py') }}
       - run: bash .ci/run
