@@ -12,6 +12,8 @@ from tokmote.replay.cases import BUNDLED, MAIN_JOB, bundled_names, load_suite
 from tokmote.replay.noise import bell_noise
 from tokmote.replay.oracle import ask_llama_cpp
 from tokmote.replay.play import Transcript, play
+from tokmote.replay.report import as_markdown
+from tokmote.replay.results import CaseResult, SuiteResult
 from tokmote.replay.runner import plan_passes, run_suite
 
 PENALTIES = ("repeat_penalty", "frequency_penalty", "presence_penalty")
@@ -56,10 +58,24 @@ def test_each_penalty_bias_and_grammar_changes_a_token(name):
         assert tokens_of(suite, without) != tokens_of(suite, case), case.spec.name
 
 
-def test_the_main_job_has_176_cases_and_says_that_its_logits_are_stand_ins():
+def test_the_main_job_is_176_steps_of_16_cases_with_stand_in_logits():
+    steps = [case.spec.steps for name in MAIN_JOB for case in bundled(name).cases]
+    assert (sum(steps), len(steps)) == (176, 16)
     assert sum(bundled(name).weight for name in MAIN_JOB) == 176
     assert all(bundled(name).logits_kind.startswith("stand-in") for name in MAIN_JOB)
     assert bundled("mtmd").logits_kind.startswith("logits recorded from")
+
+
+def test_the_report_says_what_is_counted_whose_vocabulary_it_is_and_its_flash():
+    results = [
+        SuiteResult(suite, [CaseResult(case, None) for case in suite.cases], 0)
+        for suite in map(bundled, MAIN_JOB)
+    ]
+    report = as_markdown(results, plan_passes(Target.parse("qemu:mps2-an386"), dense=False))
+    assert "The main job (qwen3, gemma3, llama3, long) is 176 steps of 16 cases." in report
+    assert "| 16/16 steps of 4 cases | gemma-4 (Gemma 4): 262,144 tokens" in report
+    assert f"262,144 tokens, needs {len(bytes(bundled('gemma3').vocab)):,} bytes of flash" in report
+    assert "main job" not in as_markdown(results[:1], [])
 
 
 def test_the_traces_stay_small():

@@ -6,9 +6,12 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from tokmote.boards.board import load_board
+from tokmote.replay.cases import BUNDLED, MAIN_JOB, Suite
 from tokmote.replay.fields import show
 from tokmote.replay.results import CaseResult, SuiteResult, Totals
 from tokmote.replay.runner import Pass
+from tokmote.sources.resolver import is_sample
+from tokmote.sources.samples import SAMPLES
 from tokmote.support.display import printable
 from tokmote.support.programs import run_program
 from tokmote.toolchain.elf import measure
@@ -21,41 +24,77 @@ def _escape(text: object) -> str:
 
 
 def table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Return a Markdown table, with each cell escaped so that it stays text."""
     lines = [head, ["---"] * len(head), *rows]
     return "\n".join(f"| {' | '.join(map(_escape, line))} |" for line in lines)
 
 
+def _describe_vocab(suite: Suite) -> str:
+    """Return the vocabulary's name and size and, for a sample, whose it really is."""
+    name = suite.spec.vocab
+    origin = f" ({SAMPLES[name].origin})" if is_sample(name, suite.path.parent) else ""
+    return f"{name}{origin}: {suite.vocab.size:,} tokens, {len(bytes(suite.vocab)):,} bytes"
+
+
 def _suite_row(result: SuiteResult) -> list[object]:
-    suite, vocab = result.suite, result.suite.vocab
+    suite = result.suite
+    counted = f"steps of {len(suite.cases)} cases" if suite.spec.count == "steps" else "cases"
+    score = f"{result.passed}/{suite.weight} {counted}"
     return [
         suite.name,
         suite.spec.title,
-        f"not run: {result.not_run}" if result.not_run else f"{result.passed}/{suite.weight}",
-        f"{suite.spec.vocab}: {vocab.size:,} tokens, {len(bytes(vocab)):,} bytes",
+        f"not run: {result.not_run}" if result.not_run else score,
+        _describe_vocab(suite),
         suite.logits_kind,
     ]
 
 
-def _firmware_section(passes: list[Pass]) -> list[str]:
+def _suite_notes(suites: list[Suite]) -> list[str]:
+    """Return a paragraph, if one is needed, on what the totals count and on stand-in logits."""
+    notes = []
+    if any(suite.spec.count == "steps" for suite in suites):
+        notes.append("Where a suite counts steps, each sampled token is one result in the total.")
+    main_paths = [BUNDLED / f"{name}.toml" for name in MAIN_JOB]
+    main = [suite for suite in suites if suite.path.resolve() in main_paths]
+    if len(main) == len(MAIN_JOB):
+        steps, cases = sum(suite.weight for suite in main), sum(len(suite.cases) for suite in main)
+        notes.append(f"The main job ({', '.join(MAIN_JOB)}) is {steps} steps of {cases} cases.")
+    if any("stand-in" in suite.logits_kind for suite in suites):
+        notes.append(
+            "Stand-in logits are another model's. They exercise the vocabulary in that row at its "
+            "real size, and do not show what the model in the suite's name would say."
+        )
+    return [" ".join(notes)] if notes else []
+
+
+def _firmware_section(passes: list[Pass], suites: list[Suite]) -> list[str]:
+    """Return the paragraphs on the emulated builds' sizes, or none if nothing was emulated."""
     targets = list(dict.fromkeys(way.target for way in passes if way.target.is_emulated))
     if not targets:
         return []
+    largest = max(suites, key=lambda suite: len(bytes(suite.vocab))).vocab
+    image_size = len(bytes(largest))
     rows = []
     for target in targets:
         sizes = measure(target.build())
-        rows.append([target, *(f"{n:,}" for n in (sizes.text, sizes.data, sizes.bss, sizes.ram))])
+        figures = (sizes.text, sizes.data, sizes.bss, sizes.ram, sizes.flash + image_size)
+        rows.append([target, *(f"{figure:,}" for figure in figures)])
     board = load_board(targets[0].name)
-    tools = [board.emulator] if targets[0].firmware else [board.compiler, board.emulator]
+    programs = [board.emulator] if targets[0].firmware else [board.compiler, board.emulator]
     return [
         "## Firmware",
         f"The {board.core} was emulated: no physical board took part. Sizes are in bytes. "
-        "bss includes the stack, and nothing here depends on the vocabulary.",
-        table(["Build", "text", "data", "bss", "RAM"], rows),
-        "\n".join(f"- {_escape(run_program(t, ['--version']).splitlines()[0])}" for t in tools),
+        "bss includes the stack. RAM does not depend on the vocabulary, but flash does: the "
+        f"largest here, of {largest.size:,} tokens, needs {image_size:,} bytes of flash on any "
+        "board, however little RAM it uses. The last column includes it.",
+        table(["Build", "text", "data", "bss", "RAM", "Flash"], rows),
+        "\n".join(f"- {_escape(run_program(t, ['--version']).splitlines()[0])}" for t in programs),
     ]
 
 
 def as_markdown(results: list[SuiteResult], passes: list[Pass]) -> str:
+    """Return the report that `replay --report` writes."""
+    suites = [result.suite for result in results]
     failures = [text for result in results for text in result.describe_failures()]
     checks = [f"- The {_escape(way)} equals the host reference, byte for byte." for way in passes]
     if len(passes) == 2:
@@ -67,7 +106,8 @@ def as_markdown(results: list[SuiteResult], passes: list[Pass]) -> str:
         "\n".join(checks),
         "## Suites",
         table(["Suite", "What", "Passed", "Vocabulary", "Logits"], map(_suite_row, results)),
-        *_firmware_section(passes),
+        *_suite_notes(suites),
+        *_firmware_section(passes, suites),
         *(["## Failures"] if failures else []),
         *("\n".join(f"    {line}" for line in text.splitlines()) for text in failures),
     ]
@@ -96,6 +136,7 @@ def _case_json(result: CaseResult) -> dict[str, Any]:
 
 
 def as_json(results: list[SuiteResult], passes: list[Pass]) -> dict[str, Any]:
+    """Return what `replay --json` prints."""
     suites = [
         {
             "name": result.suite.name,
