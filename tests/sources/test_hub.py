@@ -1,4 +1,4 @@
-"""Names on the Hub, with the Hub's client replaced by a folder."""
+"""Names on the Hub, with a fake client that serves repositories from a folder."""
 
 import io
 from types import SimpleNamespace

@@ -18,7 +18,7 @@ BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
 
 @functools.cache
 def revealing_merges():
-    """Every pair of bytes that a test text can hold merges, so a wrong cut changes the ids."""
+    """Return a merge for each byte pair in the test texts, so that a wrong cut changes the ids."""
     texts = b"".join(awkward_texts(0, 3000, [b"<|end|>"], broken=False)).decode()
     speller = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
     ((spelled, _),) = speller.pre_tokenize_str(texts)
@@ -42,7 +42,7 @@ def write_gguf(path, keys, tensor=None):
 
 
 def bpe_keys(pre="gpt-2", merges=(("a", "b"),), alphabet=BYTE_ALPHABET, whole=("ba",)):
-    """No merge gives the tokens in `whole`."""
+    """Return a small BPE vocabulary's GGUF keys. No merge gives the tokens in `whole`."""
     tokens = list(dict.fromkeys([*alphabet, *map("".join, merges), *whole]))
     types = [6 if token in BYTE_TOKENS else 1 for token in tokens]
     keys = {
@@ -59,7 +59,7 @@ def bpe_keys(pre="gpt-2", merges=(("a", "b"),), alphabet=BYTE_ALPHABET, whole=("
 
 @functools.cache
 def sentencepiece_model(**changes):
-    """Llama 2's training options, but for `changes`."""
+    """Train a model with Llama 2's options, apart from `changes`, and return its file."""
     options = {
         "model_type": "bpe",
         "vocab_size": 2500,
@@ -85,7 +85,7 @@ def sentencepiece_pieces(model):
 
 
 def llama2c_file(model):
-    """As llama2.c's exporter lays a SentencePiece model out."""
+    """Return a SentencePiece model as llama2.c's exporter writes it."""
     entries = [
         ((f"\n{text}\n" if text in ("<s>", "</s>") else text).replace("▁", " ").encode(), score)
         for text, score in sentencepiece_pieces(model)
@@ -105,7 +105,7 @@ def byte_level_tokenizer(merges=(("a", "b"),), **options):
 
 
 def character_tokenizer():
-    """A SentencePiece model as transformers converts it: every way to form a token is a merge."""
+    """Convert a SentencePiece model as transformers does: each split of a token is a merge."""
     pieces = sentencepiece_pieces(sentencepiece_model(split_by_whitespace=False))
     ids = {text: id_ for id_, (text, _) in enumerate(pieces)}
     halves = ((text[:cut], text[cut:]) for text, _ in pieces[259:] for cut in range(1, len(text)))

@@ -33,7 +33,7 @@ def source(request, tmp_path):
 
 
 def pack_or_refuse(path):
-    """Returns whether it packed."""
+    """Return whether the file packed. If it did, the core must be able to use the image."""
     with contextlib.suppress(tokmote.Error):
         opened = OpenVocab(tokmote.pack(path))
         assert opened.status == encode(opened, [TEXT], options=3)[0] == lib.TKM_OK
@@ -41,7 +41,7 @@ def pack_or_refuse(path):
     return False
 
 
-def test_changed_bytes(tmp_path, source):
+def test_a_file_with_changed_bytes_packs_or_is_refused(tmp_path, source):
     rng, outcomes = random.Random(8), set()
     for _ in range(200):
         at = rng.randrange(min(len(source), rng.choice((200, len(source)))))
@@ -51,7 +51,7 @@ def test_changed_bytes(tmp_path, source):
     assert outcomes == {True, False}
 
 
-def test_truncation(tmp_path, source):
+def test_a_truncated_file_is_refused(tmp_path, source):
     """A tokenizer.bin has no count, so one that is cut between two tokens is a valid file."""
     sizes, packed = random.Random(9).sample(range(len(source)), 100), 0
     for size in sizes:
@@ -60,18 +60,18 @@ def test_truncation(tmp_path, source):
     assert packed <= (10 if source[12:17] == b"<unk>" else 0)
 
 
-def places(value):
-    """Each container in a document, with some of its keys."""
+def some_entries(value):
+    """Yield (container, key) for the first few entries of each object and array in a document."""
     keys = (
         value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
     )
     for key in list(keys)[:12]:
         yield value, key
-        yield from places(value[key])
+        yield from some_entries(value[key])
 
 
 @pytest.mark.parametrize("tokenizer_file", ["tokenizer.json", "tokenizer.model"])
-def test_json_values_of_the_wrong_type(tmp_path, tokenizer_file):
+def test_json_with_a_value_of_the_wrong_type_packs_or_is_refused(tmp_path, tokenizer_file):
     entry = {"content": "<s>", "special": True}
     documents = {
         "tokenizer_config.json": {
@@ -98,7 +98,7 @@ def test_json_values_of_the_wrong_type(tmp_path, tokenizer_file):
             "sep": ["b", 2],
         }
     rng, outcomes = random.Random(10), set()
-    for container, key in list(places(documents)):
+    for container, key in list(some_entries(documents)):
         kept = container[key]
         for container[key] in rng.sample(ODD_VALUES, 4):
             for name, document in documents.items():
@@ -113,7 +113,7 @@ def gguf_start(key_count, *rest):
 
 
 def test_files_that_claim_to_be_huge_are_refused_in_1_gb(tmp_path):
-    """Each goes on with 4 GB of zeros, which take no room on the disk."""
+    """Each start is padded to 4 GB with zeros, as a sparse file."""
     key = struct.pack("<Q", 1) + b"k"
     starts = [
         gguf_start(1 << 60),

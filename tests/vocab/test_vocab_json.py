@@ -84,7 +84,7 @@ def adding_bos(tokenizer):
 
 
 def is_assigned(text):
-    """The library knows the letters that came after Unicode 15.1."""
+    """Return whether Unicode 15.1 has all of `text`. `tokenizers` also knows later letters."""
     return "Cn" not in map(unicodedata2.category, text.decode())
 
 
@@ -124,7 +124,7 @@ def test_sentencepiece_style_layouts(tmp_path, caplog, layout):
 
 
 @pytest.mark.parametrize("name", ["granite", "smollm2", "smolvlm2"])
-def test_real_files_but_for_the_bytes_reported_as_having_no_token(name):
+def test_real_files_give_the_librarys_ids_where_every_byte_has_a_token(name):
     source = find_source(name)
     theirs = tokenizers.Tokenizer.from_file(
         str(source / "tokenizer.json" if source.is_dir() else source)
@@ -141,14 +141,15 @@ def test_of_overlapping_added_tokens_the_first_wins(tmp_path):
             assert device.tokenize(text) == theirs.encode(text).ids
 
 
-def test_llama_cpp_can_judge_a_tokenizer_json_of_a_known_family(tmp_path):
+def test_a_tokenizer_json_of_a_known_family_converts_for_llama_cpp(tmp_path):
     theirs, text = byte_level_tokenizer(revealing_merges()), "WE'LL dim it to 30.\n"
     theirs.pre_tokenizer = BYTE_LEVEL["qwen2"]
-    judge = load_llama_vocab(saved(theirs, tmp_path))
-    assert judge.tokenize(text.encode()) == theirs.encode(text).ids
+    converted = load_llama_vocab(saved(theirs, tmp_path))
+    assert converted.tokenize(text.encode()) == theirs.encode(text).ids
 
 
 def edited(folder, tokenizer, **changes):
+    """Save `tokenizer` with some keys of the document, or of its model, replaced."""
     document = json.loads(tokenizer.to_str())
     for key, value in changes.items():
         (document if key in document else document["model"])[key] = value

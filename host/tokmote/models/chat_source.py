@@ -13,6 +13,7 @@ _PREFERRED = ("tool_use", "default")
 
 
 def _from_config(path: Path) -> object:
+    """Return the `chat_template` of a JSON file. Of several named ones, the preferred wins."""
     try:
         found = json.loads(read_text(path)).get("chat_template")
         if not isinstance(found, list):
@@ -26,7 +27,7 @@ def _from_config(path: Path) -> object:
 
 
 def find_chat_template(path: Path) -> str | None:
-    """`path` is a template, a GGUF, a tokenizer's configuration, or a model's folder."""
+    """Return the template in a Jinja file, a GGUF, a JSON configuration or a model's folder."""
     with reading(path):
         if path.is_dir():
             files = [path / name for name in TEMPLATE_FILES if (path / name).is_file()]

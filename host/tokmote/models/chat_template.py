@@ -1,4 +1,4 @@
-"""Renders a model's chat template, which is code from a stranger, in jinja2's sandbox."""
+"""Renders a model's chat template, which is untrusted code, in jinja2's sandbox."""
 
 import copy
 import datetime
@@ -17,12 +17,12 @@ from tokmote.support.errors import InputError
 
 Message = Mapping[str, Any]
 
-_MAX_STEPS = 500_000  # rounds of a loop, and calls
+_MAX_STEPS = 500_000  # loop iterations and calls, together
 _MAX_SIZE = 1 << 24
 
 
 class _Generation(ext.Extension):
-    """transformers' tag for the assistant's text, which changes nothing in the result."""
+    """transformers' {% generation %} tag, which marks text and does not change it."""
 
     tags = {"generation"}  # noqa: RUF012
 
@@ -40,7 +40,7 @@ def _to_json(value: Any, ensure_ascii: bool = False, **options: Any) -> str:
 
 
 class _Sandbox(SandboxedEnvironment):
-    """With the settings and helpers that transformers gives a template, and a bound on its work."""
+    """Has the settings and helpers that transformers gives a template, and bounds its work."""
 
     intercepted_binops = frozenset({"*", "**", "+"})
 
@@ -78,6 +78,7 @@ class _Sandbox(SandboxedEnvironment):
         return super().call_binop(context, operator, left, right)
 
     def load(self, source: str) -> jinja2.Template:
+        """Compile a template, so that each iteration of its loops counts as a step."""
         tree = self.parse(source)
         for loop in list(tree.find_all(nodes.For)):
             loop.iter = nodes.Filter(loop.iter, "_counted", [], [], None, None, lineno=loop.lineno)
@@ -85,6 +86,7 @@ class _Sandbox(SandboxedEnvironment):
 
 
 def _with_parsed_arguments(messages: Sequence[Message]) -> list[Message]:
+    """Return a copy in which each call's arguments are an object, and not JSON text."""
     parsed = copy.deepcopy(list(messages))
     for call in (call for message in parsed for call in message.get("tool_calls", ())):
         call["function"]["arguments"] = json.loads(call["function"]["arguments"])
@@ -92,6 +94,8 @@ def _with_parsed_arguments(messages: Sequence[Message]) -> list[Message]:
 
 
 class ChatTemplate:
+    """A Jinja template that lays a conversation out as the model saw them in training."""
+
     def __init__(self, source: str, bos_token: str = "", eos_token: str = "") -> None:
         if not isinstance(source, str):
             raise InputError(f"The chat template is {source!r:.60}. Pass its text.")
@@ -115,9 +119,10 @@ class ChatTemplate:
             ) from None
 
     def render(self, messages: Sequence[Message], *, prompt: bool, **variables: Any) -> str:
-        """`messages` are in OpenAI's shape. With `prompt`, the text opens the assistant's turn.
+        """Return the text of `messages`, which are in OpenAI's shape.
 
-        Most templates want a call's arguments parsed, and the rest want them as they are.
+        With `prompt`, the text ends by opening the assistant's turn. Most templates take a call's
+        arguments as an object; if that fails, they are given as JSON text.
         """
         given = {name: value for name, value in variables.items() if value is not None}
         given |= {**self._tokens, "add_generation_prompt": prompt}

@@ -24,6 +24,8 @@ def _free(api: Any, context: Any, model: Any) -> None:
 
 
 class GgufModel:
+    """A `Model` that llama.cpp runs."""
+
     def __init__(self, path: Path) -> None:
         self.name, self.vocab_source = path.name, str(path.absolute())
         self.chat_template = find_chat_template(path)
@@ -32,7 +34,7 @@ class GgufModel:
         if not model:
             raise InputError(f"llama.cpp cannot load {path}. Use a whole GGUF, with its weights.")
         settings = api.llama_context_default_params()
-        settings.n_ctx = self._room = min(api.llama_model_n_ctx_train(model), _MAX_CONTEXT)
+        settings.n_ctx = self._context_size = min(api.llama_model_n_ctx_train(model), _MAX_CONTEXT)
         settings.n_batch = _BATCH
         # Its threads spin while they wait, so leave a core for the device's emulator.
         settings.n_threads = settings.n_threads_batch = max((os.cpu_count() or 1) // 2, 1)
@@ -42,7 +44,7 @@ class GgufModel:
             raise InputError(
                 f"llama.cpp cannot run {path}. Free some memory, or use another model."
             )
-        self._size = api.llama_vocab_n_tokens(api.llama_model_get_vocab(model))
+        self._vocab_size = api.llama_vocab_n_tokens(api.llama_model_get_vocab(model))
 
     def with_image(self, template_text: str) -> str:
         return template_text
@@ -55,13 +57,14 @@ class GgufModel:
         return self._decode([token])
 
     def _decode(self, ids: Sequence[int]) -> npt.NDArray[np.float32]:
+        """Append `ids` to the context, and return the logits that follow them."""
         api = self._api
         for at in range(0, len(ids), _BATCH):
             batch = ids[at : at + _BATCH]
             tokens = (ctypes.c_int32 * len(batch))(*batch)
             if api.llama_decode(self._context, api.llama_batch_get_one(tokens, len(batch))) != 0:
                 raise InputError(
-                    f"The text is over the context of {self._room:,} tokens. Shorten it."
+                    f"The text is over the context of {self._context_size:,} tokens. Shorten it."
                 )
         logits = api.llama_get_logits_ith(self._context, -1)
-        return np.array(np.ctypeslib.as_array(logits, (self._size,)), np.float32)
+        return np.array(np.ctypeslib.as_array(logits, (self._vocab_size,)), np.float32)

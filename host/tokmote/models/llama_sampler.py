@@ -42,8 +42,8 @@ _DEFAULTS: dict[str, Any] = {
 }
 
 
-def _entries(api: Any, row: npt.ArrayLike) -> tuple[npt.NDArray[Any], Any]:
-    """The candidates of a whole row, and llama.cpp's view of the same memory."""
+def _candidates(api: Any, row: npt.ArrayLike) -> tuple[npt.NDArray[Any], Any]:
+    """Return a row's candidates as an array, and llama.cpp's struct that points into it."""
     entries = np.zeros(np.size(row), _ENTRY)
     entries["id"], entries["logit"] = np.arange(len(entries)), row
     pointer = entries.ctypes.data_as(api.llama_token_data_p)
@@ -55,26 +55,29 @@ def _c_strings(texts: Sequence[str]) -> tuple[Any, int]:
 
 
 class LlamaGrammar:
+    """llama.cpp's grammar sampler, for one GBNF text."""
+
     def __init__(
         self, vocab: LlamaVocab, gbnf: str, patterns: Sequence[str] = (), tokens: Sequence[int] = ()
     ) -> None:
-        """With `patterns` or `tokens` to trigger it, it is lazy."""
+        """Compile `gbnf`. The grammar is lazy if `patterns` or `tokens` give it a trigger."""
         self._api = api = llama_api()
         self._vocab = vocab
-        basics = vocab.handle, gbnf.encode(), b"root"
+        arguments = vocab.handle, gbnf.encode(), b"root"
         if patterns or tokens:
             ids = (ctypes.c_int32 * len(tokens))(*tokens)
             self.handle = api.llama_sampler_init_grammar_lazy_patterns(
-                *basics, *_c_strings(patterns), ids, len(ids)
+                *arguments, *_c_strings(patterns), ids, len(ids)
             )
         else:
-            self.handle = api.llama_sampler_init_grammar(*basics)
+            self.handle = api.llama_sampler_init_grammar(*arguments)
         if not self.handle:
             raise InputError("llama.cpp refuses this grammar. See docs/compatibility.md.")
         weakref.finalize(self, self._api.llama_sampler_free, self.handle)
 
     def allowed(self) -> list[int]:
-        entries, view = _entries(self._api, np.zeros(self._vocab.size))
+        """Return the ids that the grammar allows next."""
+        entries, view = _candidates(self._api, np.zeros(self._vocab.size))
         self._api.llama_sampler_apply(self.handle, ctypes.byref(view))
         return [int(token) for token in np.flatnonzero(entries["logit"] == 0)]
 
@@ -83,6 +86,8 @@ class LlamaGrammar:
 
 
 def _stages(api: Any, vocab: LlamaVocab, options: Mapping[str, Any]) -> list[Any]:
+    """Return llama.cpp's samplers for `options`, in the order of its default chain."""
+
     def values(*names: str) -> list[Any]:
         return [options[name] for name in names]
 
@@ -108,10 +113,12 @@ def _stages(api: Any, vocab: LlamaVocab, options: Mapping[str, Any]) -> list[Any
 
 
 class LlamaSampler:
+    """llama.cpp's sampler chain, behind an optional grammar."""
+
     def __init__(
         self, vocab: LlamaVocab, options: Mapping[str, Any], grammar: LlamaGrammar | None = None
     ) -> None:
-        """`options` are those of Device.set_sampler, with a seed."""
+        """Build the chain from the options of `Device.set_sampler`, which must have a seed."""
         self._api = api = llama_api()
         self._grammar = grammar
         self.handle = api.llama_sampler_chain_init(api.llama_sampler_chain_default_params())
@@ -120,11 +127,12 @@ class LlamaSampler:
             api.llama_sampler_chain_add(self.handle, stage)
 
     def prime(self, ids: Iterable[int]) -> None:
+        """Add `ids` to the penalties' history, without advancing the grammar."""
         for token in ids:
             self._api.llama_sampler_accept(self.handle, token)
 
     def sample(self, row: npt.ArrayLike) -> int:
-        _memory, view = _entries(self._api, row)
+        _memory, view = _candidates(self._api, row)
         if self._grammar:
             self._api.llama_sampler_apply(self._grammar.handle, ctypes.byref(view))
         self._api.llama_sampler_apply(self.handle, ctypes.byref(view))

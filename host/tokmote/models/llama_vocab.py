@@ -11,22 +11,25 @@ from tokmote.models.optional import import_optional
 from tokmote.support.errors import InputError
 
 _MAX_PIECE_SIZE = 4096
-_IDS_PER_BYTE = 4  # a broken byte becomes U+FFFD, and that three byte tokens
+_IDS_PER_BYTE = 4  # with room to spare: an invalid byte becomes U+FFFD, or three byte tokens
 
 
 @functools.cache
-def _silence() -> Any:
-    """Cached, because llama.cpp keeps a pointer to it."""
+def _silent_logger() -> Any:
+    """Return a log callback that does nothing. The cache keeps it alive for llama.cpp."""
     return import_optional("llama_cpp", "llama").llama_log_callback(lambda *_: None)
 
 
 def llama_api() -> Any:
+    """Return llama-cpp-python's low-level module, with its logging off."""
     api = import_optional("llama_cpp", "llama")
-    api.llama_log_set(_silence(), None)
+    api.llama_log_set(_silent_logger(), None)
     return api
 
 
 class LlamaVocab:
+    """The vocabulary of a GGUF, loaded without its weights."""
+
     def __init__(self, gguf: Path) -> None:
         self._api = api = llama_api()
         parameters = api.llama_model_default_params()

@@ -18,7 +18,7 @@ DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 class Model(Protocol):
     name: str  # for reports
-    vocab_source: str  # for `pack`
+    vocab_source: str  # a name that `pack` takes
     chat_template: str | None
 
     def with_image(self, template_text: str) -> str:
@@ -29,7 +29,9 @@ class Model(Protocol):
         """Forget what came before, and return the logits that follow `prompt`."""
         ...
 
-    def advance(self, token: int) -> npt.NDArray[np.float32]: ...
+    def advance(self, token: int) -> npt.NDArray[np.float32]:
+        """Append `token`, and return the logits that follow it."""
+        ...
 
 
 def load_model(name: str, image: Path | None = None) -> Model:

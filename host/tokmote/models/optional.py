@@ -1,3 +1,5 @@
+"""Imports the packages that only some extras install."""
+
 import importlib
 from typing import Any
 
@@ -5,6 +7,7 @@ from tokmote.support.errors import ProgramError
 
 
 def import_optional(module: str, extra: str) -> Any:
+    """Return the module, or raise an error that names the extra that installs it."""
     try:
         return importlib.import_module(module)
     except ImportError as error:

@@ -16,7 +16,8 @@ _TEXT_INPUTS = ("input_ids", "attention_mask")
 
 
 @contextlib.contextmanager
-def _explained(failure: str, remedy: str) -> Iterator[None]:
+def _as_input_error(failure: str, remedy: str) -> Iterator[None]:
+    """Turn any library's exception into an InputError that reads `failure: cause. remedy`."""
     try:
         yield
     except Error:
@@ -27,7 +28,10 @@ def _explained(failure: str, remedy: str) -> Iterator[None]:
 
 
 class TransformersModel:
-    """With an image, each prompt must hold the model's own placeholder tokens for it."""
+    """A `Model` that transformers runs.
+
+    With an image, each prompt must hold the model's own placeholder tokens for it.
+    """
 
     def __init__(self, weights: Checkpoint, vocab_source: str, image: Path | None = None) -> None:
         location, revision = weights
@@ -39,7 +43,9 @@ class TransformersModel:
         library.logging.disable_progress_bar()
         self._picture = None
         if image:
-            with _explained(f"Cannot read {image}", "Name a picture, such as a PNG or a JPEG."):
+            with _as_input_error(
+                f"Cannot read {image}", "Name a picture, such as a PNG or a JPEG."
+            ):
                 self._picture = (
                     import_optional("PIL.Image", "transformers").open(image).convert("RGB")
                 )
@@ -47,7 +53,7 @@ class TransformersModel:
         remedy = (
             "Check the name and the network; a vision model needs --image, and only it takes one."
         )
-        with _explained(f"transformers cannot load {location}", remedy):
+        with _as_input_error(f"transformers cannot load {location}", remedy):
             model = kind.from_pretrained(location, revision=revision, dtype=self._torch.float32)
             self._model = model.eval()
             self._processor = self._load_processor(weights)
@@ -59,6 +65,7 @@ class TransformersModel:
         self._cache = None
 
     def _load_processor(self, weights: Checkpoint) -> Any:
+        """Return the tokenizer or, for a vision model, the processor of text and images."""
         location, revision = weights
         if self._picture is None:
             return self._library.AutoTokenizer.from_pretrained(location, revision=revision)
@@ -72,7 +79,7 @@ class TransformersModel:
     def with_image(self, template_text: str) -> str:
         if self._picture is None:
             return template_text
-        with _explained("The prompt does not fit the image", "Use the model's chat template."):
+        with _as_input_error("The prompt does not fit the image", "Use the model's chat template."):
             inputs = self._processor(
                 text=template_text,
                 images=[self._picture],
@@ -92,7 +99,10 @@ class TransformersModel:
         return self._forward([token], {})
 
     def _forward(self, ids: Sequence[int], inputs: dict[str, Any]) -> npt.NDArray[np.float32]:
-        with self._torch.inference_mode(), _explained(f"{self.name} failed", "Shorten the text."):
+        with (
+            self._torch.inference_mode(),
+            _as_input_error(f"{self.name} failed", "Shorten the text."),
+        ):
             tokens = self._torch.tensor([list(ids)])
             output = self._model(input_ids=tokens, cache=self._cache, use_cache=True, **inputs)
         self._cache = output.cache

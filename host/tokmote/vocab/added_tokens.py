@@ -1,4 +1,4 @@
-"""The tokens that Hugging Face's files list apart from the model's own."""
+"""Added tokens: those that Hugging Face's files list apart from the trained vocabulary."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ Token = tuple[str, Attribute]
 
 _MAX_UNUSED = 1 << 16
 
-_UNMATCHED_OPTIONS = {
+_IGNORED_OPTIONS = {
     "lstrip": "drops the whitespace before {}. The device keeps it.",
     "rstrip": "drops any whitespace after {}. The device drops ASCII whitespace only.",
     "single_word": "matches {} only between words. The device matches inside words too.",
@@ -19,9 +19,11 @@ _UNMATCHED_OPTIONS = {
 
 
 class AddedToken(NamedTuple):
+    """An entry of `added_tokens`: text that is matched whole, before any merging."""
+
     text: str
     attribute: Attribute
-    options: frozenset[str]  # those that are on
+    options: frozenset[str]  # the names of the entry's flags that are true
 
     @classmethod
     def parse(cls, entry: Mapping[str, Any]) -> "AddedToken":
@@ -34,15 +36,15 @@ class AddedToken(NamedTuple):
         return cls(entry["content"], attribute, options)
 
 
-def unmatched_options(added: Sequence[AddedToken]) -> Iterator[str]:
-    """A sentence for each way of matching that the device does not have."""
-    for option, sentence in _UNMATCHED_OPTIONS.items():
+def ignored_options(added: Sequence[AddedToken]) -> Iterator[str]:
+    """Yield a warning for each matching option in `added` that the device does not apply."""
+    for option, sentence in _IGNORED_OPTIONS.items():
         if texts := [token.text for token in added if option in token.options]:
             yield "The source " + sentence.format(listed(texts))
 
 
 def in_id_order(tokens: Mapping[int, Token]) -> tuple[list[str], list[Attribute]]:
-    """An id that has no token is unused."""
+    """Return the texts and the attributes, indexed by id. A gap gets an unused token."""
     require_ids(tokens)
     size = max(tokens, default=-1) + 1
     require_token_count(size)
@@ -56,5 +58,6 @@ def in_id_order(tokens: Mapping[int, Token]) -> tuple[list[str], list[Attribute]
 
 
 def require_ids(ids: Iterable[object]) -> None:
+    """Raise ValueError unless every id is a non-negative integer."""
     if not all(type(id_) is int and id_ >= 0 for id_ in ids):
         raise ValueError("an id is not a whole number")

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tokmote.support.errors import InputError
-from tokmote.vocab.added_tokens import AddedToken, in_id_order, require_ids, unmatched_options
+from tokmote.vocab.added_tokens import AddedToken, ignored_options, in_id_order, require_ids
 from tokmote.vocab.inputs import MALFORMED, read_json_object
 from tokmote.vocab.roles import mark_ends
 from tokmote.vocab.source import SPECIAL, Attribute, Kind, Source
@@ -25,7 +25,7 @@ _Config = dict[str, Any]
 
 @contextlib.contextmanager
 def _config(path: Path) -> Iterator[_Config]:
-    """Empty if there is no such file."""
+    """Yield the file's JSON, or {} if it is absent. A type error in the block blames the file."""
     try:
         yield read_json_object(path) if path.exists() else {}
     except MALFORMED as error:
@@ -35,7 +35,7 @@ def _config(path: Path) -> Iterator[_Config]:
 
 
 def _with_added(source: Source, added: dict[int, AddedToken]) -> Source:
-    """For a SentencePiece model, whose own file cannot list the tokens that were added later."""
+    """Add tokens to a SentencePiece model, whose own file predates them. Others are unchanged."""
     tokens = dict(enumerate(zip(source.texts, source.attributes, strict=True)))
     if source.kind != Kind.SPM or not added:
         return source
@@ -50,11 +50,12 @@ def _with_added(source: Source, added: dict[int, AddedToken]) -> Source:
         texts=texts,
         attributes=mark_ends(texts, attributes),
         scores=[*source.scores, *[None] * (len(texts) - len(source.scores))],
-        differences=[*source.differences, *unmatched_options(list(added.values()))],
+        differences=[*source.differences, *ignored_options(list(added.values()))],
     )
 
 
 def _named_token(source: Source, config: _Config, key: str, path: Path) -> int | None:
+    """Return the id of the token that `config[key]` spells, or None if the key is not set."""
     if not (entry := config.get(key)):
         return None
     text = entry if isinstance(entry, str) else entry["content"]
@@ -72,12 +73,15 @@ def _flag(config: _Config, key: str, default: bool) -> bool:
     return default if value is None else value
 
 
-def _with_names(source: Source, config: _Config, path: Path) -> Source:
-    """A token that the post-processor adds stays the one that `add_special` adds."""
+def _with_token_texts(source: Source, config: _Config, path: Path) -> Source:
+    """Apply the BOS and EOS that a tokenizer's configuration gives as text.
+
+    If tokenizer.json's post-processor already adds a BOS or an EOS, that token is kept.
+    """
     bos, eos = (_named_token(source, config, key, path) for key in ("bos_token", "eos_token"))
     keeps_bos = bos is None or (source.add_bos and source.kind != Kind.SPM)
     return replace(
-        _with_ends(source, [] if eos is None else [eos]),
+        _with_end_tokens(source, [] if eos is None else [eos]),
         bos=source.bos if keeps_bos else bos,
         eos=source.eos if eos is None or source.add_eos else eos,
         add_bos=_flag(config, "add_bos_token", source.add_bos),
@@ -85,7 +89,7 @@ def _with_names(source: Source, config: _Config, path: Path) -> Source:
     )
 
 
-def _with_ends(source: Source, ends: list[int]) -> Source:
+def _with_end_tokens(source: Source, ends: list[int]) -> Source:
     attributes = list(source.attributes)
     for token in ends:
         attributes[token] |= Attribute.END
@@ -93,6 +97,7 @@ def _with_ends(source: Source, ends: list[int]) -> Source:
 
 
 def _ids(source: Source, config: _Config, key: str, path: Path) -> list[int]:
+    """Return `config[key]` as a list of ids. It may be one id, a list, -1 or absent."""
     value = config.get(key)
     ids = [] if value in (None, -1) else value if isinstance(value, list) else [value]
     require_ids(ids)
@@ -104,16 +109,18 @@ def _ids(source: Source, config: _Config, key: str, path: Path) -> list[int]:
     return ids
 
 
-def _with_ids(source: Source, config: _Config, path: Path) -> Source:
+def _with_token_ids(source: Source, config: _Config, path: Path) -> Source:
+    """Apply the BOS and EOS that a model's configuration gives as ids."""
     starts, ends = (_ids(source, config, key, path) for key in ("bos_token_id", "eos_token_id"))
     return replace(
-        _with_ends(source, ends),
+        _with_end_tokens(source, ends),
         bos=next(iter(starts), None) if source.bos is None else source.bos,
         eos=next(iter(ends), None) if source.eos is None else source.eos,
     )
 
 
 def apply_configs(source: Source, folder: Path) -> Source:
+    """Return `source` with the added tokens, BOS, EOS and end tokens that `folder` gives."""
     added_path, map_path, tokenizer_path, model_path, generation_path = (
         folder / name for name in CONFIG_FILES
     )
@@ -126,7 +133,7 @@ def apply_configs(source: Source, folder: Path) -> Source:
         source = _with_added(source, added)
     for path in (map_path, tokenizer_path):
         with _config(path) as config:
-            source = _with_names(source, config, path)
+            source = _with_token_texts(source, config, path)
     path = generation_path if generation_path.exists() else model_path
     with _config(path) as config:
-        return _with_ids(source, config, path)
+        return _with_token_ids(source, config, path)

@@ -21,7 +21,7 @@ _KINDS = {"gpt2": Kind.BYTE_BPE, "llama": Kind.SPM, "gemma4": Kind.CHAR_BPE}
 _OTHER_KINDS = {"bert": "WordPiece", "t5": "unigram"}
 _ATTRIBUTES = {token_type.value: Attribute[token_type.name] for token_type in TokenType}
 _DEFAULT_IDS = {Kind.BYTE_BPE: {"bos": 11, "eos": 11}, Kind.SPM: {"bos": 1, "eos": 2}}
-_MASKED_ARCHITECTURES = ("nomic-bert-moe", "jina-bert-v3")
+_STRIPS_BEFORE_MASK_TOKEN = ("nomic-bert-moe", "jina-bert-v3")
 _OLD_ROLE_NAMES = {"prefix": "fim_pre", "suffix": "fim_suf", "middle": "fim_mid"}
 
 
@@ -44,13 +44,14 @@ class _Keys:
         return value
 
     def strings(self, name: str) -> list[str]:
-        """Each is cut at its first NUL, since llama.cpp reads them as C strings."""
+        """Return a list of strings, each cut at its first NUL as llama.cpp's C strings are."""
         values: list[str] | None = self.metadata.get(f"tokenizer.ggml.{name}")
         if not isinstance(values, list) or (values and not isinstance(values[0], str)):
             raise self.malformed(name)
         return [text.partition("\0")[0] for text in values]
 
     def per_token(self, name: str, default: _T, count: int) -> list[_T]:
+        """Return a number for each of `count` tokens, all `default` if the key is absent."""
         values = self.get(name, [default] * count)
         if len(values) < count or (values and isinstance(values[0], str)):
             raise self.malformed(name)
@@ -98,17 +99,19 @@ def _spacing(keys: _Keys, kind: Kind) -> Spacing:
 
 
 def _differences(keys: _Keys, model_name: str) -> Iterator[str]:
+    """Yield a warning for each thing that llama.cpp does for this model and the device does not."""
     pre = keys.get("pre", "")
     if pre == "nemotron-3.5-embed":
         yield "llama.cpp drops U+200C after '[' or '<'. The device keeps it."
     architecture = str(keys.metadata.get("general.architecture"))
-    if "jina-v2" in pre or "modern-bert" in model_name or architecture in _MASKED_ARCHITECTURES:
+    if "jina-v2" in pre or "modern-bert" in model_name or architecture in _STRIPS_BEFORE_MASK_TOKEN:
         yield "llama.cpp drops the whitespace before the mask token. The device keeps it."
     if keys.metadata.get("tokenizer.ggml.suppress_tokens"):
         yield "The model's suppress_tokens are not banned. Ban them with logit_bias."
 
 
 def _role_ids(keys: _Keys, kind: Kind, count: int) -> dict[str, int]:
+    """Return the id of each special role, such as `eos`, that the file or llama.cpp gives."""
     ids = {role: token for role, token in _DEFAULT_IDS.get(kind, {}).items() if token < count}
     for name in ("bos", *ROLES, *_OLD_ROLE_NAMES):
         if 0 <= (token := keys.get(f"{name}_token_id", -1)) < count:
@@ -117,12 +120,13 @@ def _role_ids(keys: _Keys, kind: Kind, count: int) -> dict[str, int]:
 
 
 def _split_merge(merge: str) -> tuple[str, str]:
-    """The separator is the first space that could not be the left half itself."""
+    """Split `left right` in two. A space at the very start belongs to the left half."""
     rest, _, right = merge[1:].partition(" ")
     return merge[:1] + rest, right
 
 
 def read_gguf(path: Path) -> Source:
+    """Return the vocabulary in a GGUF's metadata."""
     keys = _Keys(path, read_metadata(path))
     kind = _kind(keys)
     pre = _pre_tokenizer(keys, kind)
@@ -134,7 +138,7 @@ def read_gguf(path: Path) -> Source:
     model_name = str(keys.metadata.get("general.name", "")).lower()
     if "phi-3" in model_name or "phi3" in model_name:
         attributes = strip_after_specials(texts, attributes)
-    defaults, unmet = read_sampler_defaults(keys.metadata)
+    defaults, sampler_differences = read_sampler_defaults(keys.metadata)
     return Source(
         pre.kind,
         texts,
@@ -150,5 +154,5 @@ def read_gguf(path: Path) -> Source:
         spacing=_spacing(keys, kind),
         lines=pre.lines,
         sampler_defaults=defaults,
-        differences=[*_differences(keys, model_name), *unmet],
+        differences=[*_differences(keys, model_name), *sampler_differences],
     )

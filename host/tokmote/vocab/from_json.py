@@ -7,9 +7,9 @@ from tokmote.support.errors import InputError
 from tokmote.vocab.added_tokens import (
     AddedToken,
     Token,
+    ignored_options,
     in_id_order,
     require_ids,
-    unmatched_options,
 )
 from tokmote.vocab.inputs import MALFORMED, read_json_object, require_token_count
 from tokmote.vocab.json_pipeline import JsonObject, Pipeline, UnsupportedError, read_pipeline
@@ -19,7 +19,7 @@ from tokmote.vocab.spelling import BYTE_TOKEN, META_SPACE
 
 
 def _model_type(model: JsonObject) -> str:
-    """Old files do not state it."""
+    """Return the tokenizer's algorithm. Old files do not state it, so their fields decide."""
     if "merges" in model:
         return str(model.get("type", "BPE"))
     return str(model.get("type", "Unigram" if isinstance(model["vocab"], list) else "WordPiece"))
@@ -47,6 +47,7 @@ def _model_tokens(model: JsonObject, kind: Kind) -> dict[int, Token]:
 
 
 def _merges(model: JsonObject, pipeline: Pipeline) -> list[tuple[str, str]]:
+    """Return the merges that can apply, best first."""
     ranked: dict[tuple[str, str], None] = {}
     for merge in model["merges"]:
         left, right = merge.split(" ") if isinstance(merge, str) else merge
@@ -61,7 +62,10 @@ def _merges(model: JsonObject, pipeline: Pipeline) -> list[tuple[str, str]]:
 def _add_tokens(
     tokens: dict[int, Token], document: JsonObject, pipeline: Pipeline
 ) -> Iterator[str]:
-    """Numbers them as the library does, whatever ids the file states. Yields the differences."""
+    """Put the added tokens into `tokens`, and yield how the device will treat them differently.
+
+    They are numbered as the `tokenizers` library numbers them, whatever ids the file states.
+    """
     entries = [entry for entry in document.get("added_tokens") or () if entry["content"]]
     added = [AddedToken.parse(entry) for entry in entries]
     ids, next_id = dict(document["model"]["vocab"]), len(tokens)
@@ -79,7 +83,7 @@ def _add_tokens(
         else:
             tokens[id_] = (token.text, token.attribute)
 
-    yield from unmatched_options(added)
+    yield from ignored_options(added)
     yield from _normalized_differences(added, pipeline)
     if merged:
         yield f"The source cuts out {listed(merged)} before merging. The device merges up to them."
@@ -108,9 +112,9 @@ def _to_source(document: JsonObject) -> Source:
     differences = [*dict.fromkeys(pipeline.differences), *_add_tokens(tokens, document, pipeline)]
     if model.get("dropout"):
         differences.append("The source skips merges at random (dropout). The device skips none.")
-    around = [id_ for id_ in (pipeline.first, pipeline.last) if id_ is not None]
-    require_ids(around)
-    if not tokens.keys() >= set(around):
+    bos_and_eos = [id_ for id_ in (pipeline.bos, pipeline.eos) if id_ is not None]
+    require_ids(bos_and_eos)
+    if not tokens.keys() >= set(bos_and_eos):
         raise UnsupportedError("a post-processor that adds an id with no token")
     texts, attributes = in_id_order(tokens)
     return Source(
@@ -120,10 +124,10 @@ def _to_source(document: JsonObject) -> Source:
         merges=_merges(model, pipeline),
         patterns=pipeline.patterns,
         ignore_merges=bool(model.get("ignore_merges")),
-        bos=pipeline.first,
-        eos=pipeline.last,
-        add_bos=pipeline.first is not None,
-        add_eos=pipeline.last is not None,
+        bos=pipeline.bos,
+        eos=pipeline.eos,
+        add_bos=pipeline.bos is not None,
+        add_eos=pipeline.eos is not None,
         spacing=pipeline.spacing,
         leftmost_specials=True,
         differences=differences,
@@ -131,6 +135,7 @@ def _to_source(document: JsonObject) -> Source:
 
 
 def read_tokenizer_json(path: Path) -> Source:
+    """Return the vocabulary in a `tokenizer.json`."""
     document = read_json_object(path)
     try:
         if (model_type := _model_type(document["model"])) != "BPE":

@@ -22,11 +22,12 @@ _BOS, _EOS = 1, 2
 
 
 def is_llama2c(start: bytes) -> bool:
-    """The format has no magic, but its first token is always the same."""
+    """Return whether a file's first bytes are of this format: it has no magic, but <unk> leads."""
     return start[8:].startswith(b"\5\0\0\0<unk>")
 
 
 def _entries(path: Path) -> Iterator[tuple[str, float]]:
+    """Yield the text and the score of each token."""
     data, at = read_bounded(path), _HEADER.size
     (longest,) = _HEADER.unpack_from(data)
     for _ in range(MAX_TOKENS):
@@ -43,6 +44,7 @@ def _entries(path: Path) -> Iterator[tuple[str, float]]:
 
 
 def read_llama2c(path: Path) -> Source:
+    """Return the vocabulary in a `tokenizer.bin`."""
     entries = list(_entries(path))
     if [text.strip("\n") for text, _ in entries[: len(_RESERVED)]] != list(_RESERVED):
         raise InputError(

@@ -21,11 +21,13 @@ _Message = Mapping[int, int | bytes]
 # Field numbers, from sentencepiece_model.proto.
 _PIECES, _TRAINER, _NORMALIZER = 1, 2, 3
 _MODEL_TYPE, _SPACE_AS_SUFFIX, _BOS_PIECE, _EOS_PIECE = 3, 24, 46, 47
-_NAME, _CHARACTER_MAP, _ADD_PREFIX, _SQUEEZE_SPACES, _ESCAPE_SPACES = 1, 2, 3, 4, 5
+_NAME, _CHARACTER_MAP, _ADD_PREFIX, _REMOVE_EXTRA_SPACES, _ESCAPE_SPACES = 1, 2, 3, 4, 5
 
-_VARINT, _SIZED = 0, 2
-_MAX_VARINT_SIZE = 10
+# Protocol buffers' wire types.
+_VARINT, _LENGTH_DELIMITED = 0, 2
 _FIXED_SIZES = {1: 8, 5: 4}
+
+_MAX_VARINT_SIZE = 10
 _UNIGRAM, _BPE = 1, 2
 _OTHER_MODELS = {_UNIGRAM: "unigram", 3: "word", 4: "character"}
 _MAX_OTHER_FIELDS = 16
@@ -39,7 +41,7 @@ _ATTRIBUTES = {bytes([kind]): Attribute[kind.name] for kind in TokenType}
 
 
 def _varint(data: bytes, at: int) -> tuple[int, int]:
-    """The number at `at`, and where it ends."""
+    """Return the varint at offset `at`, and the offset after it."""
     if (value := data[at]) < 0x80:
         return value, at + 1
     value = 0
@@ -51,6 +53,7 @@ def _varint(data: bytes, at: int) -> tuple[int, int]:
 
 
 def _fields(data: bytes, most: int) -> list[tuple[int, int | bytes]]:
+    """Return a message's fields as (number, value). More than `most` is a ValueError."""
     fields: list[tuple[int, int | bytes]] = []
     at, end = 0, len(data)
     while at < end and len(fields) < most:
@@ -59,7 +62,8 @@ def _fields(data: bytes, most: int) -> list[tuple[int, int | bytes]]:
             value, at = _varint(data, at)
             fields.append((key >> 3, value))
         else:
-            size, at = _varint(data, at) if wire_type == _SIZED else (_FIXED_SIZES[wire_type], at)
+            has_length = wire_type == _LENGTH_DELIMITED
+            size, at = _varint(data, at) if has_length else (_FIXED_SIZES[wire_type], at)
             fields.append((key >> 3, data[at : at + size]))
             at += size
     if at != end:
@@ -74,7 +78,10 @@ def _get(message: _Message, number: int, default: _T) -> _T:
 
 
 def _piece(data: int | bytes) -> tuple[str, float, Attribute]:
-    """By one match and not field by field, since there can be a million."""
+    """Return the text, score and type in a SentencePiece message.
+
+    One regex match reads the fields, because a model can have a million of these messages.
+    """
     if not isinstance(data, bytes) or data[0] != _TEXT_KEY:
         raise ValueError("a piece does not start with its text")
     size, start = _varint(data, 1)
@@ -103,13 +110,14 @@ def _check_supported(path: Path, trainer: _Message, normalizer: _Message) -> Non
 
 
 def _differences(normalizer: _Message, by_type: Mapping[Attribute, list[str]]) -> Iterator[str]:
+    """Yield a warning for each thing that `sentencepiece` does and the device does not."""
     if _get(normalizer, _CHARACTER_MAP, b""):
         name = _get(normalizer, _NAME, b"custom").decode()
         yield (
             f"The {name:.40} normalizer is not applied. Text that it would change gives other "
             "ids, so normalize such text first."
         )
-    if _get(normalizer, _SQUEEZE_SPACES, 1):
+    if _get(normalizer, _REMOVE_EXTRA_SPACES, 1):
         yield "The source drops leading, trailing and repeated spaces. The device keeps them."
     user_defined = by_type[Attribute.USER_DEFINED]
     if user_defined and _get(normalizer, _ADD_PREFIX, 1):
@@ -163,6 +171,7 @@ def _to_source(path: Path, data: bytes) -> Source:
 
 
 def read_sentencepiece(path: Path) -> Source:
+    """Return the vocabulary in a `.model` file."""
     try:
         return _to_source(path, read_bounded(path))
     except (LookupError, ValueError, struct.error) as error:

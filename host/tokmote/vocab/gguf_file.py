@@ -37,6 +37,8 @@ _ALIGNMENT = 32
 
 
 class _Reader:
+    """Parses values from a stream, and buffers no more of it than they need."""
+
     def __init__(self, stream: BinaryIO) -> None:
         self.stream = stream
         self.data = bytearray()
@@ -44,6 +46,7 @@ class _Reader:
         self.items_left = MAX_ITEMS
 
     def load(self, end: int) -> None:
+        """Buffer the stream up to offset `end`."""
         while len(self.data) < end:
             if end > _MAX_SIZE or not (chunk := self.stream.read(_CHUNK_SIZE)):
                 raise ValueError("a value runs past the end")
@@ -56,7 +59,7 @@ class _Reader:
         return struct.unpack_from(layout, self.data, start)
 
     def strings(self, count: int) -> list[str]:
-        """The loop that a large vocabulary spends its time in, so it calls as little as it can."""
+        """Read `count` strings. Most of the time goes here, so the length is read inline."""
         data, at, texts = self.data, self.at, []
         for _ in range(count):
             if (start := at + _LENGTH.size) > len(data):
@@ -108,12 +111,13 @@ def starts_as_gguf(path: Path) -> bool:
 
 
 def read_metadata(path: Path) -> dict[str, Any]:
+    """Return a GGUF's keys and their values."""
     with reading(path), path.open("rb") as stream:
         return _Reader(stream).metadata(path)
 
 
 def without_tensors(stream: BinaryIO, origin: str) -> bytes:
-    """A GGUF with the same metadata and nothing else."""
+    """Return a GGUF that has the stream's metadata and no tensors."""
     reader = _Reader(stream)
     reader.metadata(origin)
     head = reader.data[: reader.at] + bytes(-reader.at % _ALIGNMENT)

@@ -10,7 +10,7 @@ from tokmote.support.files import decode_text, reading
 
 MAX_ITEMS = 2_500_000  # a third more than the largest real vocabularies hold
 
-# What walking a JSON document of the wrong shape raises.
+# The exceptions that code raises when a JSON document has the wrong shape.
 MALFORMED = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
 
 _MAX_FILE_SIZE = 64 << 20
@@ -18,6 +18,7 @@ _MAX_KEYS = MAX_TOKENS + 100_000
 
 
 def read_bounded(path: Path) -> bytes:
+    """Return the contents of a regular file that is small enough to be a tokenizer's."""
     with reading(path):
         if path.stat().st_size > _MAX_FILE_SIZE or not path.is_file():
             raise InputError(
@@ -28,6 +29,7 @@ def read_bounded(path: Path) -> bytes:
 
 
 def read_json_object(path: Path) -> dict[str, Any]:
+    """Return the object in a JSON file. Its values are counted first, to bound the memory."""
     data = read_bounded(path)
     if sum(map(data.count, (b",", b"[", b"{"))) > MAX_ITEMS or data.count(b":") > _MAX_KEYS:
         raise InputError(
@@ -57,5 +59,6 @@ def require_token_count(count: int) -> None:
 
 
 def damaged(origin: Path | str, offset: int | None = None) -> InputError:
+    """Return the error for a file that cannot be parsed."""
     where = "" if offset is None else f" near byte {offset:,}"
     return InputError(f"{origin} is truncated or damaged{where}. Download it again.")

@@ -1,4 +1,4 @@
-"""Interprets the stages around the model in a `tokenizer.json`."""
+"""Interprets a `tokenizer.json`'s normalizer, pre-tokenizer, post-processor and decoder."""
 
 import re
 from collections.abc import Iterator
@@ -28,17 +28,20 @@ class UnsupportedError(Exception):
 
 @dataclass
 class Pipeline:
+    """What those stages amount to. Each stage that is read updates it."""
+
     kind: Kind | None = None  # known once a stage says how a space is spelled
     patterns: list[str] = field(default_factory=list)
     spacing: Spacing = Spacing.NONE
-    prepends: bool = False  # in the normalizer, which also sees some added tokens
+    prepends: bool = False  # the normalizer adds a leading space, to some added tokens as well
     splits_at_spaces: bool = False
-    first: int | None = None  # the ids that the post-processor puts around a text
-    last: int | None = None
+    bos: int | None = None  # the ids that the post-processor puts around a text
+    eos: int | None = None
     differences: list[str] = field(default_factory=list)
 
 
 def _stages(stage: JsonObject | None, members: str) -> Iterator[JsonObject]:
+    """Yield the stages in order, flattening each Sequence, whose list is under `members`."""
     if stage and stage["type"] == "Sequence":
         for member in stage[members]:
             yield from _stages(member, members)
@@ -61,11 +64,12 @@ def _normalize(pipeline: Pipeline, stage: JsonObject) -> None:
 
 
 def _split_pattern(stage: JsonObject) -> str:
+    """Return a Split stage as a pattern, each of whose matches is one pre-token."""
     match stage["pattern"]:
         case {"String": str(text)}:
             pattern = re.escape(text)
         case {"Regex": str(text)} if len(text) <= _MAX_PATTERN_SIZE:
-            # To the library's engine, $ is also the end of a line.
+            # In Oniguruma, which `tokenizers` uses, $ also matches at the end of a line.
             pattern = _ESCAPE_CLASS_OR_END.sub(lambda m: r"(?:(?=\n)|$)" if m[1] else m[0], text)
         case other:
             raise UnsupportedError(f"the Split pattern {other!r:.60}")
@@ -106,7 +110,7 @@ def _pre_tokenize(pipeline: Pipeline, stage: JsonObject) -> None:
         case {"type": "Metaspace"}:
             _metaspace(pipeline, stage)
         case {"type": "Split", "pattern": {"String": " "}, "invert": False} if pipeline.kind:
-            pass  # Gemma's, which finds nothing: every space has become U+2581
+            pass  # Gemma has this, but it never matches: every space is U+2581 by now
         case {"type": "Split"}:
             pipeline.patterns.append(_split_pattern(stage))
         case {"type": "Digits", "individual_digits": individual}:
@@ -116,6 +120,7 @@ def _pre_tokenize(pipeline: Pipeline, stage: JsonObject) -> None:
 
 
 def _apply_template(pipeline: Pipeline, stage: JsonObject) -> None:
+    """Take BOS and EOS from the tokens that a TemplateProcessing stage puts around a text."""
     sides: list[list[int]] = [[]]
     for item in stage["single"]:
         if "Sequence" in item:
@@ -128,8 +133,8 @@ def _apply_template(pipeline: Pipeline, stage: JsonObject) -> None:
             "The post-processor puts several tokens before or after a text. add_special adds "
             "only the first and the last, so add the others yourself."
         )
-    pipeline.first = before[0] if before else None
-    pipeline.last = after[-1] if after else None
+    pipeline.bos = before[0] if before else None
+    pipeline.eos = after[-1] if after else None
 
 
 def _post_process(pipeline: Pipeline, stage: JsonObject) -> None:
@@ -137,7 +142,7 @@ def _post_process(pipeline: Pipeline, stage: JsonObject) -> None:
         case "TemplateProcessing":
             _apply_template(pipeline, stage)
         case "RobertaProcessing" | "BertProcessing":
-            pipeline.first, pipeline.last = stage["cls"][1], stage["sep"][1]
+            pipeline.bos, pipeline.eos = stage["cls"][1], stage["sep"][1]
         case "ByteLevel":
             pass  # it only trims offsets
         case other:
@@ -145,12 +150,14 @@ def _post_process(pipeline: Pipeline, stage: JsonObject) -> None:
 
 
 def _strips_space(decoder: JsonObject) -> bool:
+    """Return whether this decoder drops the space at the start of its output."""
     if decoder["type"] == "Metaspace":
         return decoder.get("add_prefix_space", True) and decoder.get("prepend_scheme") != "never"
     return bool(decoder["type"] == "Strip" and decoder["content"] == " " and decoder["start"])
 
 
 def read_pipeline(document: JsonObject) -> Pipeline:
+    """Return what the document's stages do, or raise UnsupportedError."""
     pipeline = Pipeline()
     for stage in _stages(document.get("normalizer"), "normalizers"):
         _normalize(pipeline, stage)

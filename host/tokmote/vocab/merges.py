@@ -1,8 +1,9 @@
 """Reduces merge rules to one rank for each token.
 
-Merges inside a stretch of text happen in the same order whatever surrounds it, until one crosses
-its edge. So wherever a token forms, it forms just as it does from its own text alone, and only
-that last merge matters. A token that its own text does not give never forms at all.
+BPE repeatedly joins the adjacent pair with the lowest rank. The merges inside a stretch of text
+happen in the same order whatever surrounds it, until one crosses its edge. So a token always forms
+by the same last merge as when its own text is tokenized, and the rank of that merge is all that
+the device needs. If its own text does not merge into a token, no text does.
 """
 
 import itertools
@@ -21,10 +22,13 @@ _RankOf = Callable[[tuple[str, str]], int]
 
 
 def _rank_function(source: Source) -> _RankOf:
+    """Return a function that gives the rank of merging a pair, or _NEVER if it cannot merge."""
     if source.kind == Kind.SPM:
         scores = {t: s for t, s in zip(source.texts, source.scores, strict=True) if s is not None}
-        places = {score: i for i, score in enumerate(sorted(set(scores.values()), reverse=True))}
-        by_text = {text: places[score] for text, score in scores.items()}
+        score_ranks = {
+            score: i for i, score in enumerate(sorted(set(scores.values()), reverse=True))
+        }
+        by_text = {text: score_ranks[score] for text, score in scores.items()}
         return lambda pair: by_text.get(pair[0] + pair[1], _NEVER)
 
     texts = set(source.texts)
@@ -40,6 +44,7 @@ def _rank_function(source: Source) -> _RankOf:
 
 
 def _last_merge(text: str, rank_of: _RankOf) -> int:
+    """Run BPE on `text`. Return the rank of the merge that leaves one symbol, or _NEVER."""
     symbols = list(text)
     ranks = list(map(rank_of, itertools.pairwise(symbols)))
     while len(ranks) > 1 and (lowest := min(ranks)) != _NEVER:
@@ -54,7 +59,7 @@ def _last_merge(text: str, rank_of: _RankOf) -> int:
 
 
 def merge_ranks(source: Source) -> dict[int, int]:
-    """The rank of each token that merging can form, by ascending id. Lower ranks merge first."""
+    """Return the rank of each token that merging can form, in id order. Low ranks go first."""
     rank_of = _rank_function(source)
     ranks = {}
     for token, text in enumerate(source.texts):
@@ -66,6 +71,6 @@ def merge_ranks(source: Source) -> dict[int, int]:
 
 
 def scores_from_merges(source: Source) -> list[float]:
-    """SentencePiece scores that order the tokens as the first merge that gives each one does."""
+    """Return SentencePiece scores that order the tokens by the first merge that forms each."""
     ranks = {left + right: rank for rank, (left, right) in reversed([*enumerate(source.merges)])}
     return [-float(ranks.get(text, len(source.merges))) for text in source.texts]

@@ -1,4 +1,4 @@
-"""Packs a vocabulary from any kind of source."""
+"""Packs the vocabulary in a local file or folder, whatever its format."""
 
 import enum
 import json
@@ -41,8 +41,9 @@ class Packed(NamedTuple):
     differences: list[str]  # where the device will depart from the source, in sentences
 
 
-# A model's first field is a piece, and a piece's first field is its text.
+# A .model has no magic, but its first field is a piece, whose first field is its text.
 _SENTENCEPIECE_START = re.compile(rb"\n.\n[^\n]", re.DOTALL)
+# Files that are often taken for a tokenizer, by their first bytes.
 _LOOK_ALIKES = {
     b"version https://git-lfs": "a Git LFS pointer, not the file itself. Run `git lfs pull`.",
     b"IQ== 0": "a tiktoken rank file, which has no patterns. Pack the model's tokenizer.json.",
@@ -66,7 +67,7 @@ def _format_of(start: bytes) -> Format | None:
 
 
 def detect_format(source: StrPath) -> Format:
-    """By a file's first bytes, whatever its name."""
+    """Return the format of a file or folder. A file's first bytes decide, and not its name."""
     with reading(source) as path:
         mode = path.stat().st_mode
         if stat.S_ISDIR(mode):
@@ -101,11 +102,12 @@ _READERS = {
 
 
 def read_source(source: StrPath) -> Source:
-    """`source` is a local file or folder, and not a packed image."""
+    """Return the vocabulary in a local file or folder, which must not be a packed image."""
     return _READERS[detect_format(source)](Path(source))
 
 
 def _missing_bytes(vocab: Vocab) -> list[str]:
+    """Return a warning that lists the bytes with no token, if there are any."""
     missing = union((byte, byte) for byte in contents_of(vocab).bytes_without_token())
     spans = " ".join(f"{low:02x}" + f"-{high:02x}" * (low < high) for low, high in missing)
     sentence = (

@@ -1,4 +1,8 @@
-"""The pre-tokenizers that a GGUF can name in `tokenizer.ggml.pre`, as llama.cpp runs them."""
+"""The pre-tokenizers that a GGUF can name in `tokenizer.ggml.pre`, as llama.cpp runs them.
+
+A pre-tokenizer cuts text into pre-tokens, roughly words, by regular expressions. BPE never merges
+across a cut.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -7,7 +11,7 @@ from tokmote.vocab.source import Kind, Lines
 GPT2_PATTERN = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
 DIGIT_PATTERN = r"\p{N}"
 
-# Unlike (?i:...), this does not take U+017F for an s.
+# Both cases are spelled out, because (?i:...) would also match U+017F, the long s.
 CONTRACTION = r"(?:'(?:[sStTmMdD]|[rRvV][eE]|[lL][lL]))"
 
 _THREE_DIGITS = r"\p{N}{1,3}"
@@ -16,19 +20,20 @@ _SPACES = r"\s*[\r\n]+|\s+(?!\S)|\s+"
 
 
 def _llama3_pattern(digits: str, *, marks: bool = False) -> str:
+    """Return Llama 3's pattern, with this rule for digits. With `marks`, accents are letters."""
     letters = r"\p{L}\p{M}" if marks else r"\p{L}"
     word = _BEFORE_WORD + (f"[{letters}]+" if marks else f"{letters}+")
     return rf"{CONTRACTION}|{word}|{digits}| ?[^\s{letters}\p{{N}}]+[\r\n]*|{_SPACES}"
 
 
 def _cased_pattern(digits: str, suffix: str = "") -> str:
-    """A capital starts a new word. llama.cpp sees case in ASCII only."""
+    """Return a pattern in which a capital starts a word. llama.cpp sees case in ASCII only."""
     upper, lower = r"(?:(?![a-z])[\p{L}\p{M}])", r"(?:(?![A-Z])[\p{L}\p{M}])"
     word = f"{_BEFORE_WORD}{upper}*{lower}+{suffix}|{_BEFORE_WORD}{upper}+{lower}*{suffix}"
     return rf"{word}|{digits}| ?[^\s\p{{L}}\p{{N}}]+[\r\n/]*|{_SPACES}"
 
 
-# llama.cpp never finds a non-ASCII space in a range of characters.
+# In llama.cpp, a range of characters never matches a non-ASCII space.
 _DEEPSEEK_SCRIPTS = r"(?:(?!\s)[\u0800-\u9fa5\uac00-\ud7ff])+"
 _DEEPSEEK_CASED_WORD = (
     r"\s?(?:(?![\u0560-\u0588\u10c7-\u10ff\u1c80-\u1c88\u2d00-\u2d2d\ua790-\ua7fa\uab30-\uab68"
@@ -55,7 +60,7 @@ _FALCON = (r"[\p{P}$+<=>^~|`]+", GPT2_PATTERN, "[0-9]{3}")
 
 @dataclass(frozen=True)
 class PreTokenizer:
-    patterns: tuple[str, ...] = ()  # each subdivides the pieces of the one before
+    patterns: tuple[str, ...] = ()  # applied in turn, each to the pre-tokens of the last
     kind: Kind = Kind.BYTE_BPE
     lines: Lines = Lines.JOINED
     ignore_merges: bool = False

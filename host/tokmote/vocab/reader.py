@@ -1,4 +1,4 @@
-"""Reads a vocabulary image back, for the host's own questions about it."""
+"""Parses a vocabulary image, so that the host can look its tokens up."""
 
 import functools
 import itertools
@@ -15,6 +15,8 @@ from tokmote.vocab.tables import unpack_bits, unpack_runs, unpack_spans
 
 
 class Contents:
+    """The tables of a vocabulary image. A piece is the bytes that a token decodes to."""
+
     def __init__(self, image: bytes, origin: StrPath) -> None:
         self.sections = vocab_image.VOCAB_IMAGE.parse(image, origin)
         try:
@@ -34,14 +36,16 @@ class Contents:
         return [text[start:end] for start, end in itertools.pairwise(self._starts.tolist())]
 
     def having(self, attributes: Attribute) -> list[int]:
-        """The ids with any of `attributes`."""
+        """Return the ids of the tokens that have any of `attributes`."""
         return [int(token) for token in np.flatnonzero(self.attributes & attributes.value)]
 
     def bytes_without_token(self) -> list[int]:
+        """Return the byte values that no single token stands for."""
         tokens = np.frombuffer(self.sections["BYTE"], "<u4")
         return [int(byte) for byte in np.flatnonzero(tokens == vocab_image.NO_TOKEN)]
 
     def has(self, token: int, attributes: Attribute) -> bool:
+        """Return whether `token` has any of `attributes`."""
         return bool(self.attributes[token] & attributes.value)
 
     def piece(self, token: int) -> bytes:
@@ -49,26 +53,28 @@ class Contents:
 
     @functools.cached_property
     def byte_tokens(self) -> dict[int, int]:
-        """An ordinary token for each byte that one spells alone. A grammar never sees a NUL."""
+        """The ordinary one-byte tokens, by byte. NUL is left out, as no grammar can match it."""
         single = np.flatnonzero(np.diff(self._starts) == 1).tolist()
         ordinary = (token for token in single if not self.has(token, HIDDEN | Attribute.END))
         return {byte: token for token in ordinary if (byte := self.piece(token)[0])}
 
     @property
     def spellable_bytes(self) -> Ranges:
+        """The bytes that the model can write one at a time."""
         return union((byte, byte) for byte in self.byte_tokens)
 
     @functools.cached_property
     def specials(self) -> dict[bytes, int]:
+        """The id of each control, unknown or user-defined token, by its piece."""
         return {self.piece(token): token for token in self.having(SPECIAL)}
 
     @functools.cached_property
     def _ordinary_tokens(self) -> dict[bytes, int]:
-        findable = unpack_bits(self.sections["SLOT"]) >> vocab_image.SLOT_ID_SHIFT
-        return {self.pieces[token]: token for token in findable.tolist()}
+        indexed = unpack_bits(self.sections["SLOT"]) >> vocab_image.SLOT_ID_SHIFT
+        return {self.pieces[token]: token for token in indexed.tolist()}
 
     def single_token(self, text: bytes) -> int | None:
-        """The token that the word `text` encodes to with specials parsed, if it is just one."""
+        """Return the token that `text` encodes to with `parse_special`, if it is just one."""
         if text in self.specials:
             return self.specials[text]
         spacing = Spacing(self.head.flags)
@@ -78,7 +84,7 @@ class Contents:
 
     @property
     def sampler_defaults(self) -> dict[str, float]:
-        """The options that the model stores. A top_k of 0 says that they cannot be run exactly."""
+        """The model's own sampler options. A top_k of 0 marks ones that the device cannot run."""
         section = self.sections.get("dflt", b"")
         stored = dict(struct.iter_unpack("<I4s", section[: len(section) // 8 * 8]))
         return {name: o.unpack(stored[o.key]) for name, o in OPTIONS.items() if o.key in stored}

@@ -10,7 +10,7 @@ _END_SPELLINGS = (
     "<eos> <turn|> <|tool_response> <\uff5cend▁of▁sentence\uff5c> [e~[ <|ifm|im_end|>"
 )
 
-# A role that the source gives no id falls to a token with one of these spellings.
+# If the source gives a fill-in-the-middle role no id, a token with one of these spellings gets it.
 _ROLE_SPELLINGS = {
     "fim_pre": "<|fim_prefix|> <fim-prefix> <fim_prefix> <\uff5cfim▁begin\uff5c> <PRE> ▁<PRE> "
     "<|code_prefix|> <|prefix|> <|plamo:fim_prefix|>",
@@ -25,13 +25,15 @@ _ROLE_SPELLINGS = {
 
 ROLES = ("eos", "eot", "eom", *_ROLE_SPELLINGS)
 _ENDING_ROLES = ("eos", "eot", "eom", "fim_pad", "fim_rep", "fim_sep")
+
+# The markers of gpt-oss's chat format, which llama.cpp always shows in the output.
 _HARMONY_MARKERS = "<|channel|> <|message|> <|start|> <|constrain|>"
 
 
 def assign_roles(
     texts: Sequence[str], stored: Sequence[Attribute], roles: Mapping[str, int]
 ) -> list[Attribute]:
-    """The attributes after llama.cpp's rewrites. `roles` holds the ids that the source names."""
+    """Return the attributes as llama.cpp rewrites them. `roles` has the source's own ids."""
     attributes = list(stored)
     ids = {text: token for token, text in enumerate(texts)}
 
@@ -57,7 +59,10 @@ def assign_roles(
 
 
 def mark_ends(texts: Sequence[str], stored: Sequence[Attribute]) -> list[Attribute]:
-    """Of llama.cpp's rewrites, only the one that changes no id: which special tokens end."""
+    """Return the attributes, with END on each special token at which llama.cpp would stop.
+
+    This is the one part of `assign_roles` that cannot change how a text is tokenized.
+    """
     rewritten = assign_roles(texts, stored, {})
     return [
         old | Attribute.END if new is not old and Attribute.END in new and old & SPECIAL else old
@@ -66,7 +71,7 @@ def mark_ends(texts: Sequence[str], stored: Sequence[Attribute]) -> list[Attribu
 
 
 def _exempt_false_ends(attributes: list[Attribute], ids: Mapping[str, int]) -> None:
-    """Two spellings mean something else in vocabularies that also have certain others."""
+    """Unmark <|end|> and </s> where other tokens show that they do not end generation."""
     texts = ids.keys()
     if (
         "<|end|>" in ids
@@ -79,7 +84,7 @@ def _exempt_false_ends(attributes: list[Attribute], ids: Mapping[str, int]) -> N
 
 
 def strip_after_specials(texts: Sequence[str], attributes: Sequence[Attribute]) -> list[Attribute]:
-    """Phi-3's rule: most special tokens swallow the whitespace after them."""
+    """Apply Phi-3's rule: most special tokens drop the whitespace that follows them."""
     exempt = ("<unk>", "<s>", "<|endoftext|>")
     return [
         attribute | Attribute.RSTRIP if attribute & SPECIAL and text not in exempt else attribute

@@ -6,17 +6,19 @@ from dataclasses import dataclass, field
 
 
 class Kind(enum.IntEnum):
-    BYTE_BPE = 0
-    SPM = 1
+    """The tokenizer's algorithm."""
+
+    BYTE_BPE = 0  # ranked merges over bytes, as in GPT-2
+    SPM = 1  # SentencePiece: merges over characters, by each token's score
     CHAR_BPE = 2  # ranked merges over characters, as in Gemma 4
 
 
 class Lines(enum.Enum):
     """How a CHAR_BPE vocabulary treats a run of line breaks."""
 
-    JOINED = enum.auto()  # as any other text
+    JOINED = enum.auto()  # it merges like any other text
     APART = enum.auto()  # it never merges with its neighbours
-    WHOLE_BREAKS = enum.auto()  # the same, and if it spells a token it is that token
+    WHOLE_BREAKS = enum.auto()  # as APART, and a run that spells a token skips merging
 
 
 class Spacing(enum.IntFlag):
@@ -24,9 +26,9 @@ class Spacing(enum.IntFlag):
 
     NONE = 0
     ADD = 0x04  # at the start, and after each special token
-    STRIP = 0x08  # from the first token, when decoding
-    UNLESS_PRESENT = 0x10
-    AT_START_ONLY = 0x20
+    STRIP = 0x08  # drop it from the first token, when decoding
+    UNLESS_PRESENT = 0x10  # not if the text already starts with a space
+    AT_START_ONLY = 0x20  # not after special tokens
 
 
 class Attribute(enum.IntFlag):
@@ -42,15 +44,17 @@ class Attribute(enum.IntFlag):
     END = 0x400
 
 
-# Tokens that are text only when the caller asks.
+# Tokens that are matched in text, or decoded, only when the caller asks for special tokens.
 HIDDEN = Attribute.UNKNOWN | Attribute.CONTROL
 
-# Tokens that are cut out of the text before anything else.
+# Tokens that are matched whole, before the text is split and merged.
 SPECIAL = HIDDEN | Attribute.USER_DEFINED
 
 
 @dataclass(frozen=True)
 class Source:
+    """What every reader returns, and `write_image` packs. A token's id is its index in `texts`."""
+
     kind: Kind
     texts: Sequence[str]  # as stored; bytes that are not UTF-8 are surrogate escapes
     attributes: Sequence[Attribute]
@@ -64,12 +68,12 @@ class Source:
     add_eos: bool = False
     spacing: Spacing = Spacing.NONE
     lines: Lines = Lines.JOINED
-    leftmost_specials: bool = False  # of two that overlap, the first wins and not the longer
+    leftmost_specials: bool = False  # if two special tokens overlap, the first wins, not the longer
     sampler_defaults: Mapping[str, float] = field(default_factory=dict)
     differences: Sequence[str] = ()  # where the device will depart from the source, in sentences
 
 
 def listed(texts: Sequence[str], most: int = 4) -> str:
-    """The first few of some tokens, for a message."""
+    """Return the first few of `texts`, quoted for a message, and a count of the rest."""
     rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
     return ", ".join(f"{text!r:.40}" for text in texts[:most]) + rest

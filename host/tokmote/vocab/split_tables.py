@@ -1,8 +1,9 @@
 """Compiles pre-tokenizer patterns to the tables that firmware/core/tokenizer/pretokenize.c runs.
 
-A state is the list of positions that a backtracking matcher would still try, in its order. Empty
-moves are followed only once the next character is known, which settles any look-ahead. A match
-cuts off the positions behind it, so the last match reported is the one that backtracking finds.
+The patterns become one DFA, by a subset construction that keeps priorities. A state is the list of
+NFA positions that a backtracking matcher would still try, in the order that it would try them.
+Epsilon moves are followed only once the next character is known, which decides any look-ahead. A
+match drops the positions of lower priority, so the last match is the one that backtracking finds.
 """
 
 import functools
@@ -20,7 +21,7 @@ from tokmote.vocab.tables import pack_runs
 
 _MAX_PATTERNS = 8
 _MAX_CLASSES = 255
-_MAX_MOVES = 1 << 15
+_MAX_TRANSITIONS = 1 << 15
 _CLASS_BITS = 8
 
 # These bound the time that compiling takes. Real patterns need a tenth of each.
@@ -31,8 +32,8 @@ _MAX_WORK = 4_000_000
 _State = tuple[int, ...]
 
 
-def _what_passes(test: Test | None) -> tuple[Ranges, bool]:
-    """The next characters that get past a position, and whether the end of the text does."""
+def _accepted_by(test: Test | None) -> tuple[Ranges, bool]:
+    """Return the characters that pass an NFA position's test, and whether end of text does."""
     match test:
         case syntax.Characters(ranges):
             return ranges, False
@@ -49,22 +50,25 @@ def _what_passes(test: Test | None) -> tuple[Ranges, bool]:
             return complement(()), True
 
 
-def _move(program: Program, state: _State, passing: frozenset[int]) -> tuple[_State, bool]:
-    """The next state, and whether a match ends here, given which positions the input passes."""
-    arrivals: dict[int, None] = {}
+def _transition(program: Program, state: _State, passing: frozenset[int]) -> tuple[_State, bool]:
+    """Return the next state, and whether a match ends before the next character.
+
+    `passing` holds the positions whose tests that character passes.
+    """
+    successors: dict[int, None] = {}
     seen = set()
     pending = list(reversed(state))
     while pending:
         if (index := pending.pop()) == MATCH:
-            return tuple(arrivals), True
+            return tuple(successors), True
         position = program.positions[index]
         if index not in seen and index in passing:
             seen.add(index)
             if isinstance(position.test, syntax.Characters):
-                arrivals[position.successors[0]] = None
+                successors[position.successors[0]] = None
             else:
                 pending += reversed(position.successors)
-    return tuple(arrivals), False
+    return tuple(successors), False
 
 
 def _classify(program: Program) -> tuple[bytes, list[frozenset[int]]]:
@@ -73,7 +77,7 @@ def _classify(program: Program) -> tuple[bytes, list[frozenset[int]]]:
     Returns the CLAS section, and the positions that each class passes. The last class is the end
     of the text.
     """
-    tests = [_what_passes(position.test) for position in program.positions]
+    tests = [_accepted_by(position.test) for position in program.positions]
     classes = partition(ranges for ranges, _ in tests)
     if len(classes) > _MAX_CLASSES:
         raise TooComplexError
@@ -91,7 +95,7 @@ def _classify(program: Program) -> tuple[bytes, list[frozenset[int]]]:
 
 
 def _parse(patterns: Sequence[str]) -> tuple[Program, list[_State]]:
-    """One program for all the patterns, and the start state of each."""
+    """Return one NFA for all the patterns, and the start state of each."""
     if len(patterns) > _MAX_PATTERNS or sum(map(len, patterns)) > _MAX_TEXT:
         raise TooComplexError
     program = Program()
@@ -100,45 +104,49 @@ def _parse(patterns: Sequence[str]) -> tuple[Program, list[_State]]:
         raise TooComplexError
     every_test = frozenset(range(len(program.positions)))
     for pattern, entry in zip(patterns, entries, strict=True):
-        if _move(program, entry, every_test)[1]:
+        if _transition(program, entry, every_test)[1]:
             raise InputError(f"The pattern {pattern!r:.200} can match empty text. Rewrite it.")
     return program, entries
 
 
-def _explore(
+def _build_dfa(
     program: Program, entries: Sequence[_State], classes: Sequence[frozenset[int]]
 ) -> tuple[list[int], list[list[int]]]:
-    """The number of each entry, and each state's moves: `next state << 1 | matched`."""
+    """Build the DFA. Return its start states, and a row of transitions for each state.
+
+    A row has an entry for each character class: `next state << 1 | matched`.
+    """
     states: list[_State] = [*dict.fromkeys([(), *entries])]  # the first is the dead state
     numbers = {state: number for number, state in enumerate(states)}
     rows: list[list[int]] = []
     for state in states:
         rows.append([])
         for passing in classes:
-            arrival, matched = _move(program, state, passing)
-            if numbers.setdefault(arrival, len(states)) == len(states):
-                states.append(arrival)
-            rows[-1].append(numbers[arrival] << 1 | matched)
+            successor, matched = _transition(program, state, passing)
+            if numbers.setdefault(successor, len(states)) == len(states):
+                states.append(successor)
+            rows[-1].append(numbers[successor] << 1 | matched)
         work = len(rows) * len(classes) * len(program.positions)
-        if len(states) * len(classes) > _MAX_MOVES or work > _MAX_WORK:
+        if len(states) * len(classes) > _MAX_TRANSITIONS or work > _MAX_WORK:
             raise TooComplexError
     return [numbers[entry] for entry in entries], rows
 
 
 def leaves_no_gaps(pattern: str) -> bool:
-    """Whether every character is a match on its own, whatever follows it."""
+    """Return whether the pattern matches at every character, so that no text lies between."""
     program, entries = _parse([pattern])
-    (start,), rows = _explore(program, entries, _classify(program)[1])
+    (start,), rows = _build_dfa(program, entries, _classify(program)[1])
     return all(move & 1 for first in rows[start][:-1] for move in rows[first >> 1])
 
 
 @functools.lru_cache
 def compile_patterns(*patterns: str) -> Mapping[str, bytes]:
-    """The CLAS and SPLT sections for an ordered list of patterns."""
+    """Return the CLAS and SPLT sections for an ordered list of patterns."""
     program, entries = _parse(patterns)
     class_section, classes = _classify(program)
-    starts, rows = _explore(program, entries, classes)
-    width, moves = len(classes), np.array(rows)  # in the image, a state is its first move's index
+    starts, rows = _build_dfa(program, entries, classes)
+    # The image names a state by the offset of its row, which saves the device a multiply.
+    width, moves = len(classes), np.array(rows)
     moves = (moves >> 1) * width << 1 | moves & 1
     head = words([len(patterns), width - 1, *(start * width for start in starts)])
     return {"CLAS": class_section, "SPLT": head + moves.astype("<u2").tobytes()}

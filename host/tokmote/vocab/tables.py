@@ -1,4 +1,4 @@
-"""The three kinds of table in a vocabulary image. See docs/formats.md."""
+"""Encodes and decodes the tables of a vocabulary image. See docs/formats.md."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,7 @@ _SPANS_PER_BASE = 32
 
 
 def pack_bits(values: Sequence[int] | Integers) -> bytes:
-    """Integers, each in as few bits as the largest needs."""
+    """Return a bit-packed array, whose entries are as wide as the largest value needs."""
     array = np.asarray(values, "<u4")
     bits = max(int(array.max(initial=0)).bit_length(), 1)
     digits = np.unpackbits(array.view(np.uint8).reshape(-1, 4), axis=1, bitorder="little")
@@ -22,6 +22,7 @@ def pack_bits(values: Sequence[int] | Integers) -> bytes:
 
 
 def unpack_bits(section: bytes) -> Integers:
+    """Return the values of a table that `pack_bits` wrote."""
     count, bits = map(int, np.frombuffer(section, "<u4", 2))
     digits = np.unpackbits(np.frombuffer(section, np.uint8, offset=8), bitorder="little")
     values: Integers = digits[: count * bits].reshape(count, bits) @ (1 << np.arange(bits))
@@ -29,9 +30,10 @@ def unpack_bits(section: bytes) -> Integers:
 
 
 def pack_spans(lengths: Sequence[int] | Integers) -> bytes:
-    """Where each of some consecutive spans starts: a word for every 32, and 16 bits for each.
+    """Return a table of where consecutive spans of these lengths start.
 
-    That is enough for spans of up to 2,048.
+    Every 32nd start is a 32-bit base, and each start is a 16-bit offset from its base. That is
+    enough for lengths of up to 2,048.
     """
     starts = np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
     bases = starts[::_SPANS_PER_BASE]
@@ -40,7 +42,7 @@ def pack_spans(lengths: Sequence[int] | Integers) -> bytes:
 
 
 def unpack_spans(section: bytes) -> Integers:
-    """The start of each span, and then the end of the last."""
+    """Return the start of each span, and then the end of the last."""
     count = int.from_bytes(section[:4], "little")
     bases = np.frombuffer(section, "<u4", count // _SPANS_PER_BASE + 1, offset=4)
     deltas = np.frombuffer(section, "<u2", count + 1, offset=4 + bases.nbytes)
@@ -49,19 +51,20 @@ def unpack_spans(section: bytes) -> Integers:
 
 
 def pack_runs(keys: Integers, values: Sequence[int] | Integers, bits: int) -> bytes:
-    """A word (key << bits | value) for each key whose value differs from the one before."""
+    """Run-length encode `values`: a word, `key << bits | value`, starts each run."""
     array = np.asarray(values, np.int64)
     changes = np.flatnonzero(np.diff(array, prepend=-1))
     return words(keys[changes] << bits | array[changes])
 
 
 def unpack_runs(section: bytes, bits: int, count: int) -> Integers:
-    """The value of every key below `count`."""
+    """Return the value of every key below `count`, from a table that `pack_runs` wrote."""
     runs = np.frombuffer(section, "<u4").astype(np.int64)
     return np.repeat(runs % (1 << bits), np.diff(runs >> bits, append=count))
 
 
 def pack_bitmap(members: set[int], size: int) -> bytes:
+    """Return `size` bits, lowest first, with those of `members` set."""
     flags = np.zeros(size, bool)
     flags[list(members)] = True
     return np.packbits(flags, bitorder="little").tobytes()

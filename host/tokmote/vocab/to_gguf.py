@@ -23,6 +23,7 @@ def _token_type(attribute: Attribute) -> TokenType:
 
 
 def _pre_tokenizer_name(source: Source) -> str:
+    """Return llama.cpp's name for the pre-tokenizer with the source's patterns and flags."""
     patterns = tuple(pattern.replace(_JSON_CONTRACTION, CONTRACTION) for pattern in source.patterns)
     wanted = PreTokenizer(patterns, source.kind, source.lines, source.ignore_merges)
     for name, known in PRE_TOKENIZERS.items():
@@ -36,7 +37,7 @@ def _add_model(writer: GGUFWriter, source: Source) -> None:
         lowest = min((score for score in source.scores if score is not None), default=0.0) - 1
         scores = [lowest if score is None else score for score in source.scores]
     elif source.kind == Kind.CHAR_BPE and source.lines == Lines.JOINED:
-        scores = scores_from_merges(source)  # as llama.cpp knows such a model: by its .model
+        scores = scores_from_merges(source)  # llama.cpp runs such a model as SentencePiece
     else:
         writer.add_tokenizer_model("gpt2")
         writer.add_tokenizer_pre(_pre_tokenizer_name(source))
@@ -47,6 +48,7 @@ def _add_model(writer: GGUFWriter, source: Source) -> None:
 
 
 def write_vocab_gguf(source: Source, path: Path) -> None:
+    """Write `source` to `path`, or leave that file as it was."""
     with replacing(path) as draft:
         writer = GGUFWriter(draft, "llama")
         _add_model(writer, source)

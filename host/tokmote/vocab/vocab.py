@@ -1,3 +1,5 @@
+"""The public handle on a vocabulary image."""
+
 from tokmote.formats.image import StoredImage, checksum_of
 from tokmote.support.errors import InputError
 from tokmote.support.files import StrPath
@@ -32,7 +34,7 @@ class Vocab(StoredImage):
 
 
 def contents_of(vocab: Vocab) -> Contents:
-    """The inside of a vocabulary, for the rest of this package."""
+    """Return a vocabulary's parsed tables, which are not part of the public interface."""
     if not isinstance(vocab, Vocab):
         raise InputError(
             f"Expected a Vocab, not {vocab!r:.60}. Get one from tokmote.pack() or Vocab.load()."

@@ -21,6 +21,7 @@ from tokmote.vocab.tables import pack_bitmap, pack_bits, pack_runs, pack_spans
 
 
 def _check(source: Source, pieces: Sequence[bytes]) -> None:
+    """Raise InputError if an image cannot hold this vocabulary."""
     require_token_count(len(pieces))
     if (longest := max(map(len, pieces))) > vocab_image.MAX_PIECE_SIZE:
         problem = f"has a token of {longest:,} bytes; the limit is {vocab_image.MAX_PIECE_SIZE:,}"
@@ -40,8 +41,10 @@ def _check(source: Source, pieces: Sequence[bytes]) -> None:
     raise InputError(f"The vocabulary {problem}. Repair it, or use another model.")
 
 
-def _findable(source: Source, pieces: Sequence[bytes], mergeable: Collection[int]) -> list[int]:
-    """The tokens that the encoder looks up by their pieces: those that their own text gives."""
+def _indexed_tokens(
+    source: Source, pieces: Sequence[bytes], mergeable: Collection[int]
+) -> list[int]:
+    """Return the tokens that go into the hash index: those that ordinary text can encode to."""
     found = []
     for token, text in enumerate(source.texts):
         only_breaks = source.lines == Lines.WHOLE_BREAKS and not text.strip("\n")
@@ -63,20 +66,28 @@ def _findable(source: Source, pieces: Sequence[bytes], mergeable: Collection[int
 
 
 def _rank_sections(ranks: Mapping[int, int], size: int) -> dict[str, bytes]:
-    """The best tokens rank as their ids, for as long as that is right. The rest get places."""
+    """Return the RANK section, or nothing if the ids are already in merge order.
+
+    The first tokens to merge are usually in id order. They store 0, which means that the id is the
+    rank. From the first that is not, each stores its rank among the rest, counted from 1.
+    """
     tokens, values = (np.fromiter(side, np.int64) for side in (ranks, ranks.values()))
     order = np.argsort(values, kind="stable")
     tokens, values = tokens[order], values[order]
-    disorder = np.flatnonzero((np.diff(tokens) < 0) | (np.diff(values) == 0))
-    if len(disorder) == 0:
+    out_of_order = np.flatnonzero((np.diff(tokens) < 0) | (np.diff(values) == 0))
+    if len(out_of_order) == 0:
         return {}
-    places = np.zeros(size, np.int64)
-    places[tokens[disorder[0] :]] = np.unique(values[disorder[0] :], return_inverse=True)[1] + 1
-    return {"RANK": pack_bits(places)}
+    rest = slice(out_of_order[0], None)
+    stored = np.zeros(size, np.int64)
+    stored[tokens[rest]] = np.unique(values[rest], return_inverse=True)[1] + 1
+    return {"RANK": pack_bits(stored)}
 
 
-def _special_leads(specials: Iterable[bytes]) -> list[int]:
-    """For each first byte, a bit for each group of second bytes."""
+def _special_prefix_filter(specials: Iterable[bytes]) -> list[int]:
+    """Return the LEAD section, a filter on the first two bytes of the special tokens.
+
+    It has a word for each first byte, in which bit `second byte // 4 % 32` is set.
+    """
     leads = [0] * 256
     for piece in specials:
         leads[piece[0]] |= 1 << (piece[1] // 4 % 32) if len(piece) > 1 else 0xFFFFFFFF
@@ -84,6 +95,7 @@ def _special_leads(specials: Iterable[bytes]) -> list[int]:
 
 
 def _byte_tokens(source: Source) -> list[int]:
+    """Return the token for each byte value, or NO_TOKEN."""
     ids = {text: token for token, text in enumerate(source.texts)}
     if source.kind == Kind.BYTE_BPE:
         return [ids.get(character, NO_TOKEN) for character in spelling.ALPHABET]
@@ -94,16 +106,20 @@ def _byte_tokens(source: Source) -> list[int]:
     ]
 
 
-def _joins(pieces: Iterable[bytes]) -> bytes:
-    """Which pairs of bytes meet, inside some token, at the start of a character."""
+def _joined_pairs(pieces: Iterable[bytes]) -> bytes:
+    """Return the JOIN bitmap: the byte pairs that some token holds across two characters.
+
+    Between any other pair, the encoder can cut the text without changing the ids.
+    """
     pairs = {pair for piece in pieces for pair in itertools.pairwise(piece)}
     return pack_bitmap({left << 8 | right for left, right in pairs if right >> 6 != 2}, 1 << 16)
 
 
 def _special_window(specials: Sequence[bytes], source: Source) -> int:
-    """How far the encoder may have to look ahead to settle one special token.
+    """Return how many bytes of look-ahead the encoder needs to decide on a special token.
 
-    A match can lose to a longer one that starts inside it, and that one to a longer one still.
+    Where the longest match wins, a match can lose to a longer one that starts inside it, and that
+    one to a longer one still, so their lengths add up.
     """
     longest_from = {piece[0]: len(piece) for piece in sorted(specials, key=len)}
     can_lose = {
@@ -136,6 +152,7 @@ def _head(source: Source, pieces: Sequence[bytes], specials: Sequence[int]) -> v
 
 
 def write_image(source: Source) -> bytes:
+    """Return the image of `source`. docs/formats.md describes its sections."""
     pieces = [
         spelling.piece(source.kind, text, attribute)
         for text, attribute in zip(source.texts, source.attributes, strict=True)
@@ -143,7 +160,7 @@ def write_image(source: Source) -> bytes:
     _check(source, pieces)
     pattern_sections = compile_patterns(*source.patterns) if source.kind == Kind.BYTE_BPE else {}
     ranks = merge_ranks(source)
-    findable = _findable(source, pieces, ranks)
+    indexed = _indexed_tokens(source, pieces, ranks)
     by_piece = sorted(filter(pieces.__getitem__, range(len(pieces))), key=pieces.__getitem__)
     attributes = np.array(source.attributes, np.int64)
     specials = [token for token in by_piece if attributes[token] & SPECIAL.value]
@@ -154,14 +171,14 @@ def write_image(source: Source) -> bytes:
         "ATTR": pack_runs(np.arange(len(pieces)), attributes, vocab_image.ATTRIBUTE_BITS),
         "SORT": pack_bits(by_piece),
         "SPEC": pack_bits(specials),
-        "LEAD": words(_special_leads(pieces[token] for token in specials)),
+        "LEAD": words(_special_prefix_filter(pieces[token] for token in specials)),
         "BYTE": words(_byte_tokens(source)),
-        **index_sections(pieces, findable, ranks),
+        **index_sections(pieces, indexed, ranks),
         **_rank_sections(ranks, len(pieces)),
         **pattern_sections,
     }
     if source.kind != Kind.BYTE_BPE:
-        sections["JOIN"] = _joins(pieces[token] for token in findable)
+        sections["JOIN"] = _joined_pairs(pieces[token] for token in indexed)
     if defaults := source.sampler_defaults:
         sections["dflt"] = b"".join(OPTIONS[name].pack(value) for name, value in defaults.items())
     return vocab_image.VOCAB_IMAGE.build(sections)
