@@ -12,6 +12,7 @@ import tokmote
 from tests.support import vocabs
 from tokmote.replay.cases import BUNDLED
 from tokmote.sources.vocabularies import find_source
+from tokmote.support.programs import host_compiler
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -61,7 +62,7 @@ def test_every_block_works(page, shell, tmp_path):
             shell(sys.executable, "-", text=text)
         elif language == "c":
             shell(
-                "cc",
+                *host_compiler(),
                 "-Wall",
                 "-Wextra",
                 "-Werror",

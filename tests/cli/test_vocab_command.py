@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.vocab_files import bpe_keys, byte_level_tokenizer, write_gguf
 from tokmote.boards.board import board_names
+from tokmote.support.programs import host_compiler
 
 DUMP = """
 #include <stdint.h>
@@ -38,8 +39,10 @@ def test_the_c_array_holds_the_image_whatever_the_file_is_called(tmp_path, run_t
     run_tokmote("pack", "m.gguf", "--c-array", array)
     (tmp_path / "dump.c").write_text(DUMP)
     strict = "-Wall", "-Wextra", "-Wpedantic", "-Werror"
-    subprocess.check_call(["cc", *strict, "-x", language, "-c", array, "-o", "a.o"], cwd=tmp_path)
-    subprocess.check_call(["cc", "dump.c", "a.o", "-o", "dump"], cwd=tmp_path)
+    subprocess.check_call(
+        [*host_compiler(), *strict, "-x", language, "-c", array, "-o", "a.o"], cwd=tmp_path
+    )
+    subprocess.check_call([*host_compiler(), "dump.c", "a.o", "-o", "dump"], cwd=tmp_path)
     assert subprocess.check_output([tmp_path / "dump"]) == (tmp_path / "m.tkv").read_bytes()
 
 

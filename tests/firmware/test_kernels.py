@@ -11,6 +11,7 @@ import pytest
 from tests.support.builds import TEST_SOURCES, output_of
 from tokmote.boards.board import FIRMWARE, load_board
 from tokmote.device.target import Place, Target
+from tokmote.support.programs import host_compiler
 from tokmote.toolchain.build import COMMON_FLAGS, Link, build_firmware
 from tokmote.toolchain.compilers import Compiler, Toolchain
 
@@ -60,7 +61,7 @@ def test_on_the_host(tmp_path, kernel):
         "-fPIC",
         f"-I{FIRMWARE / 'include'}",
     ]
-    output_of("cc", *flags, *sources, "-o", tmp_path / "check.so")
+    output_of(*host_compiler(), *flags, *sources, "-o", tmp_path / "check.so")
     assert ctypes.CDLL(str(tmp_path / "check.so")).scan_check() == 0
 
 

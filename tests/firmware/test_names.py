@@ -7,6 +7,7 @@ import pytest
 from tests.support.builds import output_of
 from tests.support.core import ffi, lib
 from tokmote.boards.board import FIRMWARE
+from tokmote.support.programs import host_compiler
 
 
 def test_the_version_header_has_the_packages_version():
@@ -15,7 +16,9 @@ def test_the_version_header_has_the_packages_version():
     uses = "TKM_VERSION_STRING TKM_VERSION_MAJOR TKM_VERSION_MINOR TKM_VERSION_PATCH"
     source = f"#if TKM_VERSION == {major * 10_000 + minor * 100 + patch}\n"
     header = FIRMWARE / "include/tokmote/version.h"
-    expanded = output_of("cc", "-E", "-P", "-include", header, "-", input=f"{source}{uses}\n#endif")
+    expanded = output_of(
+        *host_compiler(), "-E", "-P", "-include", header, "-", input=f"{source}{uses}\n#endif"
+    )
     assert expanded.split() == [f'"{version}"', *version.split(".")]
 
 

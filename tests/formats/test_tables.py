@@ -15,6 +15,7 @@ from tokmote.formats import limits, protocol
 from tokmote.formats.limits import BOUNDS, Limits
 from tokmote.formats.options import BIAS_KEY, BREAKERS_KEY, OPTIONS
 from tokmote.support.errors import LinkError
+from tokmote.support.programs import host_compiler
 from tokmote.vocab.source import Attribute
 
 SAMPLER_MEMBERS = dict(ffi.typeof("tkm_sampler_config").fields)
@@ -150,4 +151,6 @@ def test_the_work_area_formulas_are_those_of_the_c_macros():
     source = '#include "tokmote/server.h"\n' + "".join(
         f'_Static_assert({macro} == {size}, "{macro}");\n' for macro, size in sizes.items()
     )
-    output_of("cc", f"-I{FIRMWARE / 'include'}", "-fsyntax-only", "-xc", "-", input=source)
+    output_of(
+        *host_compiler(), f"-I{FIRMWARE / 'include'}", "-fsyntax-only", "-xc", "-", input=source
+    )

@@ -152,6 +152,18 @@ def test_firmware_follows_headers_and_linker_scripts_outside_its_board(tmp_path)
     assert len(set(ids)) == 3
 
 
+def test_a_source_among_the_flags_is_linked_in_and_never_stale(project):
+    extra = project / "extra.c"
+    for value in (6, 7):
+        extra.write_text(f"int extra(void) {{ return {value}; }}")
+        builder, flags = Builder(host_compiler(), []), ["-fPIC", f"-I{project}/common", str(extra)]
+        script = project / "more.ld"
+        script.write_text("SECTIONS { .more : { *(.more) } } INSERT AFTER .text;")
+        objects = builder.compile([project / "src" / "pin.c"], flags)
+        library = builder.link(objects, [*flags, "-shared"], "extra.so", script=script)
+        assert ctypes.CDLL(str(library.path)).extra() == value
+
+
 def test_a_checkout_elsewhere_builds_the_same_id_and_mends_a_cut_elf(tmp_path, monkeypatch, steps):
     build_id = build_id_of(build_firmware(load_board("microbit"), Link.UART))
     monkeypatch.setenv("TOKMOTE_CACHE", str(tmp_path / "cache"))

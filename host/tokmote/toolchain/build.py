@@ -38,7 +38,7 @@ _LINK_SYMBOLS = {Link.UART: "board_init", Link.FAST: "cpu_semihost"}
 
 
 def library_sources(root: Path = FIRMWARE) -> list[Path]:
-    """The core, without the server."""
+    """Return the sources of the core, without the server."""
     return sorted(root.glob("core/*/*.c"))
 
 
@@ -59,7 +59,7 @@ def firmware_sources(board: Board, link: Link, root: Path = FIRMWARE) -> list[Pa
 
 
 def board_flags(board: Board, root: Path = FIRMWARE) -> list[str]:
-    """What the C sources need to know of the board."""
+    """Return the flags that tell the C sources about the board."""
     numbers = {
         "clock_hz": board.clock_hz,
         "baud": board.baud,

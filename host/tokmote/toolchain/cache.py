@@ -35,6 +35,7 @@ _BUILD_ID_DIGITS = 8
 _MAKE_WORD = re.compile(r"(?:\\ |[^ \n])+")
 _MAKE_ESCAPE = re.compile(r"\\([ #:])|\$(\$)")
 
+_SOURCE_ARGUMENT = re.compile(r"[^-].*\.[csS]")
 _LINKER_OPENED = re.compile(r"^opened script file (.+)$|^attempt to open (.+) succeeded$", re.M)
 
 # Writes the output to the given path, and returns the paths of the files that it read.
@@ -71,8 +72,10 @@ class Builder:
 
     def compile(self, sources: Iterable[Path], flags: Sequence[str]) -> list[Output]:
         """Return an object file for each source, in order."""
+        # A board's flags may name a further source, which the link step compiles.
+        options = [flag for flag in flags if not _SOURCE_ARGUMENT.fullmatch(flag)]
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            return list(pool.map(lambda source: self._compile_one(source, flags), sources))
+            return list(pool.map(lambda source: self._compile_one(source, options), sources))
 
     def link(
         self,

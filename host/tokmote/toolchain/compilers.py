@@ -31,7 +31,9 @@ class Toolchain:
 
     def compile_flags(self, board: Board) -> list[str]:
         family = ARCHITECTURES[board.architecture]
-        own = family.gcc_flags if self.compiler == Compiler.GCC else family.clang_flags
+        # A board's flags go to both the compile and the link steps, and each ignores some.
+        for_clang = (*family.clang_flags, "-Qunused-arguments")
+        own = family.gcc_flags if self.compiler == Compiler.GCC else for_clang
         return [*own, *board.flags, f"-{self.level}", "-ffreestanding"]
 
     def link_flags(self, board: Board) -> list[str]:

@@ -78,7 +78,7 @@ def require_enough_stack(board: Board, needed: int) -> None:
         )
 
 
-def build_to_ship(board: Board, link: Link, toolchain: Toolchain) -> Path:
+def build_with_stack_check(board: Board, link: Link, toolchain: Toolchain) -> Path:
     """Build the firmware, check that its worst-case stack fits, and return the ELF file's path."""
     elf = build_firmware(board, link, toolchain=toolchain)
     require_enough_stack(board, CallGraph(board, elf).firmware_depth())

@@ -21,7 +21,7 @@ from tokmote.toolchain.artifacts import write_firmware_files
 from tokmote.toolchain.build import Link
 from tokmote.toolchain.compilers import Compiler, Level, Toolchain
 from tokmote.toolchain.elf import measure
-from tokmote.toolchain.footprint import build_to_ship
+from tokmote.toolchain.footprint import build_with_stack_check
 
 
 def _export(
@@ -37,7 +37,7 @@ def _export(
 
 
 def _build(board: Board, link: Link, toolchain: Toolchain, folder: Path, as_json: bool) -> None:
-    built = build_to_ship(board, link, toolchain)
+    built = build_with_stack_check(board, link, toolchain)
     files = write_firmware_files(folder, built.stem, built)
     sizes = measure(built)
     if as_json:

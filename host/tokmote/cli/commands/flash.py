@@ -28,7 +28,7 @@ from tokmote.toolchain.artifacts import write_firmware_files, write_raw_files
 from tokmote.toolchain.build import Link
 from tokmote.toolchain.cache import build_id_of
 from tokmote.toolchain.compilers import Compiler, Level, Toolchain
-from tokmote.toolchain.footprint import build_to_ship
+from tokmote.toolchain.footprint import build_with_stack_check
 
 _AFTER_DFU = "Release BOOT0 and reset the board."
 
@@ -87,7 +87,7 @@ def flash(
     folder = output / described.name
     build_id = None
     if not images_only:
-        elf = build_to_ship(described, Link.UART, Toolchain(compiler, level))
+        elf = build_with_stack_check(described, Link.UART, Toolchain(compiler, level))
         build_id = build_id_of(elf)
         write_firmware_files(folder, flashing.FIRMWARE_STEM, elf)
     write_raw_files(folder, flashing.IMAGES_STEM, images, described.images_address)
