@@ -28,11 +28,12 @@ JSON_WORDS = (
     *("true", "false", "null", "10", "00", "-1", "e5", "\\u", '\\"', "é", "🔔", "ab", " {", ' "'),
 )
 
+# The markers that end a raw string, in one format or another.
+_CLOSERS = ("</parameter>", "</arg_value>", "</param>", "<escape>", '<|"|>')
+
 
 def json_vocab(*more):
-    return vocabs.toy(
-        [*JSON_WORDS, "\n</parameter>", *dict.fromkeys(["</parameter>", "</arg_value>", *more])]
-    )
+    return vocabs.toy([*JSON_WORDS, "\n</parameter>", *dict.fromkeys([*_CLOSERS, *more])])
 
 
 def accepts(grammar, vocab, text):
@@ -45,7 +46,10 @@ class Walker:
     def __init__(self, vocab, seed):
         self.pieces = vocabs.pieces(vocab)
         self.rng = np.random.default_rng(seed)
-        self.closing = np.array([p[:1] in b'"]}' or b"</" in p for p in self.pieces], "f4")
+        closers = [text.encode() for text in _CLOSERS]
+        self.closing = np.array(
+            [p[:1] in b'"]})' or b"</" in p or p in closers for p in self.pieces], "f4"
+        )
         self.closing[vocab.end_tokens] = 1
         self.plain = np.array([p.isascii() and not p.isalpha() for p in self.pieces], "f4")
 

@@ -1,5 +1,6 @@
 import dataclasses
 import functools
+import itertools
 import json
 import random
 
@@ -10,13 +11,19 @@ import tokmote
 from tests.support import vocabs
 from tests.support.schemas import FLAG, INT, NULL, TEXT, array, number, record, tool
 from tests.support.walks import Walker, calls_in, follow, json_vocab
+from tokmote.chat.prompt import Prompter
 from tokmote.models.chat_template import ChatTemplate
 from tokmote.sources.downloads import llama_cpp_data
 from tokmote.sources.vocabularies import find_source
+from tokmote.toolcalls.call_writer import write_calls
 from tokmote.toolcalls.formats import FORMATS
+from tokmote.toolcalls.layout import first_text
+from tokmote.toolcalls.tool_list import read_tools
 from tokmote.vocab.pack import read_source
 from tokmote.vocab.source import Attribute
 from tokmote.vocab.writer import write_image
+
+SEED, WALKS = 3, 30
 
 # Each template, its format, and whether its text tests enable_thinking to any effect.
 TEMPLATES = {
@@ -35,7 +42,14 @@ TEMPLATES = {
     "Kimi-K2-Instruct": ("kimi-k2", False),
     "Kimi-K2-Thinking": ("kimi-k2", False),
     "mistralai-Ministral-3-14B-Reasoning-2512": ("ministral3", False),
+    "google-gemma-4-31B-it": ("gemma4", True),
+    "LFM2.5-8B-A1B": ("lfm2", False),
+    "LFM2.5-VL": ("lfm2", False),
+    "openbmb-MiniCPM5-1B": ("minicpm5", True),
 }
+
+# These list the tools, but expect a call to be in a message's content already.
+SILENT_TEMPLATES = {"LFM2-8B-A1B": ("lfm2", False), "LFM2.5-Instruct": ("lfm2", False)}
 
 NOTE = record(
     ["text"],
@@ -71,6 +85,7 @@ def qwen2_with_markers(attribute):
     source = read_source(find_source("qwen2"))
     texts, attributes = list(source.texts), list(source.attributes)
     markers = sorted({marker for layout in FORMATS.values() for marker in layout.markers})
+    markers = [m for m in markers if m.endswith((">", "]"))]  # the rest start other formats' tags
     for token, marker in enumerate(markers, start=len(texts) - len(markers)):
         assert texts[token].startswith("[PAD")
         texts[token], attributes[token] = marker, attribute
@@ -95,7 +110,8 @@ def written_by_template(name, layout, calls):
     ]
     text = ChatTemplate(template_text(name)).render(messages, prompt=False, tools=TOOLS)
     text = text.partition("QUESTION")[2]
-    last = (layout.end.strip() or layout.call).split("ARGUMENTS")[-1].split()[-1:] or ["}"]
+    last = (layout.end if first_text(layout.end) else layout.call).split("ARGUMENTS")[-1]
+    last = last.replace("~", " ").split()[-1:] or ["}"]
     return text[text.index(layout.opener) : text.rindex(last[0]) + len(last[0])]
 
 
@@ -104,12 +120,20 @@ def written_by_template(name, layout, calls):
 def test_what_a_template_writes_is_accepted_and_parses_back(name, markers):
     vocab, tool_format = qwen2_with_markers(markers), TEMPLATES[name][0]
     layout = FORMATS[tool_format]
-    grammar = tokmote.Grammar.from_tools(TOOLS, vocab, tool_format, "required", parallel=True)
-    together = [] if tool_format == "llama3" else [CALLS[:3]]  # whose template writes only one
+    grammars = [
+        tokmote.Grammar.from_tools(
+            TOOLS, vocab, tool_format, choice, True, key_order="any", spacing=spacing
+        )
+        for choice, spacing in (("required", "free"), ("auto", "fixed"))
+    ]
+    # This template puts a string between double quotes, and does not escape those inside it.
+    each = [c for c in CALLS if name != "LFM2.5-VL" or '"' not in c[1].get("text", "")]
+    together = [] if tool_format == "llama3" else [each[:3]]  # whose template writes only one
     with tokmote.connect("host", vocab) as device:
-        for calls in [[call] for call in CALLS] + together:
+        for grammar, calls in itertools.product(grammars, [[call] for call in each] + together):
             ids = device.tokenize(written_by_template(name, layout, calls), parse_special=True)
-            assert (ids[0] > 151_900) == (markers is not None and not layout.is_bare)
+            is_token = markers is not None and not layout.is_bare and tool_format != "minicpm5"
+            assert (ids[0] > 151_900) == is_token
             device.set_grammar(grammar)
             for token in [*ids, vocab.end_tokens[-1]]:
                 device.accept(token)
@@ -118,9 +142,28 @@ def test_what_a_template_writes_is_accepted_and_parses_back(name, markers):
             assert [(c["name"], json.loads(c["arguments"])) for c in parsed] == calls
 
 
-@pytest.mark.parametrize("name", TEMPLATES)
-def test_format_and_thinking_switch_are_detected(name):
-    assert dataclasses.astuple(tokmote.detect_format(template_text(name))) == TEMPLATES[name]
+@pytest.mark.parametrize(("name", "expected"), (TEMPLATES | SILENT_TEMPLATES).items())
+def test_format_and_thinking_switch_are_detected(name, expected):
+    assert dataclasses.astuple(tokmote.detect_format(template_text(name))) == expected
+
+
+@pytest.mark.parametrize("tool_format", FORMATS)
+def test_a_template_that_writes_a_formats_call_is_detected_as_that_format(tool_format):
+    call = write_calls(FORMATS[tool_format], [("probe_tool", {"place": "two words", "count": 7})])
+    source = (
+        "{% for m in messages %}{{ m.role }}: {{ m.content }}"
+        f"{{% if m.tool_calls %}}{{{{ {call!r} }}}}{{% endif %}} END {{% endfor %}}"
+    )
+    assert tokmote.detect_format(source).format == tool_format
+
+
+@pytest.mark.parametrize("name", [*SILENT_TEMPLATES, "LFM2.5-VL"])
+def test_an_earlier_call_stays_in_the_prompt(name):
+    prompter = Prompter(template_text(name), vocabs.toy(), read_tools(TOOLS).tools)
+    text = '<|tool_call_start|>[write_note(text="a", urgent=True)]<|tool_call_end|>'
+    parser = tokmote.Parser(prompter.tool_format, TOOLS)
+    parser.feed(text)
+    assert prompter.text([{"role": "user", "content": "Note it."}, parser.message]).count(text) == 1
 
 
 @pytest.mark.parametrize(
@@ -148,27 +191,55 @@ def test_a_template_stays_in_its_sandbox(source, message):
         tokmote.detect_format(source)
 
 
+# Strings with bounds and patterns, free values, and keys that the schema does not list.
+ODD = record(
+    ["code"],
+    code={**TEXT, "pattern": "^[a-c<'\"\\\\\\]\n]+$", "minLength": 2, "maxLength": 12},
+    short={**TEXT, "maxLength": 3},
+    mode={"enum": ["it's", "a<b", "x\ny", 7, {"k": [True]}]},
+    anything={},
+    table={"type": "object", "additionalProperties": {**TEXT, "minLength": 1}},
+)
+OPEN = {**record([], a=INT), "additionalProperties": INT}
+
+
+@pytest.mark.parametrize(("spacing", "key_order"), [("free", "any"), ("fixed", "schema")])
 @pytest.mark.parametrize("tool_format", FORMATS)
-def test_whatever_the_grammar_lets_through_parses_to_valid_calls(tool_format):
-    layout = FORMATS[tool_format]
-    vocab = json_vocab("</", *layout.markers)
+def test_whatever_the_grammar_lets_through_parses_to_valid_calls(tool_format, spacing, key_order):
+    layout, tools = FORMATS[tool_format], [*TOOLS, tool("odd", ODD), tool("open", OPEN)]
+    vocab = json_vocab("</", "<![CDATA[", "]]>", *layout.markers)
     budget = 2 if layout.reasoning else None
     grammar = tokmote.Grammar.from_tools(
-        TOOLS, vocab, tool_format, "required", parallel=True, reasoning_budget=budget
+        tools,
+        vocab,
+        tool_format,
+        "required",
+        True,
+        reasoning_budget=budget,
+        spacing=spacing,
+        key_order=key_order,
     )
-    schemas = {each["function"]["name"]: each["function"]["parameters"] for each in TOOLS}
-    walker = Walker(vocab, 3)
+    schemas = {each["function"]["name"]: each["function"]["parameters"] for each in tools}
+    validators = {name: jsonschema.Draft202012Validator(each) for name, each in schemas.items()}
+    walker, unreadable = Walker(vocab, SEED), []
+    walker.closing[[p in (b":", b"=", b"'", b">") for p in walker.pieces]] = 1
     with tokmote.connect("host", vocab) as device:
         device.set_sampler(temp=0)
-        for _ in range(60):
-            text = walker.walk(device, grammar)
-            parser = tokmote.Parser(tool_format, TOOLS)
-            parser.feed(text)
-            parser.finish()
+        for _ in range(WALKS):
+            parser = tokmote.Parser(tool_format, tools)
+            parser.feed(text := walker.walk(device, grammar))
+            try:
+                parser.finish()
+            except tokmote.Error as error:
+                unreadable.append(str(error))
+                continue
             assert parser.message["content"] == "", text
-            for call in parser.message["tool_calls"]:
-                function = call["function"]
-                jsonschema.validate(json.loads(function["arguments"]), schemas[function["name"]])
+            for function in (call["function"] for call in parser.message["tool_calls"]):
+                assert validators[function["name"]].is_valid(json.loads(function["arguments"])), (
+                    text
+                )
+    assert all("twice" in cause for cause in unreadable)  # only a free object can repeat a key
+    assert len(unreadable) < WALKS / 5
 
 
 HALT = '<tool_call>\n{"name": "halt", "arguments": {}}\n</tool_call>'

@@ -1,7 +1,8 @@
 """A chat in which the host does the matrix arithmetic, and the device does all the rest."""
 
+import logging
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from tokmote.chat.setup import Setup
@@ -10,7 +11,9 @@ from tokmote.device.step import Turn
 from tokmote.grammar.grammar import Grammar
 from tokmote.models.chat_template import Message
 from tokmote.models.model import Model
-from tokmote.toolcalls.parser import Part
+from tokmote.toolcalls.parser import Part, UnreadableCallError
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,12 @@ class Conversation:
             data = device.detokenize(tokens[-1:], partial=True)
             parts += _shown(parser.feed(data) if parser else [_content(data)], show)
         rest = device.detokenize([])
-        parts += _shown(parser.feed(rest) + parser.finish() if parser else [_content(rest)], show)
+        parts += _shown(parser.feed(rest) if parser else [_content(rest)], show)
+        try:
+            parts += _shown(parser.finish() if parser else [], show)
+        except UnreadableCallError as error:
+            _log.warning("%s", error)
+            turn = replace(turn, end_reason="error")
         message = {"role": "assistant", "content": "".join(part.text for part in parts)}
         message = parser.message if parser else message
         if turn.end_reason == "complete":

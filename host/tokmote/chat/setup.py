@@ -8,10 +8,9 @@ from tokmote.chat.prompt import Prompter
 from tokmote.grammar.recipe import Recipe
 from tokmote.models.model import Model
 from tokmote.support.errors import InputError
-from tokmote.toolcalls.detect import has_thinking_switch, tool_format_of
+from tokmote.toolcalls.detect import has_thinking_switch
 from tokmote.toolcalls.formats import find_format
 from tokmote.toolcalls.parser import Parser
-from tokmote.toolcalls.tool_list import read_tools
 from tokmote.vocab.vocab import Vocab
 
 _log = logging.getLogger(__name__)
@@ -28,20 +27,19 @@ class Setup:
     ) -> Self:
         if model.chat_template is None:
             raise InputError(f"{model.name} has no chat template. Use an instruction-tuned model.")
-        tools = recipe.data if recipe and recipe.kind == "tools" else None
-        if tools is not None:
-            read_tools(tools)
-        prompter = Prompter(model.chat_template, vocab, tools or (), thinking)
+        listed = recipe.tools if recipe and recipe.kind == "tools" else None
+        options = dict(recipe.options) if recipe else {}
+        tools = listed.tools if listed else ()
+        prompter = Prompter(model.chat_template, vocab, tools, thinking, options.get("format"))
         if thinking is not None and not has_thinking_switch(prompter.template):
             _log.warning("This model's chat template has no switch for thinking.")
-        if recipe is None or tools is None:
+        if recipe is None or listed is None:
             return cls(prompter, recipe)
-        options = dict(recipe.options)
+        options["format"] = prompter.tool_format
         if not prompter.knows_tools:
             _log.info("The chat template has no tools, so a system message lists them.")
-            options = {"format": "json", "tool_choice": "required", **options}
-        elif "format" not in options:
-            options["format"] = tool_format_of(prompter.template)
+            if listed.tool_choice is None:
+                options.setdefault("tool_choice", "required")
         return cls(prompter, replace(recipe, options=options))
 
     def parser_after(self, prompt: str) -> Parser | None:
@@ -50,4 +48,4 @@ class Setup:
         name, policy = self.recipe.options["format"], self.recipe.options.get("reasoning", "keep")
         tags = find_format(name).reasoning
         opened = tags is not None and prompt.rstrip().endswith(tags[0])
-        return Parser(name, self.recipe.data, reasoning=policy, in_reasoning=opened)
+        return Parser(name, self.recipe.tools, reasoning=policy, in_reasoning=opened)

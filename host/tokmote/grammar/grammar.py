@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 from tokmote.formats.image import StoredImage
@@ -10,6 +10,7 @@ from tokmote.grammar.writer import GRAMMAR_IMAGE, write_image
 from tokmote.support.errors import InputError
 from tokmote.support.files import StrPath
 from tokmote.toolcalls.compile import compile_tools
+from tokmote.toolcalls.request import schema_in
 from tokmote.vocab.vocab import Vocab, contents_of
 
 _MAX_GBNF = 1 << 19
@@ -56,17 +57,17 @@ class Grammar(StoredImage):
         object's keys need not follow the schema's order.
         """
         alphabet = contents_of(vocab).spellable_bytes
-        rules = schema_rules(schema, alphabet, ignore, whitespace, key_order)
+        rules = schema_rules(schema_in(schema), alphabet, ignore, whitespace, key_order)
         return cls(write_image(rules, vocab.checksum, trigger_sections={}, markers=()))
 
     @classmethod
     def from_tools(
         cls,
-        tools: Sequence[Mapping[str, Any]],
+        tools: Any,
         vocab: Vocab,
         format: str = "hermes",  # noqa: A002
-        tool_choice: str | Mapping[str, Any] = "auto",
-        parallel: bool = False,
+        tool_choice: str | Mapping[str, Any] | None = None,
+        parallel: bool | None = None,
         reasoning: str = "keep",
         reasoning_budget: int | None = None,
         ignore: Iterable[str] = (),
@@ -76,8 +77,12 @@ class Grammar(StoredImage):
     ) -> Self:
         """Compile a lazy grammar for one turn of a model that may call `tools`.
 
-        `tool_choice` is auto, required, none or a tool's name. With `reasoning` of keep, a call
-        drafted inside the reasoning block stays reasoning; with close, it ends it and counts.
+        `tools` is a list of them, in the shape of any common API or as typed functions or Pydantic
+        models, or a request or reply that holds such a list. `tool_choice` is auto, required, none
+        or a tool's name. It and `parallel` default to what a request says, or else auto and False.
+
+        With `reasoning` of keep, a call drafted inside the reasoning block stays reasoning; with
+        close, it ends it and counts.
         With `spacing` of fixed, a call has only the whitespace that the format's template writes.
         """
         image = compile_tools(
@@ -85,7 +90,7 @@ class Grammar(StoredImage):
             vocab,
             format_name=format,
             tool_choice=tool_choice,
-            parallel=bool(parallel),
+            parallel=parallel,
             policy=reasoning,
             budget=reasoning_budget,
             ignore=ignore,

@@ -1,16 +1,21 @@
 """A grammar as a user's file and options describe it, for the commands and for suites."""
 
+import contextlib
+import functools
 import json
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from tokmote.grammar.grammar import Grammar
 from tokmote.support.errors import InputError
 from tokmote.support.files import read_text
-from tokmote.toolcalls.tool_list import SCHEMA_KEYS
+from tokmote.support.strict_json import RepeatedKeyError, unique_keys
+from tokmote.toolcalls.formats import find_format
+from tokmote.toolcalls.request import holds_tools
+from tokmote.toolcalls.tool_list import ToolList, read_tools
 from tokmote.vocab.vocab import Vocab
 
 Kind = Literal["grammar", "schema", "tools"]
@@ -24,57 +29,49 @@ OPTIONS_OF: dict[Kind, tuple[str, ...]] = {
         *("key_order", "spacing"),
     ),
 }
-# What a suite of version 1 means where it names no option.
-_FIRST_DEFAULTS = {"key_order": "schema", "spacing": "free"}
 _NAMES = {"grammar": "GBNF", "schema": "a JSON Schema", "tools": "a list of tools"}
-_JSON_MARK = re.compile(r'[{}]|("(?:[^"\\]|\\.)*+")\s*(:?)')
-_LIST_KEYS = ("tools", "functions")
 
+# What a suite of version 1 means where it names no option, whatever a request in it says.
+_FIRST_DEFAULTS = {
+    "format": "hermes",
+    "tool_choice": "auto",
+    "parallel": False,
+    "key_order": "schema",
+    "spacing": "free",
+}
 
-def _refuse_repeated_keys(text: str) -> None:
-    """In valid JSON. The later of two would win without a word."""
-    objects: list[set[str]] = []
-    for mark in _JSON_MARK.finditer(text):
-        if mark[0] == "{":
-            objects.append(set())
-        elif mark[0] == "}":
-            objects.pop()
-        elif mark[2] and (key := json.loads(mark[1])) in objects[-1]:
-            raise json.JSONDecodeError(
-                f"This object has the key {key!r:.60} twice", text, mark.start()
-            )
-        elif mark[2]:
-            objects[-1].add(key)
+# How a file's first line that is not a comment starts. GBNF starts with a rule's name and "::=".
+_COMMENTS = re.compile(r"(?:\s+|#.*|//.*|/\*(?s:.*?)\*/)*+")
+_YAML = re.compile(r"""---|%YAML|-\s|["']?[\w$-]+["']?:(?:\s|$)""")
 
 
 def _parse_json(text: str, origin: str) -> Any:
+    code = _COMMENTS.sub("", text, count=1)
+    if _YAML.match(code):
+        raise InputError(f"{origin} looks like YAML, which is not read. Convert it to JSON.")
+    if code.startswith("```"):
+        raise InputError(f"{origin} starts with a Markdown fence. Remove the lines with ```.")
+    if code != text.lstrip():
+        raise InputError(f"{origin} starts with a comment, which JSON cannot have. Remove it.")
     try:
-        data = json.loads(text)
-        _refuse_repeated_keys(text)
+        return json.loads(text, object_pairs_hook=unique_keys)
     except json.JSONDecodeError as error:
         raise InputError(
             f"{origin}, line {error.lineno}, column {error.colno}: {error.msg}. Correct it; JSON "
-            "has no comments, trailing commas, single quotes or repeated keys."
+            "has no comments, trailing commas or single quotes."
         ) from None
+    except RepeatedKeyError as error:
+        raise InputError(f"{origin}: {error}. Keep one of them.") from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"{origin} cannot be read: {error!s:.100}. Correct it.") from None
-    return data
-
-
-def _is_one_tool(data: Any) -> bool:
-    if not isinstance(data, dict) or "function" in data:
-        return isinstance(data, dict)
-    return "name" in data and bool(
-        data.keys() & SCHEMA_KEYS or data.keys() <= {"name", "description"}
-    )
 
 
 def _kind_of(path: Path, text: str) -> Kind:
-    if path.suffix.lower() != ".json" and not text.lstrip().startswith(("{", "[")):
+    code = _COMMENTS.sub("", text, count=1)
+    is_data = code.startswith(("{", "[", "```")) or _YAML.match(code)
+    if not is_data and path.suffix.lower() != ".json":
         return "grammar"
-    data = _parse_json(text, str(path))
-    listed = isinstance(data, list) or (isinstance(data, dict) and data.keys() & _LIST_KEYS)
-    return "tools" if listed or _is_one_tool(data) else "schema"
+    return "tools" if holds_tools(_parse_json(text, str(path))) else "schema"
 
 
 @dataclass(frozen=True)
@@ -98,28 +95,34 @@ class Recipe:
         text = read_text(path)
         return cls(kind or _kind_of(path, text), text, str(path), options)
 
-    @property
-    def data(self) -> Any:
-        """The schema, or the list of tools."""
-        data = _parse_json(self.text, self.origin)
-        if self.kind == "tools" and isinstance(data, dict):
-            return (
-                [data]
-                if _is_one_tool(data)
-                else next((data[key] for key in _LIST_KEYS if key in data), data)
-            )
-        return data
-
-    def compile(self, vocab: Vocab) -> Grammar:
-        source = self.text if self.kind == "grammar" else self.data
-        compilers: dict[Kind, Any] = {
-            "grammar": Grammar.from_gbnf,
-            "schema": Grammar.from_json_schema,
-            "tools": Grammar.from_tools,
-        }
-        defaults = _FIRST_DEFAULTS if self.first_version and self.kind == "tools" else {}
+    @contextlib.contextmanager
+    def _naming_origin(self) -> Iterator[None]:
         try:
-            grammar: Grammar = compilers[self.kind](source, vocab, **{**defaults, **self.options})
+            yield
         except InputError as error:
             raise InputError(f"{self.origin}: {error}") from None
-        return grammar
+
+    @functools.cached_property
+    def tools(self) -> ToolList:
+        """Of a recipe whose kind is "tools"."""
+        data = _parse_json(self.text, self.origin)
+        with self._naming_origin():
+            return read_tools(data)
+
+    def _tool_options(self) -> Mapping[str, Any]:
+        if not self.first_version:
+            return self.options
+        options = {**_FIRST_DEFAULTS, **self.options}
+        return {**options, "format": replace(find_format(options["format"]), optional_wrapper=None)}
+
+    def compile(self, vocab: Vocab) -> Grammar:
+        if self.kind == "grammar":
+            with self._naming_origin():
+                return Grammar.from_gbnf(self.text, vocab, **self.options)
+        if self.kind == "schema":
+            schema = _parse_json(self.text, self.origin)
+            with self._naming_origin():
+                return Grammar.from_json_schema(schema, vocab, **self.options)
+        tools = self.tools
+        with self._naming_origin():
+            return Grammar.from_tools(tools, vocab, **self._tool_options())

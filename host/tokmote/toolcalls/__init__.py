@@ -1,1 +1,1 @@
-"""Flasher lists, the formats in which models call them, their grammars, and reading calls back."""
+"""Tools, the formats in which models call them, their grammars, and reading calls back."""

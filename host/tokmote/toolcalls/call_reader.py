@@ -1,17 +1,16 @@
-"""Reads tool calls by following their format's layout."""
+"""Reads tool calls by following their format's layouts."""
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from tokmote.grammar.schema.location import Location
-from tokmote.toolcalls.formats import Format, Tags, split_fields
-from tokmote.toolcalls.raw_values import ArgumentTypes, strict_json
+from tokmote.toolcalls.formats import Format, Keywords, Tags
+from tokmote.toolcalls.layout import Field, Space, first_text, pieces_of
+from tokmote.toolcalls.raw_values import ArgumentTypes, RawValue
 from tokmote.toolcalls.scanner import Reading, Scanner, UnexpectedTextError
-from tokmote.toolcalls.tool_list import NAME
-
-_FIELDS = {"NAME": NAME, "INDEX": re.compile("[0-9]*"), "KEY": re.compile("[^<>\n]*")}
+from tokmote.toolcalls.tool import NOT_IN_NAMES, Tool
+from tokmote.toolcalls.value_reader import ValueReader, load_value
 
 
 class Call(NamedTuple):
@@ -19,68 +18,112 @@ class Call(NamedTuple):
     arguments: str  # a JSON object
 
 
-def _lead_of(layout: str) -> str:
-    """The first text that a layout must have."""
-    return split_fields(layout)[0].split()[0]
+def _all_but(characters: str) -> re.Pattern[str]:
+    return re.compile(rf"[^{re.escape(characters)}\x00-\x1f]*")
 
 
 class CallReader:
-    """Each method raises UnexpectedTextError unless the text follows the layout."""
+    """Each method raises UnexpectedTextError unless the text follows the format.
 
-    def __init__(self, scanner: Scanner, layout: Format, schemas: Mapping[str, Location]) -> None:
-        self._scanner, self._layout, self._names = scanner, layout, schemas.keys()
-        self._types = {name: ArgumentTypes(s) for name, s in schemas.items() if layout.tags}
+    Any amount of whitespace may stand where a layout has some.
+    """
 
-    def fixed(self, text: str) -> Reading[None]:
-        for index, word in enumerate(re.split(r"\s+", text)):
-            if index:
+    def __init__(self, scanner: Scanner, layout: Format, tools: Sequence[Tool]) -> None:
+        self._scanner, self._layout = scanner, layout
+        self._values = ValueReader(scanner, layout.style)
+        self._names = {tool.name for tool in tools}
+        is_raw = isinstance(layout.arguments, Tags)
+        self._types = {tool.name: ArgumentTypes(tool) for tool in tools if is_raw}
+        self._fields = {
+            Field.NAME: _all_but(NOT_IN_NAMES + layout.name_stops),
+            Field.INDEX: re.compile("[0-9]*"),
+            Field.KEY: _all_but(layout.arguments.key_stops if layout.arguments else ""),
+        }
+
+    def follow(self, layout: str) -> Reading[dict[Field, str]]:
+        """Takes the text of a layout that has no ARGUMENTS, and returns its fields."""
+        fields = {}
+        for piece in pieces_of(layout):
+            if isinstance(piece, Field):
+                fields[piece] = yield from self._scanner.run_of(self._fields[piece])
+            elif isinstance(piece, Space):
                 yield from self._scanner.space()
-            yield from self._scanner.expect(word)
-
-    def _filled(self, layout: str) -> Reading[dict[str, str]]:
-        fields: dict[str, str] = {}
-        for index, piece in enumerate(split_fields(layout)):
-            if index % 2 == 0:
-                yield from self.fixed(piece)
-            elif piece == "ARGUMENTS":
-                fields[piece] = yield from self._arguments(fields["NAME"])
             else:
-                fields[piece] = yield from self._scanner.run_of(_FIELDS[piece])
+                yield from self._scanner.expect(piece.text)
         return fields
 
-    def _raw_values(self, tags: Tags) -> Reading[dict[str, str]]:
-        texts = {}
-        while (yield from self._scanner.sees(_lead_of(tags.opening))):
-            key = (yield from self._filled(tags.opening))["KEY"]
-            pieces: list[str] = []
-            yield from self._scanner.until([tags.closing], pieces.append)
-            yield from self.fixed(tags.closing + "\n")
-            texts[key] = "".join(pieces).removeprefix(tags.padding).removesuffix(tags.padding)
-        return texts
+    def _raw_value(self, tags: Tags) -> Reading[RawValue]:
+        if tags.verbatim and (yield from self._scanner.skip(tags.verbatim[0])):
+            text = yield from self._scanner.through(tags.verbatim[1] + tags.closing)
+            return RawValue(text, is_string=True)
+        text = yield from self._scanner.through(tags.closing)
+        return RawValue(text.removeprefix(tags.padding).removesuffix(tags.padding))
 
-    def _arguments(self, name: str) -> Reading[str]:
-        if tags := self._layout.tags:
-            texts = yield from self._raw_values(tags)
-            typed = self._types[name].apply(texts) if name in self._names else texts
-            return json.dumps(typed, ensure_ascii=False)
-        return (yield from self._scanner.json_object())
+    def _tagged(self, tags: Tags) -> Reading[list[tuple[str, RawValue]]]:
+        members = []
+        while (yield from self._scanner.sees(first_text(tags.opening))):
+            key = (yield from self.follow(tags.opening))[Field.KEY]
+            members.append((key, (yield from self._raw_value(tags))))
+            yield from self._scanner.space()
+        return members
+
+    def _keywords(self, keywords: Keywords, closing: str) -> Reading[str]:
+        """Returns them as a JSON object."""
+        members: list[str] = []
+        while True:
+            yield from self._scanner.space()
+            if (yield from self._scanner.sees(closing)):
+                return f"{{{', '.join(members)}}}"
+            if members:
+                yield from self.follow(keywords.between)
+            key = (yield from self.follow(keywords.opening))[Field.KEY].rstrip(" ")
+            members.append(f"{json.dumps(key)}: {(yield from self._values.value())}")
+
+    def _arguments(self, closing: str) -> Reading[str | list[tuple[str, RawValue]]]:
+        """As JSON text that is not yet checked, or as values that are not yet typed."""
+        match self._layout.arguments:
+            case Tags() as tags:
+                return (yield from self._tagged(tags))
+            case Keywords() as keywords:
+                return (yield from self._keywords(keywords, closing))
+            case _ if self._layout.style.is_json:
+                return (yield from self._scanner.json_object())
+            case _:
+                return (yield from self._values.value())
+
+    def _checked(self, name: str, arguments: str | list[tuple[str, RawValue]]) -> Call:
+        if name not in self._names:
+            raise UnexpectedTextError
+        if not isinstance(arguments, str):
+            value = self._types[name].apply(arguments)
+        elif not isinstance(value := load_value(arguments), dict):
+            raise UnexpectedTextError
+        elif self._layout.style.is_json:
+            return Call(name, arguments)
+        return Call(name, json.dumps(value, ensure_ascii=False))
 
     def call(self) -> Reading[Call]:
-        """It is judged only at its end, so that nothing inside a bad call is taken for another."""
-        fields = yield from self._filled(self._layout.call)
-        try:
-            strict_json(fields["ARGUMENTS"])
-        except ValueError:
-            raise UnexpectedTextError from None
-        if fields["NAME"] not in self._names:
-            raise UnexpectedTextError
-        return Call(fields["NAME"], fields["ARGUMENTS"])
+        """One call, which is judged only at its end, so that nothing inside a bad call is taken
+        for another. Raises UnreadableValueError if it would lose a part of its arguments."""
+        before, after = self._layout.optional_wrapper or ("", "")
+        head, _, tail = self._layout.unwrapped_call.partition(Field.ARGUMENTS.name)
+        if wrapped := (yield from self._scanner.sees(first_text(before))):
+            yield from self.follow(before)
+        name = (yield from self.follow(head))[Field.NAME]
+        arguments = yield from self._arguments(first_text(tail))
+        yield from self.follow(tail)
+        if not wrapped:
+            yield from self._scanner.space()
+        if wrapped or (yield from self._scanner.sees(first_text(after))):
+            yield from self.follow(after)
+        return self._checked(name, arguments)
 
     def sees_another(self) -> Reading[bool]:
-        """Takes what stands between two calls."""
+        """Takes what stands between two calls, and says whether a call follows."""
         yield from self._scanner.space()
-        if separator := self._layout.between.strip():
-            if not (yield from self._scanner.sees(separator)):
+        if separator := first_text(self._layout.between):
+            if not (yield from self._scanner.skip(separator)):
                 return False
-            yield from self.fixed(separator + " ")
-        return (yield from self._scanner.sees(_lead_of(self._layout.call)))
+            yield from self._scanner.space()
+        lead = first_text(self._layout.call, stop_at_field=True)
+        return (yield from self._scanner.sees(lead if self._layout.start else self._layout.opener))

@@ -1,12 +1,15 @@
 """Learns a model's tool format by having its template write a call, and parsing that back."""
 
+import contextlib
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tokmote.models.chat_template import ChatTemplate, Message
 from tokmote.support.errors import InputError
 from tokmote.toolcalls.formats import FORMATS, Format
-from tokmote.toolcalls.parser import Parser
+from tokmote.toolcalls.parser import Parser, UnreadableCallError
+from tokmote.toolcalls.tool import Tool
 
 _NAME = "probe_tool"
 _ARGUMENTS = {"place": "two words", "count": 7}
@@ -15,12 +18,8 @@ _PROPERTIES = {
     "count": {"type": "integer", "description": "How many"},
 }
 _PARAMETERS = {"type": "object", "properties": _PROPERTIES, "required": list(_PROPERTIES)}
-_TOOLS = [
-    {
-        "type": "function",
-        "function": {"name": _NAME, "description": "A probe", "parameters": _PARAMETERS},
-    }
-]
+_TOOL = Tool(_NAME, "A probe", _PARAMETERS)
+_TOOLS = [_TOOL.in_openai_shape()]
 _QUESTION: Message = {"role": "user", "content": "A probing question"}
 
 
@@ -49,10 +48,28 @@ def _written_call(template: ChatTemplate, layout: Format) -> str:
 
 
 def _parses_back(template: ChatTemplate, name: str) -> bool:
-    parser = Parser(name, _TOOLS)
-    parts = parser.feed(_written_call(template, FORMATS[name])) + parser.finish()
-    calls = [part.call["function"] for part in parts if part.call]
-    return [json.loads(call["arguments"]) for call in calls] == [_ARGUMENTS]
+    """A template leaves out no part of a call, though its model may."""
+    text, parser = _written_call(template, FORMATS[name]), Parser(name, [_TOOL])
+    parser.feed(text)
+    with contextlib.suppress(UnreadableCallError):
+        parser.finish()
+    calls = [call["function"] for call in parser.message.get("tool_calls", ())]
+    arguments = [json.loads(call["arguments"]) for call in calls]
+    return arguments == [_ARGUMENTS] and FORMATS[name].opener in text
+
+
+def writes_calls(template: ChatTemplate, layout: Format) -> bool:
+    """Whether the template writes a message's calls. Some expect them in its content."""
+    return str(_ARGUMENTS["place"]) in _written_call(template, layout)
+
+
+def _formats_of(template: ChatTemplate) -> Iterator[str]:
+    """The formats that the template fits, the surest first."""
+    yield from (name for name in FORMATS if _parses_back(template, name))
+    prompt = template.render([_QUESTION], prompt=True, tools=_TOOLS)
+    for name, layout in FORMATS.items():
+        is_signed = layout.prompt_sign and layout.prompt_sign in prompt
+        yield from [name] if is_signed and not writes_calls(template, layout) else []
 
 
 def describes_tools(template: ChatTemplate) -> bool:
@@ -67,7 +84,7 @@ def has_thinking_switch(template: ChatTemplate) -> bool:
 
 def tool_format_of(template: ChatTemplate) -> str:
     try:
-        return next(name for name in FORMATS if _parses_back(template, name))
+        return next(_formats_of(template))
     except (StopIteration, InputError) as error:
         cause = f" ({str(error).rpartition('. ')[0]})" if str(error) else ""
         raise InputError(

@@ -1,84 +1,137 @@
-"""How each family of models writes a tool call. Grammar and parser are both made from this.
+"""How each family of models writes a tool call.
 
-In a layout, NAME, INDEX, ARGUMENTS and KEY are filled in, and each space or newline is optional.
+A format is plain data, from which the grammar, the parser and detection are all made. Its layouts
+are in the notation of layout.py.
 """
 
-import re
-from dataclasses import dataclass
+import itertools
+from dataclasses import dataclass, field
 
-from tokmote.support.errors import InputError, suggest
-
-_FIELD = re.compile(r"(NAME|INDEX|ARGUMENTS|KEY)")
-_MARKER = re.compile(r"</?[\w:]+>|<\|\w+\|>|\[/?[A-Z_]+\]")
+from tokmote.grammar.schema.style import Style
+from tokmote.support.errors import InputError
+from tokmote.support.values import one_of
+from tokmote.toolcalls.layout import Field, Marker, first_text, pieces_of, spellings_of
 
 
 @dataclass(frozen=True)
 class Tags:
-    """Arguments as raw values between tags, rather than as one JSON object."""
+    """Arguments between tags. A string has no quotes, so the schema decides a value's type."""
 
-    opening: str  # a layout
+    opening: str  # a layout with KEY
     closing: str
+    after: str = "\n"  # the layout that follows each closing tag
     padding: str = ""  # on each side of a value
-    python_words: bool = False  # the model's template prints True, False and None
-    python_strings: bool = False  # ...and the strings inside a list or dict in single quotes
+    key_stops: str = "<>"  # the characters that a key cannot hold
+    verbatim: tuple[str, str] | None = None  # the brackets that a string may be put between
+
+
+@dataclass(frozen=True)
+class Keywords:
+    """Arguments as in a Python call."""
+
+    opening: str = "KEY=~"
+    between: str = "~, "
+    key_stops: str = "=,()<>'\""
 
 
 @dataclass(frozen=True)
 class Format:
-    call: str
-    start: str = ""
+    call: str  # the layout of one call
+    start: str = ""  # the layouts before the first call, between two, and after the last
     between: str = "\n"
     end: str = ""
-    tags: Tags | None = None
+    arguments: Tags | Keywords | None = None  # None for one object, in `style`
+    style: Style = field(default_factory=Style)
     reasoning: tuple[str, str] | None = ("<think>", "</think>")
+    leading_newlines: int = 0  # the most that its templates write before the calls
+    empty_declines: bool = False  # `start` and then `end` say that no tool fits
+    optional_wrapper: tuple[str, str] | None = None  # the ends of `call` that models leave out
+    trigger: str = ""  # shows that calls begin, where the first marker alone does not
+    prompt_sign: str = ""  # gives the format away in the prompt of a template that writes no calls
     call_id: str = "call{index:05}"  # as the model's template wants it back
-
-    @property
-    def opener(self) -> str:
-        """The text that shows that calls begin."""
-        layout = self.start + self.call
-        return marker[0] if (marker := _MARKER.match(layout)) else layout[0]
 
     @property
     def is_bare(self) -> bool:
         """With no marker, a call can only be the first thing after any reasoning."""
-        return len(self.opener) == 1
+        return not isinstance(pieces_of(self.start + self.call)[0], Marker)
+
+    @property
+    def opener(self) -> str:
+        """The text that shows that calls begin."""
+        return self.trigger or first_text(self.start + self.call)
+
+    @property
+    def unwrapped_call(self) -> str:
+        before, after = self.optional_wrapper or ("", "")
+        return self.call.removeprefix(before).removesuffix(after)
+
+    @property
+    def openers(self) -> list[str]:
+        """`opener`, and that of a call without its wrapper."""
+        return [self.opener, *([first_text(self.unwrapped_call)] if self.optional_wrapper else [])]
 
     @property
     def markers(self) -> list[str]:
         """The texts that a vocabulary may have as single tokens."""
-        tags = (self.tags.opening, self.tags.closing) if self.tags else ()
-        layouts = (self.start, self.call, self.between, self.end, *tags, *(self.reasoning or ()))
-        return list(dict.fromkeys(_MARKER.findall(" ".join(layouts))))
+        layouts = [self.start, self.call, self.between, self.end, *(self.reasoning or ())]
+        if isinstance(self.arguments, Tags):
+            layouts += [self.arguments.opening, self.arguments.closing]
+        pieces = itertools.chain.from_iterable(map(pieces_of, layouts))
+        texts = [piece.text for piece in pieces if isinstance(piece, Marker)]
+        return list(dict.fromkeys(filter(None, [*texts, self.style.delimiter])))
+
+    @property
+    def name_stops(self) -> str:
+        """The characters that end a tool's name, and so cannot be in one."""
+        following = first_text(self.call.partition(Field.NAME.name)[2], stop_at_field=True)
+        return following[:1] or (" <" if self.arguments else "{")
+
+    def declines(self, *, fixed: bool) -> list[str]:
+        """Each text by which a model says that no tool fits."""
+        return spellings_of(self.start + self.end, fixed=fixed) if self.empty_declines else []
 
 
-def _json_call(key: str) -> str:
-    return f'{{ "name" : "NAME" , "{key}" : ARGUMENTS }}'
+def _json_call(key: str = "arguments", space: str = " ") -> str:
+    return f'{{~"name"~:{space}"NAME"~,{space}"{key}"~:{space}ARGUMENTS~}}'
 
 
 def _xml_call(tag: str) -> str:
     return f"<{tag}>\n<function=NAME>\nARGUMENTS</function>\n</{tag}>"
 
 
+def _gemma_values(delimiter: str) -> Style:
+    return Style(separator_space="", python_words=True, delimiter=delimiter, bare_keys=True)
+
+
+_PYTHON_VALUES = Style(python_words=True, python_strings=True)
+
+# Detection takes the first of these that fits.
 FORMATS = {
-    "hermes": Format(f"<tool_call>\n{_json_call('arguments')}\n</tool_call>"),
+    "hermes": Format(f"<tool_call>\n{_json_call()}\n</tool_call>", leading_newlines=2),
     "qwen3-coder": Format(
         _xml_call("tool_call"),
-        end="\n",
-        tags=Tags("<parameter=KEY>", "</parameter>", padding="\n", python_words=True),
+        end="\n?",
+        arguments=Tags("<parameter=KEY>", "</parameter>", padding="\n"),
+        style=Style(python_words=True),
+        leading_newlines=2,
+        optional_wrapper=("<tool_call>\n", "\n</tool_call>"),
     ),
     "seed-oss": Format(
         _xml_call("seed:tool_call"),
-        tags=Tags("<parameter=KEY>", "</parameter>", python_words=True, python_strings=True),
+        arguments=Tags("<parameter=KEY>", "</parameter>"),
+        style=_PYTHON_VALUES,
         reasoning=("<seed:think>", "</seed:think>"),
+        leading_newlines=2,
     ),
     "nemotron-v2": Format(
-        _json_call("arguments"), start="<TOOLCALL>[ ", between=", ", end="]</TOOLCALL>"
+        _json_call(), start="<TOOLCALL>[~", between=", ", end="]</TOOLCALL>", leading_newlines=2
     ),
     "llama3": Format(_json_call("parameters"), between="; ", reasoning=None),
     "glm4.5": Format(
-        "<tool_call>NAME\nARGUMENTS</tool_call>",
-        tags=Tags("<arg_key>KEY</arg_key>\n<arg_value>", "</arg_value>"),
+        "<tool_call>NAME\n?ARGUMENTS</tool_call>",
+        between="\n?",
+        arguments=Tags("<arg_key>KEY</arg_key>\n?<arg_value>", "</arg_value>", after="\n?"),
+        leading_newlines=1,
     ),
     "kimi-k2": Format(
         "<|tool_call_begin|>functions.NAME:INDEX<|tool_call_argument_begin|>ARGUMENTS<|tool_call_end|>",
@@ -90,30 +143,65 @@ FORMATS = {
     "ministral3": Format(
         "[TOOL_CALLS]NAME[ARGS]ARGUMENTS", between="", reasoning=("[THINK]", "[/THINK]")
     ),
-    "json": Format(_json_call("arguments"), reasoning=None),
+    "needle": Format(
+        _json_call(space="~"),
+        start="<tool_call>[~",
+        between=",~",
+        end="]</tool_call>",
+        style=Style(separator_space=""),
+        leading_newlines=1,
+        empty_declines=True,
+    ),
+    "functiongemma": Format(
+        "<start_function_call>call:NAMEARGUMENTS<end_function_call>",
+        between="^",
+        style=_gemma_values("<escape>"),
+        reasoning=None,
+    ),
+    "gemma4": Format(
+        "<|tool_call>call:NAMEARGUMENTS<tool_call|>",
+        between="^",
+        style=_gemma_values('<|"|>'),
+        reasoning=("<|channel>thought", "<channel|>"),
+    ),
+    "lfm2": Format(
+        "NAME(ARGUMENTS)",
+        start="<|tool_call_start|>[",
+        between=", ",
+        end="]<|tool_call_end|>",
+        arguments=Keywords(),
+        style=Style(python_words=True, python_strings=True, unescaped=True),
+        prompt_sign="List of tools: ",
+    ),
+    "minicpm5": Format(
+        '<function name="NAME">^ARGUMENTS</function>',
+        arguments=Tags(
+            '<param name="KEY">',
+            "</param>",
+            after="^",
+            key_stops='<>"',
+            verbatim=("<![CDATA[", "]]>"),
+        ),
+        style=_PYTHON_VALUES,
+        leading_newlines=2,
+        trigger='<function name="',
+    ),
+    "json-array": Format(
+        _json_call(), start="[~", between=", ", end="]", reasoning=None, empty_declines=True
+    ),
+    "json": Format(_json_call(), reasoning=None),
 }
-
-_POLICIES = ("keep", "close")
 
 
 def find_format(name: object) -> Format:
+    """The format of that name. A Format stands for itself."""
+    if isinstance(name, Format):
+        return name
     if not isinstance(name, str) or name not in FORMATS:
         raise InputError(f"There is no tool format {name!r:.40}. Use one of: {', '.join(FORMATS)}.")
     return FORMATS[name]
 
 
 def calls_close_reasoning(layout: Format, policy: object) -> bool:
-    """A bare call has no marker to close the block with."""
-    if policy not in _POLICIES:
-        raise InputError(f"reasoning is {policy!r:.40}. {suggest(str(policy), _POLICIES)}")
-    return policy == "close" and not layout.is_bare
-
-
-def split_fields(layout: str) -> list[str]:
-    """Fixed texts, with the name of a field between each two."""
-    return _FIELD.split(layout)
-
-
-def split_markers(text: str) -> list[str]:
-    """Plain texts, with a marker between each two."""
-    return re.split(f"({_MARKER.pattern})", text)
+    """Whether a call inside the reasoning block ends it. A bare call has no marker to do that."""
+    return one_of("reasoning", policy, ("keep", "close")) == "close" and not layout.is_bare

@@ -1,17 +1,22 @@
-"""Sorts a model's output into reasoning, content and tool calls, as the device's watch does."""
+"""Sorts a model's output into reasoning, content and tool calls, as the device's trigger does."""
 
 import codecs
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from tokmote.formats.protocol import Channel
-from tokmote.support.errors import InputError
+from tokmote.support.errors import Error, InputError
 from tokmote.support.values import text_bytes
 from tokmote.toolcalls.call_reader import Call, CallReader
 from tokmote.toolcalls.formats import calls_close_reasoning, find_format
+from tokmote.toolcalls.layout import first_text
 from tokmote.toolcalls.scanner import Reading, Scanner, UnexpectedTextError
 from tokmote.toolcalls.tool_list import read_tools
+from tokmote.toolcalls.value_reader import UnreadableValueError
+
+
+class UnreadableCallError(Error):
+    """A well-formed call cannot be given as JSON without losing a part of it."""
 
 
 @dataclass(frozen=True)
@@ -25,14 +30,14 @@ class Parser:
     """Reads one turn. A call is given once it is whole; one that is malformed, cut short or to an
     unknown tool is content. Joined up, the parts are the same however the stream is cut.
 
-    `format` and `reasoning` are those of `Grammar.from_tools`. Set `in_reasoning` if the prompt has
-    opened the reasoning block.
+    `format`, `tools` and `reasoning` are those of `Grammar.from_tools`. Set `in_reasoning` if the
+    prompt has opened the reasoning block.
     """
 
     def __init__(
         self,
         format: str,  # noqa: A002
-        tools: Sequence[Mapping[str, Any]],
+        tools: Any,
         *,
         reasoning: str = "keep",
         in_reasoning: bool = False,
@@ -40,10 +45,11 @@ class Parser:
         self._layout = find_format(format)
         self._calls_close = calls_close_reasoning(self._layout, reasoning)
         self._scanner = Scanner()
-        self._reader = CallReader(self._scanner, self._layout, read_tools(tools))
+        self._reader = CallReader(self._scanner, self._layout, read_tools(tools).tools)
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._parts: list[Part] = []
         self._call_count = 0
+        self._unreadable: str | None = None  # why the first such call is
         self._reading = self._turn(bool(in_reasoning))
 
     def feed(self, data: bytes | str) -> list[Part]:
@@ -53,9 +59,18 @@ class Parser:
         return self._advance(self._decoder.decode(text_bytes(data)))
 
     def finish(self) -> list[Part]:
-        """End the turn, and return the parts that were held back."""
+        """End the turn, and return the parts that were held back.
+
+        Raises if a well-formed call could not be read whole. `message` then has it as content.
+        """
         self._scanner.ended = True
-        return self._advance(self._decoder.decode(b"", final=True))
+        parts = self._advance(self._decoder.decode(b"", final=True))
+        if self._unreadable:
+            raise UnreadableCallError(
+                f"A call cannot be read whole: {self._unreadable}. Do not act on this turn. To "
+                "rule this out, give each object in the tool's schema properties with types."
+            )
+        return parts
 
     @property
     def message(self) -> dict[str, Any]:
@@ -91,28 +106,36 @@ class Parser:
 
     def _text(self, channel: Channel, tag: str | None, *, or_call: bool) -> Reading[str | None]:
         """Up to `tag`, which is dropped, or to a call's opening marker."""
-        stops = [*([tag] if tag else []), *([self._layout.opener] if or_call else [])]
+        stops = [*([tag] if tag else []), *(self._layout.openers if or_call else [])]
         stop = yield from self._scanner.until(stops, lambda _: self._emit(channel))
         if tag and stop == tag:
             self._scanner.take(len(tag))
             self._scanner.release()
         return stop
 
-    def _calls(self) -> Reading[None]:
-        """Where a format encloses all its calls, they count only once that has been closed."""
-        layout, calls = self._layout, []
+    def _calls(self) -> Reading[bool]:
+        """Returns whether the model has declined, which gives no part.
+
+        Where a format encloses all its calls, they count only once that has been closed.
+        """
+        layout, closing, calls = self._layout, first_text(self._layout.end), []
         try:
-            yield from self._reader.fixed(layout.start)
-            while True:
+            yield from self._reader.follow(layout.start)
+            declined = layout.empty_declines and (yield from self._scanner.sees(closing))
+            another = not declined
+            while another:
                 calls.append((yield from self._reader.call()))
-                if not layout.end.strip():
+                if not closing:
                     self._emit_calls(calls)
-                if not (yield from self._reader.sees_another()):
-                    break
-            yield from self._reader.fixed(layout.end)
-            self._emit_calls(calls)
-        except UnexpectedTextError:
+                another = yield from self._reader.sees_another()
+            yield from self._reader.follow(layout.end)
+        except (UnexpectedTextError, UnreadableValueError) as error:
+            if isinstance(error, UnreadableValueError):
+                self._unreadable = self._unreadable or str(error)
             self._emit("content")
+            return False
+        self._emit_calls(calls)
+        return declined
 
     def _bare_calls(self) -> Reading[None]:
         yield from self._scanner.space()
@@ -127,8 +150,10 @@ class Parser:
         while stop is not None:
             if stop == opening:
                 stop = yield from self._text("reasoning", closing, or_call=self._calls_close)
+                if stop in layout.openers:  # only a call closes the block
+                    stop = opening if (yield from self._calls()) else ""
                 continue
-            if stop == layout.opener:
+            if stop in layout.openers:
                 yield from self._calls()
             elif layout.is_bare:
                 yield from self._bare_calls()

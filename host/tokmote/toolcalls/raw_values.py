@@ -1,64 +1,34 @@
 """Gives the raw texts between a format's tags the types that the schema asks for."""
 
-import json
-import math
-import re
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from tokmote.grammar.schema.build import within_reason
-from tokmote.grammar.schema.location import Location, Parts
+from tokmote.grammar.schema.location import Parts
 from tokmote.grammar.schema.reader import Reader
-from tokmote.grammar.schema.shapes import Constant, String
+from tokmote.grammar.schema.shapes import Constant, Object, String
+from tokmote.grammar.schema.style import Style
+from tokmote.support.strict_json import RepeatedKeyError, unique_keys
 from tokmote.toolcalls.rules import argument_shapes
+from tokmote.toolcalls.scanner import UnexpectedTextError
+from tokmote.toolcalls.tool import Tool
+from tokmote.toolcalls.value_reader import UnreadableValueError, load_whole
 
-_PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
-_WORD_OR_STRING = re.compile(r"""True|False|None|(["'])((?:(?!\1)[^\\]|\\.)*+)(\1?)""", re.DOTALL)
-_ESCAPE_OR_QUOTE = re.compile(r'\\(?:x(..)|U(.{8})|(.))|"', re.DOTALL)
-
-
-def _finite(numeral: str) -> float:
-    if not math.isfinite(number := float(numeral)):
-        raise ValueError("JSON has no such number")
-    return number
+_JSON_OR_PYTHON = Style(python_words=True, python_strings=True)
 
 
-def strict_json(text: str) -> Any:
-    """Raises ValueError for anything but JSON."""
-    try:
-        return json.loads(text, parse_float=_finite, parse_constant=_finite)
-    except RecursionError:
-        raise ValueError("it nests too deeply") from None
-
-
-def _json_escape(match: re.Match[str]) -> str:
-    if code := match[1] or match[2]:
-        return json.dumps(chr(min(int(code, 16), 0x110000)))[1:-1]
-    return {"'": "'", None: '\\"'}.get(match[3], match[0])
-
-
-def _json_spelling(match: re.Match[str]) -> str:
-    if not match[3]:
-        return _PYTHON_WORDS.get(match[0], match[0])
-    return f'"{_ESCAPE_OR_QUOTE.sub(_json_escape, match[2])}"'
-
-
-def _other_reading(text: str) -> list[Any]:
-    """The value other than a string that the whole text spells, in JSON or as Python prints."""
-    try:
-        value = strict_json(_WORD_OR_STRING.sub(_json_spelling, text))
-    except ValueError:
-        return []
-    return [] if isinstance(value, str) else [value]
+class RawValue(NamedTuple):
+    text: str
+    is_string: bool = False  # the format has marked it as one
 
 
 class ArgumentTypes:
-    """Of one tool."""
+    """Types the raw arguments of a call to one tool."""
 
-    def __init__(self, schema: Location) -> None:
+    def __init__(self, tool: Tool) -> None:
         self._reader = Reader(ignore=None)
         with within_reason():
-            self._shapes = argument_shapes(self._reader, schema)
+            self._shapes = argument_shapes(self._reader, tool.schema)
 
     def _takes_text(self, parts: Parts) -> bool:
         return any(
@@ -68,22 +38,44 @@ class ArgumentTypes:
             for shape in self._reader.shapes(parts)
         )
 
-    def _typed(self, text: str, parts: Parts) -> Any:
+    def _typed(self, raw: RawValue, parts: Parts) -> Any:
         """A text that could be either, such as null for an optional string, is not the string."""
-        other = _other_reading(text)
-        readings = [*other, text] if text == text.strip() else [text, *other]
-        for value in readings:
+        text = raw.text
+        try:
+            other = text if raw.is_string else load_whole(text, _JSON_OR_PYTHON)
+        except UnexpectedTextError:
+            return text
+        except UnreadableValueError:
+            if self._reader.admits(parts, text):
+                return text
+            raise
+        if isinstance(other, str):
+            return text
+        for value in (other, text) if text == text.strip() else (text, other):
             if self._reader.admits(parts, value):
                 return value
-        return other[0] if other and not self._takes_text(parts) else text
+        return text if self._takes_text(parts) else other
 
-    def apply(self, texts: Mapping[str, str]) -> dict[str, Any]:
+    def _as_object(self, shape: Object, values: dict[str, RawValue]) -> dict[str, Any]:
+        return {key: self._typed(raw, shape.member(key)) for key, raw in values.items()}
+
+    def apply(self, members: Sequence[tuple[str, RawValue]]) -> dict[str, Any]:
+        """The first reading that the schema accepts, or else the first. Raises
+        UnreadableValueError if none is accepted and one would lose a part of the text."""
+        try:
+            texts = unique_keys([(key, raw.text) for key, raw in members])
+        except RepeatedKeyError as error:
+            raise UnreadableValueError(str(error)) from None
+        readings, failures = [], []
         with within_reason():
-            readings = [
-                {key: self._typed(text, shape.member(key)) for key, text in texts.items()}
-                for shape in self._shapes
-            ]
-            valid = (
-                r for r, s in zip(readings, self._shapes, strict=True) if self._reader.holds(s, r)
-            )
-            return next(valid, readings[0] if readings else dict(texts))
+            for shape in self._shapes:
+                try:
+                    readings.append(self._as_object(shape, dict(members)))
+                except UnreadableValueError as error:
+                    failures.append(error)
+                else:
+                    if self._reader.holds(shape, readings[-1]):
+                        return readings[-1]
+        if failures:
+            raise failures[0]
+        return readings[0] if readings else texts

@@ -1,7 +1,9 @@
-"""Rules for the calls of a list of tools, from the text that opens them."""
+"""The rules for a turn's calls, from the text that opens them."""
 
 import functools
-from collections.abc import Collection, Mapping
+import itertools
+import re
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from tokmote.grammar.rules import ROOT, Rules
@@ -10,16 +12,18 @@ from tokmote.grammar.schema.location import Location, Parts
 from tokmote.grammar.schema.members import Member
 from tokmote.grammar.schema.reader import Reader
 from tokmote.grammar.schema.shapes import Constant, Object, Shape, String
-from tokmote.grammar.schema.style import Style
+from tokmote.grammar.schema.style import texts_without, trimmed_key
 from tokmote.grammar.schema.texts import texts_of
 from tokmote.grammar.schema.values import ValueWriter, too_complex
 from tokmote.regex.language import spelled
 from tokmote.regex.program import TooComplexError
 from tokmote.regex.ranges import Ranges
-from tokmote.toolcalls.formats import Format, Tags, split_fields, split_markers
+from tokmote.support.errors import InputError
+from tokmote.toolcalls.formats import Format, Keywords, Tags
+from tokmote.toolcalls.layout import Field, Marker, Space, Text, pieces_of
+from tokmote.toolcalls.tool import Tool
 
 _INDEX = r"0|[1-9]\d{0,2}"
-_KEY = r"[^<>\x00-\x1f]+"  # in a tag
 
 
 def argument_shapes(reader: Reader, schema: Location) -> list[Object]:
@@ -33,68 +37,76 @@ def argument_shapes(reader: Reader, schema: Location) -> list[Object]:
     return objects
 
 
+def _key_pattern(arguments: Tags | Keywords) -> str:
+    if isinstance(arguments, Keywords):
+        return trimmed_key(arguments.key_stops)
+    return rf"[^{re.escape(arguments.key_stops)}\x00-\x1f]+"
+
+
 class _CallWriter:
-    def __init__(
-        self,
-        rules: Rules,
-        reader: Reader,
-        layout: Format,
-        markers: Mapping[str, int],
-        any_order: bool,
-    ) -> None:
-        self.rules, self.layout, self.markers = rules, layout, markers
-        tags = layout.tags
-        style = Style()
-        if tags:
-            style = Style(
-                python_words=tags.python_words,
-                python_strings=tags.python_strings,
-                forbidden=tags.closing,
-            )
-        self.values = ValueWriter(rules, reader, replace(style, any_order=any_order), markers)
-        self._marker = self.values.lexemes.marker
-        self.index = rules.share(texts_of(rules, spelled(_INDEX), rules.characters))
-        self.keys = spelled(_KEY)
-        self.raw_string = functools.cache(self._raw_string)
+    def __init__(self, values: ValueWriter, layout: Format) -> None:
+        self.values, self.rules, self.layout = values, values.rules, layout
+        self.index = self.rules.share(texts_of(self.rules, spelled(_INDEX), self.rules.characters))
+        self._raw_string = functools.cache(self._write_raw_string)
+        self._keys = functools.cache(lambda arguments: spelled(_key_pattern(arguments)))
 
-    def fixed(self, text: str) -> int:
+    def _piece(self, piece: Text | Marker | Space) -> int:
+        if isinstance(piece, Marker):
+            return self.values.lexemes.marker(piece.text)
+        if isinstance(piece, Text):
+            return self.rules.text(piece.text)
+        *absent, text = piece.spellings(fixed=self.values.style.fixed)
+        return self.rules.optional(self.rules.text(text)) if absent else self.rules.text(text)
+
+    def filled(self, layout: str, **fields: int) -> int:
+        """The texts of a layout. What stands between two fields is a rule that its users share."""
         rules, parts = self.rules, []
-        for index, piece in enumerate(split_markers(text)):
-            if index % 2:
-                parts.append(self._marker(piece))
-            else:
-                parts += [
-                    rules.optional(rules.text(c)) if c.isspace() else rules.text(c) for c in piece
-                ]
-        return rules.share(rules.sequence(parts))
-
-    def filled(self, pieces: list[str], **fields: int) -> int:
-        parts = (fields[p] if index % 2 else self.fixed(p) for index, p in enumerate(pieces))
-        return self.rules.sequence(parts)
+        for is_field, run in itertools.groupby(pieces_of(layout), lambda p: isinstance(p, Field)):
+            each = [fields[p.name] if isinstance(p, Field) else self._piece(p) for p in run]
+            parts += each if is_field else [rules.share(rules.sequence(each))]
+        return rules.sequence(parts)
 
     def _closed(self, value: int, tags: Tags) -> int:
-        closing = self.rules.sequence([self.rules.text(tags.padding), self._marker(tags.closing)])
-        return self.rules.sequence([value, closing])
+        closing = [self.rules.text(tags.padding), self.values.lexemes.marker(tags.closing)]
+        return self.rules.sequence([value, *closing])
 
-    def _raw_string(self, shape: String, tags: Tags) -> int:
+    def _raw_texts(self, shape: String, tags: Tags) -> int:
+        """A string as it is, or between the format's verbatim brackets."""
+        rules, raw = self.rules, self.values.lexemes.raw_string
+        if tags.verbatim is None:
+            return raw(shape, tags.closing)
+        opening, closing = tags.verbatim
+        # Outside the brackets, two characters of a tag are ruled out; all would take more states.
+        plain = replace(shape, language=shape.language & texts_without(opening[:2]))
+        verbatim = [rules.text(opening), raw(shape, closing + tags.closing), rules.text(closing)]
+        return rules.choice([raw(plain, tags.closing[:2]), rules.sequence(verbatim)])
+
+    def _write_raw_string(self, shape: String, tags: Tags) -> int:
         """Its closing tag is in the same rule, so the automaton tells them apart by itself."""
-        return self.rules.share(
-            self._closed(self.values.lexemes.raw_string(shape, tags.closing), tags)
-        )
+        return self.rules.share(self._closed(self._raw_texts(shape, tags), tags))
 
-    def _raw_shape(self, shape: Shape, parts: Parts) -> int:
+    def _raw_constant(self, text: str, tags: Tags) -> int:
+        spellings = [] if tags.closing in text else [text]
+        if tags.verbatim:
+            opening, closing = tags.verbatim
+            spellings = [] if opening in text else spellings
+            if closing + tags.closing not in text and (not spellings or re.search("[<&\n]", text)):
+                spellings.append(opening + text + closing)
+        return self.rules.choice(map(self.rules.text, spellings))
+
+    def _raw_shape(self, shape: Shape, parts: Parts, tags: Tags) -> int:
         if isinstance(shape, Constant) and isinstance(shape.value, str):
-            spoiled = self.values.style.forbidden in shape.value
-            return self.rules.choice(()) if spoiled else self.rules.text(shape.value)
+            return self._raw_constant(shape.value, tags)
         return self.values.shape(shape, parts)
 
     def _raw_value(self, parts: Parts, tags: Tags) -> int:
+        """A value and its closing tag."""
         rules, shapes = self.rules, self.values.reader.to_write(parts)
         try:
-            strings = [self.raw_string(s, tags) for s in shapes if isinstance(s, String)]
+            strings = [self._raw_string(s, tags) for s in shapes if isinstance(s, String)]
         except TooComplexError:
             raise too_complex(parts) from None
-        others = [self._raw_shape(s, parts) for s in shapes if not isinstance(s, String)]
+        others = [self._raw_shape(s, parts, tags) for s in shapes if not isinstance(s, String)]
         closing = rules.share(self._closed(rules.sequence(()), tags))
         value = rules.choice(
             [*strings, *([rules.sequence([rules.choice(others), closing])] if others else [])]
@@ -103,71 +115,94 @@ class _CallWriter:
         # In any order each object is a procedure, so objects cannot share a copy of a last value.
         return rules.share(value) if self.values.style.any_order else value
 
-    def _tagged(self, key: int, parts: Parts, tags: Tags) -> int:
-        opening = self.filled(split_fields(tags.opening), KEY=key)
-        padding, value = self.rules.text(tags.padding), self._raw_value(parts, tags)
-        return self.rules.sequence([opening, padding, value, self.fixed("\n")])
+    def _member(self, key: int, parts: Parts, arguments: Tags | Keywords) -> int:
+        opening = self.filled(arguments.opening, KEY=key)
+        if isinstance(arguments, Keywords):
+            return self.rules.sequence([opening, self.values.value(parts)])
+        padding, value = self.rules.text(arguments.padding), self._raw_value(parts, arguments)
+        return self.rules.sequence([opening, padding, value, self.filled(arguments.after)])
 
-    def _tagged_arguments(self, shape: Object, schema: Location, tags: Tags) -> int:
-        rules, members = self.rules, []
+    def _members(self, shape: Object, schema: Location, arguments: Tags | Keywords) -> int:
+        rules, writable, members = self.rules, self._keys(arguments), []
         for name, parts in shape.properties:
-            if not self.keys.matches(name):
-                raise schema.error(f"{name!r:.60} cannot be written in a tag. Rename it.")
-            members.append(
-                Member(self._tagged(rules.text(name), parts, tags), name in shape.required)
-            )
-        further = [
-            self._tagged(
-                texts_of(rules, keys.language & self.keys, rules.characters, keys.least, keys.most),
-                parts,
-                tags,
-            )
-            for keys, parts in shape.further_keys()
-        ]
+            if not writable.matches(name):
+                raise schema.error(
+                    f"this format cannot write the key {name!r:.60}. Rename it, with none of "
+                    f"{' '.join(arguments.key_stops)}"
+                )
+            member = self._member(rules.text(name), parts, arguments)
+            members.append(Member(member, name in shape.required))
+        further = []
+        for keys, parts in shape.further_keys():
+            key = texts_of(rules, keys.language & writable, rules.characters, keys.least, keys.most)
+            further.append(self._member(key, parts, arguments))
         other = rules.choice(further) if further else None
-        return self.values.in_order(members, other, rules.sequence(()), shape)
+        between = self.filled(arguments.between if isinstance(arguments, Keywords) else "")
+        return self.values.in_order(members, other, between, shape)
 
     def arguments(self, schema: Location) -> int:
-        tags = self.layout.tags
+        arguments = self.layout.arguments
         return self.rules.choice(
-            self._tagged_arguments(shape, schema, tags)
-            if tags
+            self._members(shape, schema, arguments)
+            if arguments
             else self.values.shape(shape, (schema,))
             for shape in argument_shapes(self.values.reader, schema)
         )
 
     def call(self, arguments: Mapping[str, int]) -> int:
-        before, _, *middle, _, after = split_fields(self.layout.call)
+        """One call to any of the tools, given the rule for each one's arguments."""
+        rules = self.rules
+        head, _, rest = self.layout.unwrapped_call.partition(Field.NAME.name)
+        middle, _, tail = rest.partition(Field.ARGUMENTS.name)
         link = self.filled(middle, INDEX=self.index)
-        named = (self.rules.sequence([self.rules.text(n), link, a]) for n, a in arguments.items())
-        return self.rules.sequence(
-            [self.fixed(before), self.rules.choice(named), self.fixed(after)]
+        named = (rules.sequence([rules.text(name), link, each]) for name, each in arguments.items())
+        call = rules.sequence([self.filled(head), rules.choice(named), self.filled(tail)])
+        if self.layout.optional_wrapper is None:
+            return call
+        call, (before, after) = rules.share(call), map(self.filled, self.layout.optional_wrapper)
+        return rules.choice(
+            [rules.sequence([before, call, after]), rules.sequence([call, rules.optional(after)])]
         )
 
 
+def _require_writable_names(tools: Sequence[Tool], layout: Format) -> None:
+    for tool, stop in itertools.product(tools, layout.name_stops):
+        if stop in tool.name:
+            raise InputError(
+                f"In this format {stop!r} ends a tool's name, so {tool.name!r:.60} cannot be "
+                "called. Rename the tool."
+            )
+
+
 def call_rules(
-    schemas: Mapping[str, Location],
+    tools: Sequence[Tool],
     layout: Format,
     markers: Mapping[str, int],
     alphabet: Ranges,
     ignore: Collection[str],
     *,
     parallel: bool,
+    fixed: bool,
     any_order: bool,
 ) -> Rules:
     """`markers` are those of the format that the vocabulary has as control tokens."""
+    _require_writable_names(tools, layout)
     rules = Rules()
     rules.alphabet = alphabet
-    writer = _CallWriter(rules, Reader(ignore), layout, markers, any_order)
+    forbidden = layout.arguments.closing if isinstance(layout.arguments, Tags) else ""
+    style = replace(layout.style, fixed=fixed, any_order=any_order, forbidden=forbidden)
+    values = ValueWriter(rules, Reader(ignore), style, markers)
+    writer = _CallWriter(values, layout)
     with within_reason():
-        arguments = {name: writer.arguments(schema) for name, schema in schemas.items()}
-        writer.values.finish()
+        arguments = {tool.name: writer.arguments(tool.schema) for tool in tools}
+        values.finish()
     calls = writer.call(arguments)
     if parallel:
-        calls = writer.values.one_or_more(calls, writer.fixed(layout.between))
-    rules.bodies[ROOT] = rules.sequence(
-        [writer.fixed(layout.start), calls, writer.fixed(layout.end)]
+        calls = values.one_or_more(calls, writer.filled(layout.between))
+    start, end = writer.filled(layout.start), writer.filled(layout.end)
+    rules.bodies[ROOT] = rules.sequence([start, calls, end])
+    require_finishable(
+        values,
+        [(t.schema, rules.sequence([rules.text(t.name), arguments[t.name]])) for t in tools],
     )
-    named = {name: rules.sequence([rules.text(name), arguments[name]]) for name in schemas}
-    require_finishable(writer.values, [(schemas[name], named[name]) for name in schemas])
     return rules

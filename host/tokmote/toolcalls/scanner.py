@@ -24,14 +24,24 @@ class UnexpectedTextError(Exception):
 
 
 class Scanner:
-    def __init__(self) -> None:
-        self.ended = False
-        self._text = ""
+    def __init__(self, whole: str | None = None) -> None:
+        """`whole` is all of the text, if none is still to come."""
+        self.ended = whole is not None
+        self._text = whole or ""
         self._at = 0
         self._taken: list[str] = []
 
     def add(self, text: str) -> None:
         self._text, self._at = self._text[self._at :] + text, 0
+
+    def result(self, reading: Reading[_T]) -> _T:
+        """What a reading returns. The text must have ended, so that it cannot wait."""
+        try:
+            next(reading)
+        except StopIteration as finished:
+            value: _T = finished.value
+            return value
+        raise UnexpectedTextError
 
     def release(self) -> str:
         """All that has been taken since the last release."""
@@ -53,16 +63,26 @@ class Scanner:
             yield
         return self._text.startswith(wanted, self._at)
 
-    def expect(self, wanted: str) -> Reading[None]:
-        if not (yield from self.sees(wanted)):
-            raise UnexpectedTextError
-        self.take(len(wanted))
+    def skip(self, wanted: str) -> Reading[bool]:
+        """Takes `wanted` if it comes next, and says whether it did."""
+        if seen := (yield from self.sees(wanted)):
+            self.take(len(wanted))
+        return seen
 
-    def character(self) -> Reading[str]:
+    def expect(self, wanted: str) -> Reading[None]:
+        if not (yield from self.skip(wanted)):
+            raise UnexpectedTextError
+
+    def peek(self) -> Reading[str]:
+        """The next character, which is not taken."""
         while self._at == len(self._text):
             if self.ended:
                 raise UnexpectedTextError
             yield
+        return self._text[self._at]
+
+    def character(self) -> Reading[str]:
+        yield from self.peek()
         return self.take(1)
 
     def run_of(self, characters: re.Pattern[str]) -> Reading[str]:
@@ -92,6 +112,13 @@ class Scanner:
             yield
         emit(self.take(found.start() - self._at))
         return found[0]
+
+    def through(self, closing: str) -> Reading[str]:
+        """The text before `closing`, which is taken too."""
+        pieces: list[str] = []
+        yield from self.until([closing], pieces.append)
+        yield from self.expect(closing)
+        return "".join(pieces)
 
     def _string_rest(self) -> Reading[None]:
         while True:

@@ -1,81 +1,101 @@
-"""Reads a list of tools, in the layouts that the common APIs use."""
+"""Finds the tools in whatever holds them: a list, an API's request, or an MCP server's reply."""
 
-import re
-from collections.abc import Mapping
+import collections
+import logging
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
-from tokmote.grammar.schema.keywords import is_keyword
-from tokmote.grammar.schema.location import Location
-from tokmote.support.errors import InputError, suggest
+import pydantic
 
-# Anything else could be taken for the text that follows a name, in some format.
-NAME = re.compile(r'[^\s"\\<>\[\]{}:\x00-\x1f]+')
+from tokmote.support.errors import InputError
+from tokmote.toolcalls.python_tools import tool_of
+from tokmote.toolcalls.request import (
+    LIST_KEYS,
+    holds_tools,
+    parallel_of,
+    response_format_of,
+    tool_choice_of,
+)
+from tokmote.toolcalls.tool import EXAMPLE, Tool, is_tool, read_tool
 
-SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
-_EXAMPLE = '{"type": "function", "function": {"name": "halt", "parameters": {...}}}'
-
-
-def _refuse_misplaced(name: str, function: Mapping[str, Any], schema: Any) -> None:
-    """Each of these slips would quietly give a tool with fewer arguments, or optional ones."""
-    for key in ("required", "properties"):
-        if function.get(key):
-            raise InputError(f"The tool '{name}' has '{key}' beside 'parameters'. Move it inside.")
-    if isinstance(schema, dict) and "properties" not in schema:
-        for key, value in schema.items():
-            if (
-                isinstance(value, dict)
-                and not is_keyword(key)
-                and not str(key).startswith(("$", "x-"))
-            ):
-                raise InputError(
-                    f"The tool '{name}' has '{key}' directly in its 'parameters'. Write those as "
-                    f'{{"type": "object", "properties": {{"{key}": ...}}}}.'
-                )
+_log = logging.getLogger(__name__)
 
 
-def _read_tool(number: int, tool: Any) -> tuple[str, Location]:
-    function = tool.get("function", tool) if isinstance(tool, Mapping) else None
-    if not isinstance(function, Mapping) or not isinstance(name := function.get("name"), str):
-        raise InputError(f"Flasher {number} has no name. Write it as {_EXAMPLE}.")
-    if not NAME.fullmatch(name):
+@dataclass(frozen=True)
+class ToolList:
+    tools: tuple[Tool, ...]
+    # What a request around the tools has asked for, if anything.
+    tool_choice: Any = None
+    parallel: bool | None = None
+
+
+def _plain(value: Any) -> Any:
+    """The client libraries of these APIs hold their JSON in Pydantic objects."""
+    if isinstance(value, pydantic.BaseModel):
+        return value.model_dump(mode="json", by_alias=True, exclude_none=True)
+    return value
+
+
+def _without_envelope(body: Mapping[str, Any]) -> Mapping[str, Any]:
+    """An MCP reply's result."""
+    if "jsonrpc" in body and "error" in body:
         raise InputError(
-            f"The tool name {name!r:.60} will not do. Use no spaces, quotes, colons or brackets."
+            f"The reply is an error: {body['error']!r:.100}. Ask for tools/list again."
         )
-    given = [function[key] for key in SCHEMA_KEYS if function.get(key) is not None]
-    if not given:
-        for key in function.keys() - {"name", "description", "type", "strict", *SCHEMA_KEYS}:
-            if isinstance(function[key], Mapping) and function[key].keys() & {"properties", "type"}:
-                raise InputError(
-                    f"The tool '{name}' has its schema under '{key}'. Use 'parameters'."
-                )
-    _refuse_misplaced(name, function, given[0] if given else {})
-    return name, Location.of(given[0] if given else {}, f"The parameters of '{name}'")
+    result = body["result"] if isinstance(body.get("result"), Mapping) else body
+    if result.get("nextCursor"):
+        _log.warning("This reply is one page of the server's tools. Join all the pages' lists.")
+    return result
 
 
-def read_tools(tools: Any) -> dict[str, Location]:
-    """The schema of each tool's arguments, by name."""
-    listed = tools.get("tools") if isinstance(tools, Mapping) else tools
-    if not isinstance(listed, list | tuple) or not listed:
+def _listed_in(body: Mapping[str, Any]) -> list[Any]:
+    lists = {key: body[key] for key in LIST_KEYS if body.get(key) is not None}
+    for key, listed in lists.items():
+        if not isinstance(listed, list | tuple):
+            raise InputError(f"'{key}' is {listed!r:.60}. Make it a list, as [{EXAMPLE}].")
+    return [_plain(entry) for listed in lists.values() for entry in listed]
+
+
+def _ungrouped(entries: list[Any]) -> Iterator[Any]:
+    """Gemini's entries are groups of functions, which may also switch on a built-in tool."""
+    for entry in entries:
+        if not isinstance(entry, Mapping) or "name" in entry or not entry.keys() & LIST_KEYS:
+            yield entry
+            continue
+        for key in entry:
+            if key not in LIST_KEYS and entry[key] is not None:
+                raise InputError(f"'{key}' is not a list of functions. Remove it from the tools.")
+        yield from _listed_in(entry)
+
+
+def _read_entry(number: int, entry: Any) -> Tool:
+    if isinstance(entry, Tool):
+        return entry
+    return (tool_of if callable(entry) else read_tool)(entry, f"Tool {number}")
+
+
+def read_tools(source: Any) -> ToolList:
+    """One tool or a list of them, or a request or reply that holds such a list."""
+    if isinstance(source := _plain(source), ToolList):
+        return source
+    body: Mapping[str, Any] = {}
+    if isinstance(source, list | tuple):
+        entries = list(map(_plain, source))
+    elif not isinstance(source, Mapping):
+        entries = [source] if callable(source) else []
+    elif is_tool(source) or not holds_tools(source):
+        entries = [source] if is_tool(source) or "name" in source else []
+    else:
+        entries = _listed_in(body := _without_envelope(source))
+    tools = tuple(_read_entry(*each) for each in enumerate(_ungrouped(entries), start=1))
+    if not tools:
         raise InputError(
-            f"The tools are {tools!r:.60}. Pass a list of one or more, as [{_EXAMPLE}]."
+            f"There are no tools in {source!r:.60}. Pass a list of one or more, as [{EXAMPLE}]."
         )
-    schemas: dict[str, Location] = {}
-    for number, tool in enumerate(listed, start=1):
-        name, schema = _read_tool(number, tool)
-        if schemas.setdefault(name, schema) is not schema:
-            raise InputError(f"Two tools are named '{name}'. Give each its own name.")
-    return schemas
-
-
-def choose_tools(schemas: dict[str, Location], choice: Any) -> tuple[dict[str, Location], bool]:
-    """The tools that may be called, and whether one must be."""
-    if choice in ("auto", "required", "none"):
-        return {} if choice == "none" else schemas, choice == "required"
-    name = choice
-    if isinstance(choice, Mapping):
-        function = choice.get("function", choice)
-        name = function.get("name") if isinstance(function, Mapping) else None
-    if not isinstance(name, str) or name not in schemas:
-        hint = suggest(str(name), ["auto", "required", "none", *schemas])
-        raise InputError(f"tool_choice is {choice!r:.60}, which names no tool. {hint}")
-    return {name: schemas[name]}, True
+    name, uses = collections.Counter(tool.name for tool in tools).most_common(1)[0]
+    if uses > 1:
+        raise InputError(f"Two tools are named '{name}'. Give each its own name.")
+    if response_format_of(body) is not None:
+        _log.warning("This request also has a format for its answer. Only its tools are enforced.")
+    return ToolList(tools, tool_choice_of(body), parallel_of(body))

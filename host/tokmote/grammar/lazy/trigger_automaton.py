@@ -46,6 +46,7 @@ class TriggerSpec:
     tokens: Sequence[int] = ()
     reasoning: Reasoning | None = None
     required: bool = False  # text that leads to neither a trigger nor the block is masked
+    leading_space: syntax.Node = LEADING_SPACE  # if `required`, what may come before the block
 
 
 _Thread = tuple[Spot, int | None]  # and its age
@@ -91,7 +92,7 @@ class _Builder:
             opens = patterns.compile(tag, self.opened, anywhere=True)
             self.prompt = replace(_entry([opens]), in_prompt=True)
             if spec.required:
-                spaced = syntax.Sequence((LEADING_SPACE, tag))
+                spaced = syntax.Sequence((spec.leading_space, tag))
                 opens = patterns.compile(spaced, self.opened, anywhere=False)
             self.start = _entry([*triggers, opens])
             self.after_block = self.after_block if spec.required else self.start

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -11,11 +12,22 @@ from tokmote.grammar.schema.spelling import Quote, one_character
 from tokmote.grammar.schema.texts import texts_of
 from tokmote.regex import language, syntax
 from tokmote.regex.dfa import Dfa
-from tokmote.regex.ranges import of_characters
+from tokmote.regex.ranges import Ranges, complement, intersection, of_characters, union
 
-# A key with no quotes. It holds no punctuation of a value, and neither starts nor ends in a space.
-_KEY_CHARACTER = r"[^\x00-\x20,:<>\[\]{}]"
-BARE_KEY = f"{_KEY_CHARACTER}(?: *{_KEY_CHARACTER})*"
+KEY_STOPS = '",:<>[]{}'  # the characters that a key with no quotes cannot hold
+
+
+def trimmed_key(stops: str) -> str:
+    """A pattern for the keys that have none of `stops`, and no space at either end."""
+    character = rf"[^\x00-\x20{re.escape(stops)}]"
+    return f"{character}(?: *{character})*"
+
+
+BARE_KEY = trimmed_key(KEY_STOPS)
+
+_LINE_SPACE = of_characters("\t\n\r")
+_LETTERS: Ranges = ((ord("A"), ord("Z")), (ord("a"), ord("z")))
+_NOT_ESCAPES = complement(union(((0, 0x1F), *of_characters("\\/bfnrtux"))))
 
 
 @dataclass(frozen=True)
@@ -27,10 +39,15 @@ class Style:
     separator_space: str = " "  # what the model's template writes after a comma or a colon
     python_words: bool = False  # True, False and None too
     python_strings: bool = False  # single quotes and \x escapes too
+    unescaped: bool = False  # the template leaves a string's newlines and backslashes as they are
     delimiter: str = ""  # a marker that replaces quotes; the text between two has no escapes
     bare_keys: bool = False  # keys have no quotes
     any_order: bool = False  # keys need not follow the schema
     forbidden: str = ""  # a text that no string may hold
+
+    @property
+    def is_json(self) -> bool:
+        return not (self.python_words or self.python_strings or self.delimiter or self.bare_keys)
 
 
 @functools.cache
@@ -70,12 +87,33 @@ class Lexemes:
         delimiter = self.marker(self._style.delimiter)
         return self._rules.sequence([delimiter, inside, delimiter])
 
+    def _unescaped(self, ranges: Ranges, quote: Quote, shape: String) -> list[int]:
+        """What a template that escapes nothing writes, where that has only one reading.
+
+        A backslash or an apostrophe is told by the character after it. The two count as one, so
+        they are offered only in a string with no constraint.
+        """
+        rules = self._rules
+        options = [rules.characters(space)] if (space := intersection(ranges, _LINE_SPACE)) else []
+        if shape == String():
+            options.append(rules.sequence([rules.text("\\"), rules.characters(_NOT_ESCAPES)]))
+            if quote == Quote.SINGLE:
+                options.append(rules.sequence([rules.text(quote), rules.characters(_LETTERS)]))
+        return options
+
     def _quoted(self, shape: String, quote: Quote, forbidden: str) -> int:
-        rules, python = self._rules, self._style.python_strings
+        rules, style = self._rules, self._style
+
+        def character(ranges: Ranges) -> int:
+            more = self._unescaped(ranges, quote, shape) if style.unescaped and quote else []
+            return rules.choice(
+                [self._character(rules, ranges, quote, style.python_strings), *more]
+            )
+
         inside = texts_of(
             rules,
             shape.language & texts_without(forbidden) if forbidden else shape.language,
-            lambda ranges: self._character(rules, ranges, quote, python),
+            character,
             shape.least,
             shape.most,
         )
@@ -97,6 +135,8 @@ class Lexemes:
             return self._delimited(self._rules.text(text))
         spellings = [json.dumps(text, ensure_ascii=False)]
         spellings += [repr(text)] if self._style.python_strings and text.isprintable() else []
+        if self._style.unescaped and re.fullmatch(r"(?:[^'\\\x00-\x1f]|'[A-Za-z])*", text):
+            spellings.append(f"'{text}'")
         return self._rules.choice(map(self._rules.text, spellings))
 
     def exact_key(self, name: str) -> int:

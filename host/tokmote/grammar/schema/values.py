@@ -107,8 +107,7 @@ class ValueWriter:
             for name, parts in shape.properties
         ]
         further = [
-            self._pair(self.shape(keys, ()), self.value(parts))
-            for keys, parts in shape.further_keys()
+            self._pair(self._key(keys), self.value(parts)) for keys, parts in shape.further_keys()
         ]
         other = self.rules.choice(further) if further else None
         return self.in_order(members, other, self.comma, shape)
