@@ -20,6 +20,7 @@ def test_a_check_points_at_the_first_byte_refused(run_tokmote, tmp_path):
     refused = run_tokmote("grammar", "s.json", VOCAB, "--check", '{"größe": 10}', status=1).stdout
     assert refused.endswith(
         """Byte 14 ('0') is refused, at line 1, column 12:\n  {"größe": 10}\n             ^\n"""
+        "Allowed there: ' }', '}'\n"
     )
     assert "ends too soon" in run_tokmote("grammar", "s.json", VOCAB, "--check={", status=1).stdout
 
@@ -46,7 +47,7 @@ def test_a_template_names_the_format(run_tokmote):
     ("text", "option", "message"),
     [
         ('{\n  "type": "integer",\n}', "--json", "s.json, line 3, column 1"),
-        ('{"type": "null", "type": "integer"}', "--json", "line 1, column 18: This object has"),
+        ('{"type": "null", "type": "integer"}', "--json", "'type' twice, as 'null' and"),
         ('[{"name": "f", "parameters": {"level": {}}}]', "--json", "'level' directly in"),
         ('{"functions": [{"name": "f", "required": ["a"]}]}', "--json", "Move it inside"),
         ("{}", "--parallel", "takes no parallel"),

@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from tokmote.device.client import Client
 from tokmote.device.reference import host_client
 from tokmote.device.session import RefusedError
-from tokmote.formats.protocol import Status
+from tokmote.formats.protocol import Opcode, Status
 from tokmote.grammar.grammar import Grammar
 from tokmote.grammar.pieces import Speller
 from tokmote.vocab.vocab import Vocab, contents_of
+
+_MAX_OPTIONS = 12  # with more next bytes than this, each is given alone
+_MAX_OPTION_SIZE = 32
 
 
 @dataclass(frozen=True)
@@ -16,6 +19,14 @@ class Verdict:
     matched: int  # bytes; if that is not all of the text, the next is the first one refused
     accepted: bool  # all were matched, and the text may end there
     dormant: bool = False  # the grammar is lazy and no trigger fired, so it checked nothing
+
+
+@dataclass(frozen=True)
+class Allowed:
+    """What may come next at some place in a text."""
+
+    texts: list[bytes]  # one for each byte that may, with any text that must follow that byte
+    may_end: bool
 
 
 def _takes(client: Client, token: int) -> bool:
@@ -28,18 +39,63 @@ def _takes(client: Client, token: int) -> bool:
     return True
 
 
+class _Cursor:
+    """Takes a grammar through texts, on the host build."""
+
+    def __init__(self, grammar: Grammar, vocab: Vocab) -> None:
+        self.client, self._image = host_client(vocab), bytes(grammar)
+        self._contents, self._ends = contents_of(vocab), frozenset(vocab.end_tokens)
+        self._speller = Speller(self._contents)
+
+    def _advance(self, text: bytes) -> int:
+        """At each place, takes the longest token that the grammar allows."""
+        at = 0
+        while at < len(text):
+            choices = (c for c in self._speller.starting(text, at) if c[0] not in self._ends)
+            size = next((size for token, size in choices if _takes(self.client, token)), 0)
+            if size == 0:
+                break
+            at += size
+        return at
+
+    def start(self, text: bytes) -> int:
+        """Starts the grammar again. Returns how many bytes of `text` it takes."""
+        self.client.set_grammar(self._image)
+        return self._advance(text)
+
+    def next_bytes(self) -> tuple[list[bytes], bool]:
+        """The first byte of each allowed token, and whether the text may end."""
+        allowed = set(self.client.list_ids(Opcode.ALLOWED))
+        firsts = {self._contents.pieces[token][:1] for token in allowed - self._ends}
+        return sorted(firsts - {b""}), bool(allowed & self._ends)
+
+    def forced_from(self, prefix: bytes, byte: bytes) -> bytes:
+        """`byte`, and what must follow it after `prefix`, up to the grammar's next choice."""
+        self.start(prefix)
+        text = byte
+        while len(text) < _MAX_OPTION_SIZE and self._advance(text[-1:]):
+            following, may_end = self.next_bytes()
+            if may_end or len(following) != 1:
+                break
+            text += following[0]
+        return text
+
+
 def check_text(grammar: Grammar, vocab: Vocab, text: bytes) -> Verdict:
-    """At each place, takes the longest token that the grammar allows."""
-    client, speller, ends = host_client(vocab), Speller(contents_of(vocab)), vocab.end_tokens
-    client.set_grammar(bytes(grammar))
-    at = 0
-    while at < len(text):
-        choices = (choice for choice in speller.starting(text, at) if choice[0] not in ends)
-        size = next((size for token, size in choices if _takes(client, token)), 0)
-        if size == 0:
-            return Verdict(at, accepted=False)
-        at += size
-    if ends:
-        _takes(client, ends[0])
-    ending = client.turn().end_reason
-    return Verdict(at, accepted=ending == "complete", dormant=ending == "no_call")
+    cursor = _Cursor(grammar, vocab)
+    if (matched := cursor.start(text)) < len(text):
+        return Verdict(matched, accepted=False)
+    if ends := vocab.end_tokens:
+        _takes(cursor.client, ends[0])
+    ending = cursor.client.turn().end_reason
+    return Verdict(matched, accepted=ending == "complete", dormant=ending == "no_call")
+
+
+def allowed_after(grammar: Grammar, vocab: Vocab, prefix: bytes) -> Allowed:
+    """`prefix` is a text that the grammar takes."""
+    cursor = _Cursor(grammar, vocab)
+    cursor.start(prefix)
+    texts, may_end = cursor.next_bytes()
+    if len(texts) <= _MAX_OPTIONS:
+        texts = [cursor.forced_from(prefix, byte) for byte in texts]
+    return Allowed(texts, may_end)

@@ -8,7 +8,7 @@ import typer
 from tokmote.cli import constraints
 from tokmote.cli.common import JsonOption, VocabOption
 from tokmote.cli.console import say, say_json
-from tokmote.device.text_check import Verdict, check_text
+from tokmote.cli.text_report import TextReport
 from tokmote.formats.image import checksum_of
 from tokmote.grammar.lazy.trigger import Trigger
 from tokmote.grammar.recipe import Recipe
@@ -18,8 +18,6 @@ from tokmote.sources.vocabularies import load_vocab
 from tokmote.support.errors import InputError, MismatchError
 from tokmote.support.files import read_text, require_distinct
 from tokmote.toolcalls.detect import detect_format
-
-_CONTEXT = 60  # characters shown on each side of a refused byte
 
 
 def _triggers(assignments: list[str]) -> list[Trigger]:
@@ -52,23 +50,6 @@ def _describe_needs(needs: Sizing) -> str:
     return (
         f"RAM: {least}{needs.ram:,} bytes, for nesting {needs.nesting}{chosen}, "
         f"{least}{needs.alternatives} alternatives and lookback {needs.lookback}"
-    )
-
-
-def _describe_verdict(verdict: Verdict, text: bytes) -> str:
-    if verdict.accepted:
-        return "The text is accepted."
-    if verdict.dormant:
-        return "Nothing in the text fires the grammar, so it holds no call. Check its format."
-    *lines, before = text[: verdict.matched].decode(errors="ignore").split("\n")
-    rest = text[len("\n".join([*lines, before]).encode()) :].decode(errors="replace")
-    refused = text[verdict.matched : verdict.matched + 1]
-    fault = f"Byte {verdict.matched + 1} ({refused!r:.10}) is refused".replace("(b", "(")
-    shown = before[-_CONTEXT:].replace("\t", " ")
-    after = rest.partition("\n")[0][:_CONTEXT]
-    return (
-        f"{fault if refused else 'The text ends too soon'}, at line {len(lines) + 1}, "
-        f"column {len(before) + 1}:\n  {shown}{after}\n  {' ' * len(shown)}^"
     )
 
 
@@ -135,7 +116,7 @@ def grammar(
         compiled.save(output)
     image = bytes(compiled)
     needs, checksum = sizing_of(image, nesting), f"{checksum_of(image):08x}"
-    verdict = None if text is None else check_text(compiled, packed, text)
+    report = None if text is None else TextReport.of(recipe, compiled, packed, text)
     if as_json:
         say_json(
             {
@@ -144,7 +125,7 @@ def grammar(
                 "checksum": checksum,
                 "ram": {"bytes": needs.ram, **dataclasses.asdict(needs)},
                 "template": detected and dataclasses.asdict(detected),
-                "check": verdict and dataclasses.asdict(verdict),
+                "check": report and report.as_json(),
             }
         )
     else:
@@ -153,7 +134,7 @@ def grammar(
             say(f"{template}: the {detected.format} format; enable_thinking {effect} the prompt")
         say(f"{output or source}: an image of {len(image):,} bytes, checksum {checksum}")
         say(_describe_needs(needs))
-        if verdict:
-            say(_describe_verdict(verdict, text or b""))
-    if verdict and not verdict.accepted:
+        if report:
+            say(report.describe())
+    if report and not report.verdict.accepted:
         raise typer.Exit(MismatchError.exit_code)
