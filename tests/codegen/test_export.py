@@ -4,6 +4,8 @@ import itertools
 import json
 import re
 import shlex
+from dataclasses import replace
+from pathlib import Path
 
 import jsonschema
 import numpy as np
@@ -12,10 +14,14 @@ import pytest
 import tokmote
 from tests.support import vocabs
 from tests.support.builds import TEST_SOURCES, output_of
+from tests.support.schemas import record
 from tokmote.boards.board import FIRMWARE, load_board
+from tokmote.codegen.export import export_library
 from tokmote.device.target import Place, Target
 from tokmote.toolchain.build import Link, board_flags, runtime_sources
 from tokmote.toolchain.compilers import Toolchain, binutil
+from tokmote.vocab.pack import read_source
+from tokmote.vocab.writer import write_image
 
 PROMPT = "<|im_start|>user\ndim the hall light to 30<|im_end|>\n<|im_start|>assistant\n"
 ARGUMENTS = {
@@ -69,7 +75,6 @@ def test_the_example_built_by_make_finishes_a_tool_call_under_qemu(tmp_path, gra
         f"CC = {board.compiler}\n"
         f"AR = {binutil(board, 'ar')}\n"
         f"CFLAGS = {' '.join(Toolchain().compile_flags(board))} -Wall -Wextra -Werror\n"
-        f"TOKMOTE_KERNEL = {board.kernel}\n"
         "include tokmote/tokmote.mk\n"
         "app.elf: tokmote/examples/tool_call.c $(TOKMOTE_LIBRARY)\n"
         f"\t$(CC) $(CFLAGS) $(TOKMOTE_INCLUDE) {shlex.join(map(str, rest))} $^ -nostdlib -lgcc "
@@ -141,7 +146,9 @@ def test_a_grammars_file_name_becomes_a_c_name_and_an_export_can_be_redone(
     export = ["build", "--export", "tokmote", "--vocab", "vocab.tkv", "--grammar", names[0]]
     images = json.loads(run_tokmote(*export, "--json").stdout)["images"]
     assert images == ["tokmote_vocab", "tokmote_grammar_grosse"]
-    assert "tools" not in (tmp_path / "tokmote" / "CMakeLists.txt").read_text()
+    assert not (tmp_path / "tokmote" / "images" / "grammar_tools.c").exists()
+    example = "tokmote/examples/tool_call.c"
+    output_of("cc", "-Wall", "-Werror", "-Itokmote/include", "-c", example, cwd=tmp_path)
     assert "Rename one" in run_tokmote(*export, "--grammar", names[1], status=2).stderr
 
 
@@ -151,3 +158,111 @@ def test_an_export_never_overwrites_a_users_project(tmp_path, run_tokmote):
     result = run_tokmote("build", "--export", ".", "--vocab", "vocab.tkv", status=2)
     assert "new or empty folder" in result.stderr
     assert (tmp_path / "CMakeLists.txt").read_text() == "mine"
+
+
+def files_in(folder):
+    return {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_an_export_needs_no_compiler(tmp_path, run_tokmote, monkeypatch):
+    VOCAB.save(tmp_path / "vocab.tkv")
+    (tmp_path / "tools.json").write_text(json.dumps(ARGUMENTS))
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("TOKMOTE_CACHE", str(tmp_path / "cache"))
+    run_tokmote("build", "--export", "out", "--vocab", "vocab.tkv", "--grammar", "tools.json")
+    assert {"include/tokmote/server.h", "images/grammar_tools.c"} < files_in(tmp_path / "out")
+
+
+def test_an_export_removes_what_earlier_ones_left_but_no_file_of_the_users(
+    tmp_path, grammar, caplog
+):
+    folder = tmp_path / "tokmote"
+    first_release = ["core/threads.c", "core/threads.h", "core/vocab.c", "kernels/unrolled.h"]
+    mine = {"notes.txt", "images/grammar_mine.c", "include/tokmote/mine.h", "examples/mine.c"}
+    for name in [*first_release, *mine, "core/mine.c"]:
+        (folder / name).write_text("int mine;")
+    (folder / "server" / "renamed.c").write_bytes((folder / "core" / "row.c").read_bytes())
+    export_library(folder, VOCAB, {}, "auto")
+    export_library(tmp_path / "fresh", VOCAB, {}, "auto")
+    assert files_in(folder) == files_in(tmp_path / "fresh") | mine | {"core/mine.c.bak"}
+    assert "mine.c.bak" in caplog.text
+
+
+# Prints how far a text gets at the export's limits, and then with one alternative fewer.
+MATCH = """
+#include <stdio.h>
+#include "tokmote/images.h"
+
+static void match(const tkm_grammar *grammar, uint32_t alternatives, const char *text) {
+    static uint32_t work[TOKMOTE_WORDS(TOKMOTE_GRAMMAR_WIDE_WORK_SIZE)];
+    tkm_matcher matcher;
+    tkm_status status =
+        tkm_matcher_init(&matcher, grammar, TOKMOTE_NESTING, alternatives, work, sizeof work);
+    while (status == TKM_OK && *text != 0) {
+        status = tkm_matcher_accept(&matcher, (uint8_t)*text++);
+    }
+    printf("%s ", status == TKM_OK && tkm_matcher_is_complete(&matcher) ? "whole"
+                  : status == TKM_ERR_ALTERNATIVES ? "short" : "refused");
+}
+
+int main(int count, char **arguments) {
+    tkm_vocab vocab;
+    tkm_grammar grammar;
+    tkm_vocab_open(&vocab, tokmote_vocab, sizeof tokmote_vocab);
+    tkm_grammar_open(&grammar, &vocab, tokmote_grammar_wide, sizeof tokmote_grammar_wide);
+    match(&grammar, TOKMOTE_ALTERNATIVES, arguments[count - 1]);
+    match(&grammar, TOKMOTE_ALTERNATIVES - 1, arguments[count - 1]);
+    printf("%zu", TOKMOTE_GRAMMAR_NARROW_MATCHER_SIZE);
+}
+"""
+
+
+def build_against(export, source):
+    (export / "main.c").write_text(source)
+    sources = [*export.glob("core/*.c"), *export.glob("images/*.c"), "main.c"]
+    output_of("cc", "-Iinclude", *sources, cwd=export)
+    return export / "a.out"
+
+
+def test_a_matchers_work_area_is_what_its_grammar_needs_and_no_more(tmp_path):
+    options = [
+        record(["note", "kind"], note={"type": "string", "maxLength": 20 + n}, kind={"const": n})
+        for n in range(32)
+    ]
+    tools = [{"name": "log", "parameters": record(["entry"], entry={"anyOf": options})}]
+    grammars = {
+        Path("narrow.tkg"): bytes(tokmote.Grammar.from_gbnf('root ::= "on" | "off"', VOCAB)),
+        Path("wide.tkg"): bytes(tokmote.Grammar.from_tools(tools, VOCAB, "json", "required")),
+    }
+    export_library(tmp_path, VOCAB, grammars, "auto")
+    call = json.dumps({"name": "log", "arguments": {"entry": {"note": "hello", "kind": 31}}})
+    assert output_of(build_against(tmp_path, MATCH), call) == f"whole short {16 + 40}"
+
+
+def test_a_grammar_whose_needs_are_unknown_gets_a_warning(tmp_path, caplog):
+    ambiguous = tokmote.Grammar.from_gbnf('root ::= ("a" | "aa"){900}', VOCAB)
+    export_library(tmp_path, VOCAB, {Path("a.tkg"): bytes(ambiguous)}, "auto")
+    assert "define TOKMOTE_ALTERNATIVES" in caplog.text
+
+
+STORED_DEFAULTS = """
+#include <stdio.h>
+#include "tokmote/images.h"
+
+int main(void) {
+    tkm_vocab vocab;
+    tkm_vocab_open(&vocab, tokmote_vocab, sizeof tokmote_vocab);
+    tkm_sampler_config config = tkm_sampler_defaults(&vocab);
+    printf("%zu %zu %d %u %zu", tkm_encoder_max_run(&vocab, TOKMOTE_ENCODER_WORK_SIZE),
+           tkm_encoder_max_run(&vocab, TOKMOTE_ENCODER_WORK_SIZE - 1), TOKMOTE_TOP_K,
+           TOKMOTE_SAMPLER_WORK_SIZE, tkm_sampler_work_size(&config));
+}
+"""
+
+
+def test_sizes_follow_a_sentencepiece_vocabulary_and_the_defaults_that_it_stores(tmp_path):
+    source = read_source(vocabs.shipped_gguf("llama-spm"))
+    stored = {"top_k": 7, "repeat_last_n": 100, "xtc_probability": 0.5}
+    vocab = tokmote.Vocab(write_image(replace(source, sampler_defaults=stored)))
+    export_library(tmp_path, vocab, {}, "auto")
+    assert output_of(build_against(tmp_path, STORED_DEFAULTS)) == "512 511 7 3300 3300"

@@ -113,3 +113,27 @@ def test_the_matcher_checks_its_limits_and_its_ids():
     assert lib.tkm_matcher_init(matcher, grammar, 4, 2, WORK, 143) == lib.TKM_ERR_SPACE
     assert lib.tkm_matcher_init(matcher, grammar, 4, 2, WORK, 144) == lib.TKM_OK
     assert lib.tkm_matcher_accept(matcher, TOY.size) == lib.TKM_ERR_TOKEN
+
+
+def test_a_mask_need_not_list_and_a_sampler_may_have_no_work_area():
+    sampler, config = ffi.new("tkm_sampler *"), config_with(repeat_last_n=0, temp=0)
+    assert (
+        lib.tkm_sampler_init(sampler, config_with(), TOY.size, ffi.NULL, 512) == lib.TKM_ERR_SPACE
+    )
+    assert lib.tkm_sampler_init(sampler, config, TOY.size, ffi.NULL, 0) == lib.TKM_OK
+    assert lib.tkm_sampler_accept(sampler, 3) == lib.TKM_OK
+
+    @ffi.callback("tkm_status(void *, tkm_token)")
+    def below_ten(_, token):
+        return lib.TKM_OK if token < 10 else lib.TKM_ERR_FORBIDDEN
+
+    mask = ffi.new("tkm_mask *", {"check": below_ten})
+    options = ffi.new("tkm_row_options *", {"mask": mask})
+    row, choice = ffi.new("tkm_row *"), ffi.new("tkm_choice *")
+    assert lib.tkm_row_begin(row, sampler, options, ffi.NULL, 512) == lib.TKM_ERR_SPACE
+    assert lib.tkm_row_begin(row, sampler, options, WORK, 512) == lib.TKM_OK
+    assert lib.tkm_row_feed(row, ffi.NULL, 0, 0) == lib.TKM_OK
+    ascending = ffi.new("float[]", list(range(TOY.size)))
+    assert lib.tkm_row_feed(row, ascending, 0, TOY.size) == lib.TKM_OK
+    assert lib.tkm_row_finish(row, choice) == lib.TKM_OK
+    assert choice.chosen.token == 9

@@ -89,3 +89,19 @@ def test_the_stage_gives_llama_cpps_token_where_it_changes_the_outcome(stage, ll
                     sampler.accept(token)
     print(f"{stage}: {same} of {draws}")
     assert same >= draws * 0.999
+
+
+@pytest.mark.parametrize(
+    ("logits", "typical_p", "kept"),
+    [
+        ([0] * 10, 0.3, {0, 1, 2, 3}),
+        # Id 3 is the most typical, and has 0.17 of the mass. Each of the first three has 0.25.
+        ([2, 2, 2, 1.6] + [-1] * 6, 0.3, {3, 0}),
+    ],
+    ids=["all equal", "a tie above the most typical"],
+)
+def test_of_equal_logits_typical_sampling_keeps_the_lowest_ids(host, spm, logits, typical_p, kept):
+    row = np.full(spm.size, -np.inf)
+    row[:10] = logits
+    host.set_sampler(top_k=10, typical_p=typical_p, top_p=1, min_p=0)
+    assert {candidate.token for candidate in host.sample(row).candidates} == kept
