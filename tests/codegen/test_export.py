@@ -188,7 +188,7 @@ def test_an_export_removes_what_earlier_ones_left_but_no_file_of_the_users(
     assert "mine.c.bak" in caplog.text
 
 
-# Prints how far a text gets at the export's limits, and then with one alternative fewer.
+# Prints how far a text gets at the export's limits, and with 31 alternatives; then a size.
 MATCH = """
 #include <stdio.h>
 #include "tokmote/images.h"
@@ -211,7 +211,7 @@ int main(int count, char **arguments) {
     tkm_vocab_open(&vocab, tokmote_vocab, sizeof tokmote_vocab);
     tkm_grammar_open(&grammar, &vocab, tokmote_grammar_wide, sizeof tokmote_grammar_wide);
     match(&grammar, TOKMOTE_ALTERNATIVES, arguments[count - 1]);
-    match(&grammar, TOKMOTE_ALTERNATIVES - 1, arguments[count - 1]);
+    match(&grammar, 31, arguments[count - 1]);
     printf("%zu", TOKMOTE_GRAMMAR_NARROW_MATCHER_SIZE);
 }
 """
@@ -224,7 +224,7 @@ def build_against(export, source):
     return export / "a.out"
 
 
-def test_a_matchers_work_area_is_what_its_grammar_needs_and_no_more(tmp_path):
+def test_a_matchers_work_area_is_what_its_own_grammar_needs(tmp_path):
     options = [
         record(["note", "kind"], note={"type": "string", "maxLength": 20 + n}, kind={"const": n})
         for n in range(32)
