@@ -3,6 +3,7 @@
 import collections
 import functools
 import graphlib
+import itertools
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
@@ -95,6 +96,26 @@ class Dfa:
 
         return explore(0, moves, lambda state: state not in self.accepting)
 
+    def minimized(self) -> "Dfa":
+        """The equivalent automaton with the fewest states, by Moore's algorithm."""
+        blocks = [int(state in self.accepting) for state in range(len(self.edges))]
+        while True:
+            numbers: dict[tuple[int, Edges], int] = {}
+            refined = [
+                numbers.setdefault(
+                    (block, _grouped((ranges, blocks[to]) for ranges, to in edges)), state
+                )
+                for state, (block, edges) in enumerate(zip(blocks, self.edges, strict=True))
+            ]
+            if len(numbers) == len(set(blocks)):
+                break
+            blocks = refined
+        return _reach(
+            0,
+            lambda state: [(ranges, refined[to]) for ranges, to in self.edges[state]],
+            self.accepting.__contains__,
+        )
+
     def with_length(self, least: int, most: int | None) -> "Dfa":
         """This needs states for each length, so it suits small bounds."""
 
@@ -137,20 +158,23 @@ def _reach(
     return Dfa(tuple(edges), frozenset(numbers[state] for state in states if accepts(state)))
 
 
-def _merge_twins(dfa: Dfa) -> Dfa:
-    """Drop the dead states, and join those with equal edges. The last go first, so a chain of
-    twins folds in one pass."""
+def _merge_equal_states(dfa: Dfa) -> Dfa:
+    """Drop the states that cannot reach an accepting one, and merge those with equal edges.
+
+    This is quicker than `minimized`, and less thorough. Later states go first, so that equal
+    tails merge in one pass.
+    """
     live, itself = dfa.distances(), -1
-    twins: dict[tuple[bool, Edges], int] = {}
-    stand_in = list(range(len(dfa.edges)))
+    merged: dict[tuple[bool, Edges], int] = {}
+    survivor = list(range(len(dfa.edges)))
 
     def moves(state: int) -> list[tuple[Ranges, int]]:
-        return [(ranges, stand_in[to]) for ranges, to in dfa.edges[state] if to in live]
+        return [(ranges, survivor[to]) for ranges, to in dfa.edges[state] if to in live]
 
     for state in sorted(live, reverse=True):
         edges = _grouped((ranges, itself if to == state else to) for ranges, to in moves(state))
-        stand_in[state] = twins.setdefault((state in dfa.accepting, edges), state)
-    return _reach(stand_in[0], moves, dfa.accepting.__contains__)
+        survivor[state] = merged.setdefault((state in dfa.accepting, edges), state)
+    return _reach(survivor[0], moves, dfa.accepting.__contains__)
 
 
 def explore(
@@ -159,13 +183,16 @@ def explore(
     accepts: Callable[[_State], bool],
 ) -> Dfa:
     """The automaton of the states that `start` leads to. A state's moves must not overlap."""
-    return _merge_twins(_merge_twins(_reach(start, moves, accepts)))
+    reached = _reach(start, moves, accepts)
+    merged = _merge_equal_states(reached)
+    return merged if merged == reached else _merge_equal_states(merged)
 
 
 def one_of(texts: Iterable[str]) -> Dfa:
+    """Exactly these texts."""
+
     def moves(rests: frozenset[str]) -> Iterator[tuple[Ranges, frozenset[str]]]:
-        for first in sorted({rest[0] for rest in rests if rest}):
-            after = frozenset(rest[1:] for rest in rests if rest.startswith(first))
-            yield ((ord(first), ord(first)),), after
+        for first, group in itertools.groupby(sorted(rests - {""}), key=lambda rest: rest[0]):
+            yield ((ord(first), ord(first)),), frozenset(rest[1:] for rest in group)
 
     return explore(frozenset(texts), moves, lambda rests: "" in rests)

@@ -31,6 +31,9 @@ class Dialect:
     shorthand: Callable[[str], Shorthand | None]  # of s, d or w
     line_ends: Shorthand  # what a dot does not match
     looks_ahead: bool = True
+    # Both ECMAScript and Python will judge the pattern. It may use look-behind, \b and the long
+    # names of Unicode classes, and where the two disagree it takes the cautious reading.
+    portable: bool = False
 
 
 def _unicode_shorthand(letter: str) -> Shorthand | None:
@@ -54,5 +57,7 @@ TRIGGER = Dialect(
 
 # Matches only what ECMAScript and Python both match, so that either kind of validator agrees.
 SCHEMA = Dialect(
-    _cautious_shorthand, Shorthand(of_characters("\n"), of_characters("\r\u2028\u2029"))
+    _cautious_shorthand,
+    Shorthand(of_characters("\n"), of_characters("\r\u2028\u2029")),
+    portable=True,
 )

@@ -23,7 +23,7 @@ class Boundary:
     opens: bool
 
 
-Test = syntax.Characters | syntax.Ahead | syntax.Anchor | Boundary
+Test = syntax.Characters | syntax.Ahead | syntax.Behind | syntax.Anchor | Boundary
 
 
 @dataclass

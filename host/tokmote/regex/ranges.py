@@ -34,7 +34,13 @@ def complement(ranges: Ranges) -> Ranges:
 
 
 def intersection(left: Ranges, right: Ranges) -> Ranges:
-    return complement(union(complement(left) + complement(right)))
+    common, i, j = [], 0, 0
+    while i < len(left) and j < len(right):
+        low, high = max(left[i][0], right[j][0]), min(left[i][1], right[j][1])
+        if low <= high:
+            common.append((low, high))
+        i, j = (i + 1, j) if left[i][1] == high else (i, j + 1)
+    return tuple(common)
 
 
 def contains(ranges: Ranges, value: int) -> bool:

@@ -5,12 +5,15 @@ from dataclasses import dataclass
 from typing import NoReturn
 
 from tokmote.regex import unicode
-from tokmote.regex.dialects import Dialect
+from tokmote.regex.dialects import Dialect, Shorthand
+from tokmote.regex.properties import property_named
 from tokmote.regex.ranges import (
     ANY_CHARACTER,
+    MAX_CODE_POINT,
     Range,
     Ranges,
     complement,
+    contains,
     of_characters,
     union,
 )
@@ -57,13 +60,25 @@ class Ahead:
 
 
 @dataclass(frozen=True)
+class Behind:
+    """Matches nothing, if `body` has just matched or, when not `positive`, has not."""
+
+    body: "Node"
+    positive: bool
+
+
+@dataclass(frozen=True)
 class Anchor:
     at_end: bool
 
 
-Node = Characters | Sequence | Choice | Repeat | Capture | Ahead | Anchor
+Node = Characters | Sequence | Choice | Repeat | Capture | Ahead | Behind | Anchor
 
 ANYTHING = Repeat(Characters(ANY_CHARACTER), 0, None)
+NEWLINE = Characters(of_characters("\n"))
+
+# What `$` means to Python.
+END_OF_LAST_LINE = Choice((Anchor(at_end=True), Ahead(Sequence((NEWLINE, Anchor(True))), True)))
 
 _MAX_COUNT = 100_000
 _MAX_NESTING = 64
@@ -73,12 +88,19 @@ _SHORT_QUANTIFIERS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
 _ANCHOR = re.compile(r"(\^|\\A)|\$|\\[zZ]")
 _GROUP_NAME = re.compile(r"\?P?<\w+>")
 _CODE_ESCAPE = re.compile(r"x([0-9a-fA-F]{2})|u([0-9a-fA-F]{4})")
-_PROPERTY_ESCAPE = re.compile(r"([pP])\{(\w+)\}")
+_PORTABLE_CODE_ESCAPE = re.compile(r"u\{([0-9a-fA-F]{1,6})\}|([0-3][0-7]{2}|0[0-7])")
+_PROPERTY_ESCAPE = re.compile(r"([pP])(?:\{([\w=]+)\}|([A-Z]))")
+_WORD_BOUNDARY = re.compile(r"\\([bB])")
+_LOOK_BEHIND = re.compile(r"\?<([=!])")
+_LEADING_BRACKET = re.compile(r"\][^\[]*\]")  # as in [^]], where only Python reads one class
 _CONTROL_ESCAPES = {"t": "\t", "n": "\n", "v": "\v", "f": "\f", "r": "\r", "0": "\0"}
 
 
-def parse(pattern: str, dialect: Dialect) -> Node:
+def parse(pattern: str, dialect: Dialect, *, wide: bool = False) -> Node:
+    """The result matches what all the dialect's engines match or, if `wide`, what any might."""
     parser = _Parser(pattern, dialect)
+    parser.negated = wide
+    parser.caseless = dialect.portable and parser.skip("(?i)")
     node = parser.choice()
     if parser.at < len(pattern):
         parser.fail("this ')' closes nothing")
@@ -98,6 +120,7 @@ class _Parser:
         self.depth = 0
         self.negated = False  # what is being parsed will be excluded, not matched
         self.caseless = False
+        self.in_look_behind = False
 
     def fail(self, problem: str) -> NoReturn:
         raise InputError(
@@ -159,12 +182,31 @@ class _Parser:
         if self.skip("["):
             return Characters(self.character_class())
         if anchor := self.scan(_ANCHOR):
+            if not anchor[1]:
+                self.refuse_in_look_behind()
+            if anchor[0] == "$" and self.negated and self.dialect.portable:
+                return END_OF_LAST_LINE
             return Anchor(at_end=not anchor[1])
+        if self.dialect.portable and (letter := self.scan(_WORD_BOUNDARY)):
+            self.refuse_in_look_behind()
+            boundary = _word_boundary(self.dialect, (letter[1] == "b") ^ self.negated)
+            return Ahead(boundary, positive=False) if self.negated else boundary
         if self.skip("."):
             return Characters(complement(self.dialect.line_ends.chosen(wide=not self.negated)))
         if _QUANTIFIER.match(self.pattern, self.at):
             self.fail(f"this '{self.pattern[self.at]}' has nothing to repeat")
         return Characters(self.in_any_case(self.member()))
+
+    def refuse_in_look_behind(self) -> None:
+        if self.in_look_behind:
+            self.fail("a look-behind cannot hold another assertion")
+
+    def look_behind(self, *, positive: bool) -> Node:
+        self.refuse_in_look_behind()
+        self.in_look_behind = True
+        body = self.group_body(negate=not positive)
+        self.in_look_behind = False
+        return Behind(body, positive)
 
     def group(self) -> Node:
         if self.skip("?:"):
@@ -174,10 +216,14 @@ class _Parser:
         if self.pattern.startswith(("?=", "?!"), self.at):
             if not self.dialect.looks_ahead:
                 self.fail("look-ahead is not supported")
+            self.refuse_in_look_behind()
             positive = self.skip("?=") or not self.skip("?!")
             return Ahead(self.group_body(negate=not positive), positive)
+        if self.dialect.portable and (behind := self.scan(_LOOK_BEHIND)):
+            return self.look_behind(positive=behind[1] == "=")
         if not self.scan(_GROUP_NAME) and self.skip("?"):
-            self.fail("flags and look-behind are not supported")
+            kinds = "flags" if self.dialect.portable else "flags and look-behind"
+            self.fail(f"{kinds} are not supported")
         self.captures += 1
         return Capture(self.captures, self.group_body())
 
@@ -197,25 +243,44 @@ class _Parser:
     def in_any_case(self, ranges: Ranges) -> Ranges:
         if not self.caseless:
             return ranges
-        return unicode.in_any_case(ranges) or self.fail("(?i:...) can only hold ASCII")
+        ranges = unicode.in_any_case(ranges) or self.fail("(?i:...) can only hold ASCII")
+        if self.dialect.portable and self.negated and contains(ranges, ord("i")):
+            return union(ranges + of_characters("\u0130\u0131"))  # which Python folds to i
+        return ranges
 
     def character_class(self) -> Ranges:
-        negated = self.skip("^")
+        portable, negated = self.dialect.portable, self.skip("^")
+        if portable and _LEADING_BRACKET.match(self.pattern, self.at):
+            self.fail("engines disagree on a class that starts with ']'")
         self.negated ^= negated
         ranges: list[Range] = []
         while not self.skip("]"):
-            if self.pattern.startswith(("[:", "&&"), self.at):
+            if self.pattern.startswith("[:" if portable else ("[:", "&&"), self.at):
                 self.fail("engines disagree on nested classes")
-            member = self.member()
-            if _is_single(member) and not self.pattern.startswith("-]", self.at) and self.skip("-"):
-                last = self.member()
-                if not _is_single(last) or last < member:
-                    self.fail("this is not a range")
-                member = ((member[0][0], last[0][0]),)
-            ranges += member
-        self.negated ^= negated
+            ranges += self.member_or_range()
         members = self.in_any_case(union(ranges))
+        self.negated ^= negated
         return complement(members) if negated else members
+
+    def member_or_range(self) -> Ranges:
+        first = self.member()
+        if not _is_single(first) or self.pattern.startswith("-]", self.at) or not self.skip("-"):
+            return first
+        last = self.member()
+        if self.dialect.portable and not _is_single(last):  # as in [.-\w]
+            return first + of_characters("-") + last
+        if not _is_single(last) or last < first:
+            self.fail("this is not a range")
+        return ((first[0][0], last[0][0]),)
+
+    def chosen(self, shorthand: Shorthand, *, inverted: bool) -> Ranges:
+        ranges = shorthand.chosen(wide=self.negated ^ inverted)
+        return complement(ranges) if inverted else ranges
+
+    def named_class(self, name: str) -> Shorthand:
+        if self.dialect.portable:
+            return property_named(name) or self.fail(f"the class {name} is not supported")
+        return Shorthand(unicode.category(name) or self.fail(f"{name} is not a general category"))
 
     def member(self) -> Ranges:
         """One character, or one escape that stands for a set of them."""
@@ -223,18 +288,29 @@ class _Parser:
             return of_characters(self.take())
         if code := self.scan(_CODE_ESCAPE):
             return of_characters(chr(int(code[1] or code[2], 16)))
+        if self.dialect.portable and (code := self.scan(_PORTABLE_CODE_ESCAPE)):
+            value = int(code[1], 16) if code[1] else int(code[2], 8)
+            return ((value, value),) if value <= MAX_CODE_POINT else self.fail("no such character")
         if name := self.scan(_PROPERTY_ESCAPE):
-            ranges = unicode.category(name[2]) or self.fail(f"{name[2]} is not a general category")
-            return ranges if name[1] == "p" else complement(ranges)
+            return self.chosen(self.named_class(name[2] or name[3]), inverted=name[1] == "P")
         letter = self.take()
         if letter in "sSdDwW" and (shorthand := self.dialect.shorthand(letter.lower())):
-            ranges = shorthand.chosen(wide=self.negated ^ letter.isupper())
-            return complement(ranges) if letter.isupper() else ranges
+            return self.chosen(shorthand, inverted=letter.isupper())
         if letter in "123456789k":
             self.fail("back-references are not supported")
         if letter.isascii() and letter.isalpha() and letter not in _CONTROL_ESCAPES:
             self.fail(f"\\{letter} is not supported")
         return of_characters(_CONTROL_ESCAPES.get(letter, letter))
+
+
+def _word_boundary(dialect: Dialect, wanted: bool) -> Node:
+    """Where every engine sees a word boundary or, if not `wanted`, sees none."""
+    shorthand = dialect.shorthand("w") or Shorthand(())
+    word, maybe = (Characters(shorthand.chosen(wide=wide)) for wide in (False, True))
+    before = Behind(word, True), Behind(maybe, False)
+    after = Ahead(word, True), Ahead(maybe, False)
+    pairs = zip(before, reversed(after) if wanted else after, strict=True)
+    return Choice(tuple(map(Sequence, pairs)))
 
 
 def _is_single(ranges: Ranges) -> bool:
