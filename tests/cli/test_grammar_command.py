@@ -51,7 +51,7 @@ def test_a_template_names_the_format(run_tokmote):
         ('[{"name": "f", "parameters": {"level": {}}}]', "--json", "'level' directly in"),
         ('{"functions": [{"name": "f", "required": ["a"]}]}', "--json", "Move it inside"),
         ("{}", "--parallel", "takes no parallel"),
-        ('{"multipleOf": 2}', "--json", "--ignore multipleOf"),
+        ('{"contains": {}}', "--json", "--ignore contains"),
     ],
 )
 def test_bad_files_write_nothing(run_tokmote, tmp_path, text, option, message):

@@ -86,6 +86,9 @@ class Dfa:
             (0, 0), moves, lambda pair: pair[0] in self.accepting and pair[1] in other.accepting
         )
 
+    def __or__(self, other: "Dfa") -> "Dfa":
+        return ~(~self & ~other)
+
     def __invert__(self) -> "Dfa":
         outside = -1
 

@@ -6,8 +6,10 @@ from typing import Any
 
 from tokmote.grammar.analysis import find_finishable
 from tokmote.grammar.rules import ROOT, Rules
+from tokmote.grammar.schema.keywords import is_assertion, is_keyword
 from tokmote.grammar.schema.location import Location
 from tokmote.grammar.schema.reader import Reader
+from tokmote.grammar.schema.spellcheck import TYPES
 from tokmote.grammar.schema.style import Style
 from tokmote.grammar.schema.values import ValueWriter
 from tokmote.regex.ranges import Ranges
@@ -16,6 +18,7 @@ from tokmote.support.values import one_of
 
 _MAX_WHITESPACE = 64
 _WRAPPER_KEYS = ("schema", "json_schema", "parameters", "input_schema", "function", "tools")
+_TEXTS = ("title", "description")  # keywords that are also likely names of properties
 _ANY_BYTE: Ranges = ((0, 0xFF),)
 
 
@@ -41,36 +44,55 @@ def within_reason() -> Iterator[None]:
 
 
 def require_finishable(writer: ValueWriter, wanted: Iterable[tuple[Location, int]]) -> None:
-    """Refuse unless each expression has some text, which the vocabulary can spell."""
-    rules = writer.rules
-    for alphabet, problem in (
-        (_ANY_BYTE, "no value satisfies this. Relax it."),
-        (
-            rules.alphabet or (),
-            "this needs bytes that the vocabulary has no token for. Avoid them.",
-        ),
-    ):
-        finishable = find_finishable(rules, alphabet)
-        for schema, expression in wanted:
-            if expression not in finishable:
-                stuck = [
-                    parts[0] for parts, used in writer.uses if parts and used not in finishable
-                ]
-                causes = [
-                    p for p in stuck if p.document is schema.document and p.value is not False
-                ]
-                raise max(causes, key=lambda p: p.pointer.count("/"), default=schema).error(problem)
+    """Refuse unless each expression has some text, which the vocabulary can spell.
+
+    The error also lists every obstacle that the reader has met.
+    """
+    rules, obstacles = writer.rules, writer.reader.obstacles
+    spellable = find_finishable(rules, rules.alphabet or ())
+    if stuck := [(schema, each) for schema, each in wanted if each not in spellable]:
+        satisfiable = find_finishable(rules, _ANY_BYTE)
+        for schema, expression in stuck:
+            if expression in satisfiable:
+                problem = "this needs bytes that the vocabulary has no token for. Avoid them."
+                obstacles.note(_deepest_stuck(writer, schema, spellable).error(problem))
+            else:
+                problem = "no value satisfies this. Relax it."
+                obstacles.note(_deepest_stuck(writer, schema, satisfiable).error(problem))
+    obstacles.check()
 
 
-def _refuse_wrapper(schema: Any) -> None:
+def _deepest_stuck(writer: ValueWriter, schema: Location, finishable: set[int]) -> Location:
+    stuck = (parts[0] for parts, used in writer.uses if parts and used not in finishable)
+    causes = (place for place in stuck if place.document is schema.document and not place.is_false)
+    return max(causes, key=lambda place: place.pointer.count("/"), default=schema)
+
+
+def _looks_like_schema(value: Any) -> bool:
+    if isinstance(value, dict):
+        return any(map(is_assertion, value))
+    return isinstance(value, str) and value in TYPES
+
+
+def _refuse_non_schema(schema: Any) -> None:
     """Its keys would be annotations, and the grammar would take any JSON at all."""
-    if isinstance(schema, dict) and not schema.keys() & {"properties", "items"}:
-        for key in _WRAPPER_KEYS:
-            if isinstance(schema.get(key), dict | list):
-                raise InputError(
-                    f"This is not a schema, but holds one under '{key}'. Pass the schema itself, "
-                    "or compile it as a list of tools."
-                )
+    if not isinstance(schema, dict) or any(is_assertion(key) for key in schema if key != "type"):
+        return
+    for key in _WRAPPER_KEYS:
+        if isinstance(schema.get(key), dict | list):
+            raise InputError(
+                f"This is not a schema, but holds one under '{key}'. Pass the schema itself, "
+                "or compile it as a list of tools."
+            )
+    if schema.keys() & {"type", "$schema"}:
+        return
+    for key, value in schema.items():
+        annotates = is_keyword(key) and not (key in _TEXTS and isinstance(value, dict))
+        if _looks_like_schema(value) and not annotates and not str(key).startswith(("$", "x-")):
+            raise InputError(
+                f"The schema has {key!r:.60} where a keyword belongs, so it would take any value. "
+                f'Write it as {{"type": "object", "properties": {{"{key!s:.60}": ...}}}}.'
+            )
 
 
 def schema_rules(
@@ -80,7 +102,7 @@ def schema_rules(
         raise InputError(f"whitespace is {whitespace!r:.20}. Use 0 to {_MAX_WHITESPACE}.")
     if isinstance(schema, str | bytes):
         raise InputError("The schema is text. Parse it first, as with json.loads().")
-    _refuse_wrapper(schema)
+    _refuse_non_schema(schema)
     rules = Rules()
     rules.alphabet = alphabet
     style = Style(whitespace, any_order=is_any_order(key_order))

@@ -1,9 +1,12 @@
 """For oneOf: narrows the shapes of one option until no value of them matches another option."""
 
+import functools
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, Protocol
 
+from tokmote.grammar.schema import complement
 from tokmote.grammar.schema.location import NOTHING, Parts
 from tokmote.grammar.schema.shapes import (
     UNCONSTRAINED,
@@ -15,9 +18,10 @@ from tokmote.grammar.schema.shapes import (
     String,
     meet,
 )
-from tokmote.regex.dfa import one_of
+from tokmote.regex.dfa import ANY_TEXT, one_of
 
 _MAX_DEPTH = 4  # of the search for a member that tells two options apart
+_MAX_PIECES = 64  # that one option may be split into
 
 
 class Schemas(Protocol):
@@ -32,76 +36,85 @@ class OverlapError(Exception):
     """No way was found to keep two options apart."""
 
 
-def exclude(shapes: list[Shape], rivals: list[list[Shape]], schemas: Schemas) -> list[Shape]:
-    for rival in (shape for union in rivals for shape in union):
-        shapes = [rest for shape in shapes for rest in _without(shape, rival, schemas)]
-    return shapes
+class Exclusion:
+    def __init__(self, schemas: Schemas) -> None:
+        self._schemas = schemas
+        self._is_void = functools.cache(self._has_no_value)
 
+    def is_empty(self, shape: Shape | None, depth: int = 0) -> bool:
+        """Whether it is certain that the shape holds no value."""
+        match shape:
+            case Constant():
+                return not self._schemas.holds(shape, shape.value)
+            case Object():
+                required = (parts for name, parts in shape.properties if name in shape.required)
+                return any(self._is_void(parts, depth) for parts in required)
+            case Array():
+                checked = range(min(shape.least, len(shape.prefix) + 1))
+                return any(self._is_void(shape.item(index), depth) for index in checked)
+            case _:
+                return shape is None
 
-def _are_apart(left: Shape, right: Shape, schemas: Schemas, depth: int = 0) -> bool:
-    """Whether it is certain that no value is in both."""
-    both = meet(left, right)
-    if isinstance(both, Constant):
-        return not schemas.holds(both, both.value)
-    if isinstance(both, Object):
-        return any(_is_void(both.member(name), schemas, depth) for name in both.required)
-    if isinstance(both, Array):
-        checked = range(min(both.least, len(both.prefix) + 1))
-        return any(_is_void(both.item(index), schemas, depth) for index in checked)
-    return both is None
+    def _has_no_value(self, parts: Parts, depth: int = 0) -> bool:
+        return depth < _MAX_DEPTH and all(
+            self.is_empty(shape, depth + 1) for shape in self._schemas.shapes(parts)
+        )
 
+    def narrow(self, shape: Shape, rivals: Iterable[Shape]) -> list[Shape]:
+        """Avoid each rival in one simple way, which keeps the grammar small."""
+        shapes = [shape]
+        for rival in rivals:
+            shapes = [rest for each in shapes for rest in self._without(each, rival)]
+        return shapes
 
-def _is_void(parts: Parts, schemas: Schemas, depth: int = 0) -> bool:
-    return depth < _MAX_DEPTH and all(
-        _are_apart(shape, shape, schemas, depth + 1) for shape in schemas.shapes(parts)
-    )
-
-
-def _without(shape: Shape, rival: Shape, schemas: Schemas) -> list[Shape]:
-    if _are_apart(shape, rival, schemas):
-        return [shape]
-    if isinstance(shape, Constant) or rival in UNCONSTRAINED or shape == rival:
-        return []
-    rests = (meet(shape, side) for side in _outside(shape, rival, schemas))
-    return [replace(rest, implied=shape.implied) for rest in rests if rest]
-
-
-def _outside(shape: Shape, rival: Shape, schemas: Schemas) -> list[Shape]:
-    """Shapes that have nothing in common with both `shape` and `rival`."""
-    match shape, rival:
-        case Number() as mine, Number() as other if mine.integer or not other.integer:
-            return _numbers_outside(other)
-        case Number(), Constant(value=value):
-            return _numbers_outside(
-                Number(False, value, value, math.ceil(value), math.floor(value))
+    def subtract(self, shape: Shape, rivals: Iterable[Shape]) -> list[Shape]:
+        """Avoid each rival in every way that shapes can express."""
+        if isinstance(shape, Constant):
+            return self.narrow(shape, rivals)
+        shapes: list[Shape] = [shape]
+        for rival in complement.merged_strings(list(rivals)):
+            rests = (
+                [each] if self.is_empty(meet(each, rival)) else complement.outside(each, rival)
+                for each in shapes
             )
-        case String(), Constant(value=value):
-            return [String(language=~one_of([value]))]
-        case String(), String() as other if other.language == String().language:
-            longer = [String(least=int(other.most) + 1)] if other.most < math.inf else []
-            return [String(most=other.least - 1), *longer]
-        case Array() as mine, Array() as other if _is_void(mine.item(0) + other.item(0), schemas):
-            return [Array(least=1)]
-        case Object() as mine, Object() as other:
-            return [_object_outside(mine, other, schemas)]
-        case _:
-            raise OverlapError
+            shapes = [each for rest in rests for each in rest if not self.is_empty(each)]
+            if len(shapes) > _MAX_PIECES:
+                raise OverlapError
+        return shapes
 
+    def _without(self, shape: Shape, rival: Shape) -> list[Shape]:
+        if self.is_empty(meet(shape, rival)):
+            return [shape]
+        if isinstance(shape, Constant) or rival in UNCONSTRAINED or shape == rival:
+            return []
+        rests = (meet(shape, side) for side in self._sides(shape, rival))
+        return [replace(rest, implied=shape.implied) for rest in rests if rest]
 
-def _numbers_outside(other: Number) -> list[Shape]:
-    below = Number(high=math.nextafter(other.low, -math.inf), highest_whole=other.lowest_whole - 1)
-    above = Number(low=math.nextafter(other.high, math.inf), lowest_whole=other.highest_whole + 1)
-    return [
-        side for side, bound in ((below, other.low), (above, other.high)) if math.isfinite(bound)
-    ]
+    def _sides(self, shape: Shape, rival: Shape) -> list[Shape]:
+        """Shapes that have nothing in common with both `shape` and `rival`."""
+        match shape, complement.as_general(rival) if isinstance(shape, Number) else rival:
+            case Number() as mine, Number(step=None) as other if not other.off_steps and (
+                mine.integer or not other.integer
+            ):
+                return complement.beyond_bounds(other)
+            case String(), Constant(value=value):
+                return [String(language=~one_of([value]))]
+            case String(), String() as other if other.language == ANY_TEXT:
+                longer = [String(least=int(other.most) + 1)] if other.most < math.inf else []
+                return [String(most=other.least - 1), *longer]
+            case Array() as mine, Array() as other if self._is_void(mine.item(0) + other.item(0)):
+                return [Array(least=1)]
+            case Object() as mine, Object() as other:
+                return [self._object_side(mine, other)]
+            case _:
+                raise OverlapError
 
-
-def _object_outside(mine: Object, other: Object, schemas: Schemas) -> Object:
-    """Leave out a key that the other needs, or always write one that it would refuse."""
-    optional = [name for name in other.names if name in other.required - mine.required]
-    for name in sorted(optional, key=lambda name: name in mine.names)[:1]:
-        return Object(((name, NOTHING),))
-    for name, parts in mine.properties:
-        if not _is_void(parts, schemas) and _is_void(parts + other.member(name), schemas):
-            return Object(((name, ()),), frozenset({name}))
-    raise OverlapError
+    def _object_side(self, mine: Object, other: Object) -> Object:
+        """Leave out a key that the other needs, or always write one that it would refuse."""
+        optional = [name for name in other.names if name in other.required - mine.required]
+        for name in sorted(optional, key=lambda name: name in mine.names)[:1]:
+            return Object(((name, NOTHING),))
+        for name, parts in mine.properties:
+            if not self._is_void(parts) and self._is_void(parts + other.member(name)):
+                return Object(((name, ()),), frozenset({name}))
+        raise OverlapError

@@ -1,14 +1,21 @@
 """Reads the keywords that one schema object holds itself, as opposed to through other schemas."""
 
-import difflib
-import functools
 import json
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from tokmote.grammar.schema import string_formats
-from tokmote.grammar.schema.location import Location, Parts
+from tokmote.grammar.schema.key_rules import (
+    item_schemas,
+    unevaluated,
+    with_key_names,
+    with_patterns,
+)
+from tokmote.grammar.schema.location import Location, parts_of
+from tokmote.grammar.schema.numerals import numerals_of
+from tokmote.grammar.schema.obstacles import Obstacles
+from tokmote.grammar.schema.patterns import PatternError, strings_matching
 from tokmote.grammar.schema.shapes import (
     FALSE,
     NULL,
@@ -19,120 +26,187 @@ from tokmote.grammar.schema.shapes import (
     Object,
     Shape,
     String,
+    as_written,
     meet,
 )
-from tokmote.regex import language, syntax
-from tokmote.regex.dialects import SCHEMA
-from tokmote.support.errors import InputError, suggest
+from tokmote.grammar.schema.spellcheck import TYPES, meant_keyword, type_names
+from tokmote.regex.program import TooComplexError
 
 _ENFORCED = (
     *("type", "enum", "const", "$ref", "allOf", "anyOf", "oneOf", "format", "pattern"),
     *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minLength", "maxLength"),
     *("items", "prefixItems", "additionalItems", "minItems", "maxItems"),
     *("properties", "required", "additionalProperties"),
+    *("multipleOf", "not", "if", "then", "else", "$dynamicRef", "$recursiveRef"),
+    *("patternProperties", "propertyNames", "dependentSchemas"),
+    *("unevaluatedItems", "unevaluatedProperties"),
 )
 
 # Each with the values at which it asks for nothing.
 _NOT_ENFORCED: dict[str, tuple[object, ...]] = {
-    **dict.fromkeys(("not", "if", "contains", "multipleOf", "maxProperties"), ()),
-    **dict.fromkeys(("$dynamicRef", "$recursiveRef"), ()),
-    **dict.fromkeys(("dependencies", "dependentRequired", "dependentSchemas"), ({},)),
-    **dict.fromkeys(("unevaluatedItems", "unevaluatedProperties"), (True, {})),
-    "patternProperties": ({},),
-    "propertyNames": (True, {}, {"type": "string"}),
+    **dict.fromkeys(("contains", "maxProperties"), ()),
+    **dict.fromkeys(("dependencies", "dependentRequired"), ({},)),
     "minProperties": (0,),
     "uniqueItems": (False,),
 }
 
+_ONLY_IN_DRAFT_3 = ("divisibleBy", "disallow", "extends")
 _ANNOTATIONS = ("title", "description", "default", "examples", "$defs", "definitions")
-_TYPES = ("null", "boolean", "integer", "number", "string", "array", "object")
+_INTEGER_FORMATS = {"int32": 32, "int64": 64}  # signed, in so many bits
+
+
+def is_assertion(name: str) -> bool:
+    return name in _ENFORCED or name in _NOT_ENFORCED
 
 
 def is_keyword(name: str) -> bool:
-    return name in (*_ENFORCED, *_NOT_ENFORCED, *_ANNOTATIONS)
+    return is_assertion(name) or name in _ANNOTATIONS
 
 
 class Keywords:
-    def __init__(self, ignore: Collection[str] | None) -> None:
-        """`ignore` names the keywords to pass over where they cannot be enforced; None, all."""
-        self._ignore = ignore
-        self._format = functools.cache(language.spelled)
+    """Where validators disagree, the shapes hold what all accept or, if `wide`, what any might."""
 
-    def give_up(self, schema: Location, keyword: str, why: str = "") -> None:
-        if self._ignore is not None and keyword not in self._ignore:
-            raise (schema / keyword).error(
-                f"'{keyword}' cannot be enforced. {why}{' ' if why else ''}Remove it, or ignore it "
-                f"(ignore=['{keyword}'], or --ignore {keyword}) and check the result yourself."
-            )
+    def __init__(
+        self, obstacles: Obstacles, read: Callable[[Location], list[Shape]], *, wide: bool
+    ) -> None:
+        self._obstacles, self._read, self._wide = obstacles, read, wide
 
     def _refuse_the_rest(self, schema: Location) -> None:
         """An unknown keyword is an annotation, unless it looks like a slip for one that is not."""
-        for keyword, place in schema.members().items():
+        give_up = self._obstacles.give_up
+        for keyword in filter(schema.has, schema.members()):
+            value = schema.value[keyword]
             if keyword in _NOT_ENFORCED:
-                if place.value not in _NOT_ENFORCED[keyword]:
-                    self.give_up(schema, keyword)
-            elif keyword == "required" and place.value is True:
-                self.give_up(schema, keyword, "List the key in its object's own 'required'.")
-            elif keyword not in _ENFORCED and keyword not in _ANNOTATIONS:
-                for meant in difflib.get_close_matches(keyword, _ENFORCED, n=1, cutoff=0.84):
-                    self.give_up(schema, keyword, f"Did you mean '{meant}'?")
+                if keyword == "dependencies":  # the reader enforces those that are schemas
+                    value = {
+                        k: v
+                        for k, v in (schema / keyword).members().items()
+                        if isinstance(v.value, list)
+                    }
+                if value not in _NOT_ENFORCED[keyword]:
+                    give_up(schema, keyword)
+            elif keyword == "required" and value is True:
+                give_up(schema, keyword, "List the key in its object's own 'required'.")
+            elif keyword in _ONLY_IN_DRAFT_3 and schema.document.draft == 3:
+                give_up(schema, keyword)
+            elif not is_keyword(keyword) and (meant := meant_keyword(schema, keyword)):
+                give_up(schema, keyword, f"Did you mean '{meant}'?")
 
     def unions(self, schema: Location) -> Iterator[list[Shape]]:
         """A value must be in every one of these."""
         self._refuse_the_rest(schema)
         yield list(self._typed(schema))
-        if options := schema.get("enum"):
-            yield [_constant(option) for option in options.items()]
-        if only := schema.get("const"):
-            yield [_constant(only)]
+        with self._obstacles.noting():
+            if options := schema.get("enum"):
+                yield [_constant(option) for option in options.items()]
+        with self._obstacles.noting():
+            if only := schema.get("const"):
+                yield [_constant(only)]
+
+    def is_nullable(self, schema: Location) -> bool:
+        """This is OpenAPI's keyword, so a schema that names a draft of JSON Schema has none."""
+        return schema.value.get("nullable") is True and schema.document.draft is None
+
+    def close(self, schema: Location, shapes: list[Shape]) -> list[Shape]:
+        """Apply the keywords that depend on what all the others have evaluated."""
+        for keyword in filter(schema.has, ("unevaluatedProperties", "unevaluatedItems")):
+            if self._wide:
+                self._obstacles.give_up(schema, keyword)
+            elif not self._obstacles.names(keyword):
+                closed = (meet(shape, unevaluated(shape, schema, keyword)) for shape in shapes)
+                shapes = list(filter(None, closed))
+        return shapes
 
     def _typed(self, schema: Location) -> Iterator[Shape]:
-        named = schema.get("type")
-        for name in _type_names(named) if named else (n for n in _TYPES if n != "integer"):
-            for shape in self._of_type(schema, name):
-                yield replace(shape, implied=named is None)
+        named = None
+        with self._obstacles.noting():
+            named = type_names(schema.get("type"))
+        for name in (n for n in TYPES if n != "integer") if named is None else named:
+            shapes = _ANY_OF_TYPE[name]
+            with self._obstacles.noting():
+                shapes = self._of_type(schema, name)
+            for shape in shapes:
+                yield replace(shape, implied=named is None, sources=(schema,))
 
     def _of_type(self, schema: Location, name: str) -> list[Shape]:
         if name in ("null", "boolean"):
-            return [NULL] if name == "null" else [TRUE, FALSE]
+            return _ANY_OF_TYPE[name]
         if name == "object":
-            return [_object(schema)]
+            return [self._object(schema)]
         if name == "array":
             array = _array(schema)
             return [array] if array.least <= array.most else []
-        shape: Shape | None = String() if name == "string" else Number(integer=name == "integer")
-        for limit in self._string_limits(schema) if name == "string" else _number_limits(schema):
-            shape = shape and meet(shape, limit)
-        return [shape] if shape else []
+        if name == "string":
+            return _within(_ANY_OF_TYPE[name], self._string_limits(schema))
+        return self._numbers(schema, name)
 
-    def _string_limits(self, schema: Location) -> list[Shape]:
-        limits: list[Shape] = [String(*_counts(schema, "Length"))]
-        if place := schema.get("format"):
-            if pattern := string_formats.PATTERNS.get(place.text()):
-                limits.append(String(language=self._format(pattern)))
-            elif place.text() in string_formats.NOT_ENFORCED:
-                self.give_up(schema, "format")
+    def _object(self, schema: Location) -> Object:
+        shape = _object(schema)
+        if schema.has("patternProperties") and not self._obstacles.names("patternProperties"):
+            try:
+                shape = with_patterns(shape, schema, wide=self._wide)
+            except PatternError as error:
+                self._obstacles.give_up(schema, "patternProperties", error.cause)
+                shape = Object() if self._wide else shape
+        if (names := schema.get("propertyNames")) and not self._obstacles.names("propertyNames"):
+            shape = with_key_names(shape, self._read(names))
+        return shape
+
+    def _numbers(self, schema: Location, name: str) -> list[Shape]:
+        limits = [[limit] for limit in _number_limits(schema)]
+        bits = _INTEGER_FORMATS.get(str(schema.value.get("format")))
+        if bits and schema.has("type") and not self._wide:  # most validators do not check these
+            limits += [[_at_least(-(2 ** (bits - 1)))], [_at_most(2 ** (bits - 1) - 1)]]
+        shapes = _within(_ANY_OF_TYPE[name], limits)
+        if not (step := schema.get("multipleOf")):
+            return shapes
+        if step.number() <= 0:
+            raise step.error(f"{step.value} will not do. Use a number above 0.")
+        stepped = _within(shapes, [[Number(step=as_written(step.value))]])
+        try:
+            for shape in stepped:
+                if isinstance(shape, Number) and not self._wide:
+                    numerals_of(shape)
+        except TooComplexError:
+            why = "Its multiples need too large an automaton; a narrower range would help."
+            self._obstacles.give_up(schema, "multipleOf", why)
+            return shapes
+        return stepped
+
+    def _string_limits(self, schema: Location) -> list[list[Shape]]:
+        limits: list[list[Shape]] = [[String(*_counts(schema, "Length"))]]
+        if (place := schema.get("format")) and place.text() in string_formats.NAMES:
+            limits.append([string_formats.strings_of(place.value, wide=self._wide)])
+            if self._wide:  # which only approximates the format
+                self._obstacles.give_up(schema, "format")
         if place := schema.get("pattern"):
             pattern = place.text()
             try:
-                limits.append(_matching(syntax.parse(pattern, SCHEMA)))
-            except InputError as error:
-                self.give_up(schema, "pattern", str(error).rpartition(". ")[0] + ".")
+                limits.append([*strings_matching(pattern, wide=self._wide)])
+            except PatternError as error:
+                self._obstacles.give_up(schema, "pattern", error.cause)
         return limits
+
+
+_ANY_OF_TYPE: dict[str, list[Shape]] = {
+    "null": [NULL],
+    "boolean": [TRUE, FALSE],
+    "integer": [Number(integer=True)],
+    "number": [Number()],
+    "string": [String()],
+    "array": [Array()],
+    "object": [Object()],
+}
+
+
+def _within(shapes: list[Shape], unions: list[list[Shape]]) -> list[Shape]:
+    for union in unions:
+        shapes = [both for shape in shapes for limit in union if (both := meet(shape, limit))]
+    return shapes
 
 
 def _constant(place: Location) -> Constant:
     return Constant(json.dumps(place.data()))
-
-
-def _type_names(named: Location) -> list[str]:
-    places = [named] if isinstance(named.value, str) else named.items()
-    for place in places:
-        if place.text() not in _TYPES:
-            raise place.error(
-                f"there is no type '{place.value:.40}'. {suggest(place.value, _TYPES)}"
-            )
-    return [place.value for place in places]
 
 
 def _counts(schema: Location, what: str) -> tuple[int, int | float]:
@@ -140,57 +214,32 @@ def _counts(schema: Location, what: str) -> tuple[int, int | float]:
     return least.count() if least else 0, most.count() if most else math.inf
 
 
-def _matching(node: syntax.Node) -> String:
-    """A count of one class, as in ^.{1,500}$, becomes a length, which needs no state for each."""
-    match node:
-        case syntax.Sequence(
-            (
-                syntax.Anchor(False),
-                syntax.Repeat(syntax.Characters() as body, least, most),
-                syntax.Anchor(True),
-            )
-        ):
-            any_number = language.matching_whole(syntax.Repeat(body, 0, None))
-            return String(least, math.inf if most is None else most, any_number)
-        case _:
-            return String(language=language.containing(node))
-
-
-def _lower_bounds(bound: int | float, exclusive: bool) -> tuple[float, int]:
-    """The lowest float and the lowest integer that satisfy a minimum."""
+def _at_least(bound: int | float, *, exclusive: bool = False) -> Number:
     real = float(bound)
     if real < bound or (exclusive and real == bound):
         real = math.nextafter(real, math.inf)
-    return real, math.floor(bound) + 1 if exclusive else math.ceil(bound)
+    return Number(low=real, lowest_whole=math.floor(bound) + 1 if exclusive else math.ceil(bound))
 
 
-def _number_limits(schema: Location) -> list[Shape]:
-    limits: list[Shape] = []
-    for keyword, sign in (("minimum", 1), ("maximum", -1)):
+def _at_most(bound: int | float, *, exclusive: bool = False) -> Number:
+    mirrored = _at_least(-bound, exclusive=exclusive)
+    return Number(high=-mirrored.low, highest_whole=-mirrored.lowest_whole)
+
+
+def _number_limits(schema: Location) -> Iterator[Shape]:
+    for keyword, limit in (("minimum", _at_least), ("maximum", _at_most)):
         strict = schema.get(f"exclusive{keyword.title()}")
-        is_flag = strict is not None and isinstance(strict.value, bool)  # as in draft 4
-        flagged = strict is not None and strict.value is True
-        for place, exclusive in (
-            (schema.get(keyword), flagged),
-            (None if is_flag else strict, True),
-        ):
-            if place:
-                real, whole = _lower_bounds(sign * place.number(), exclusive)
-                upper = Number(high=-real, highest_whole=-whole)
-                limits.append(Number(low=real, lowest_whole=whole) if sign > 0 else upper)
-    return limits
-
-
-def _parts(place: Location | None) -> Parts:
-    return (place,) if place and place.schema() not in (True, {}) else ()
+        if place := schema.get(keyword):
+            flagged = strict is not None and strict.value is True  # as in draft 4
+            yield limit(place.number(), exclusive=flagged)
+        if strict and not isinstance(strict.value, bool):
+            yield limit(strict.number(), exclusive=True)
 
 
 def _array(schema: Location) -> Array:
-    prefix, rest = schema.get("prefixItems"), schema.get("items")
-    if rest and isinstance(rest.value, list | tuple):  # a tuple before draft 2020-12
-        prefix, rest = rest, schema.get("additionalItems")
-    items = tuple(map(_parts, prefix.items())) if prefix else ()
-    return Array(items, _parts(rest), *_counts(schema, "Items"))
+    prefix, rest = item_schemas(schema)
+    items = tuple(map(parts_of, prefix))
+    return Array(items, parts_of(rest), *_counts(schema, "Items"))
 
 
 def _object(schema: Location) -> Object:
@@ -201,12 +250,14 @@ def _object(schema: Location) -> Object:
         if needed and not isinstance(needed.value, bool)
         else []
     )
-    properties = {name: _parts(place) for name, place in listed.members().items()} if listed else {}
-    properties |= {name: _parts(extra) for name in required if name not in properties}
+    properties = (
+        {name: parts_of(place) for name, place in listed.members().items()} if listed else {}
+    )
+    properties |= {name: parts_of(extra) for name in required if name not in properties}
     return Object(
         tuple(properties.items()),
         frozenset(required),
-        _parts(extra),
+        parts_of(extra),
         listed=listed is not None,
         invited=extra is not None and extra.value is not False,
     )

@@ -1,8 +1,9 @@
 """A place in a schema document."""
 
+import functools
 import math
-import urllib.parse
-from dataclasses import dataclass, field
+import re
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tokmote.support.errors import InputError
@@ -13,13 +14,24 @@ class Document:
     root: Any
     label: str  # for messages, such as "The schema"
 
+    @functools.cached_property
+    def draft(self) -> int | None:
+        """The number or the year of the draft that `$schema` names."""
+        uri = self.root.get("$schema") if isinstance(self.root, dict) else None
+        named = re.search(r"json-schema\.org/draft[-/](\d{1,4})", str(uri))
+        return int(named[1]) if named else None
+
+    @property
+    def ignores_ref_siblings(self) -> bool:
+        return self.draft is not None and self.draft <= 7
+
 
 @dataclass(frozen=True)
 class Location:
     document: Document
     pointer: str
     value: Any = field(compare=False)
-    rebased: bool = field(default=False, compare=False)  # inside a subschema with its own $id
+    negated: bool = False  # it stands for the values that fail the schema here
 
     @classmethod
     def of(cls, root: Any, label: str) -> "Location":
@@ -27,13 +39,23 @@ class Location:
 
     def __truediv__(self, key: str | int) -> "Location":
         step = str(key).replace("~", "~0").replace("/", "~1")
-        inner = self.value[key]
-        own_id = inner.get("$id") if isinstance(inner, dict) else None
-        rebased = self.rebased or (isinstance(own_id, str) and not own_id.startswith("#"))
-        return Location(self.document, f"{self.pointer}/{step}", inner, rebased)
+        return Location(self.document, f"{self.pointer}/{step}", self.value[key])
+
+    def __invert__(self) -> "Location":
+        return replace(self, negated=not self.negated)
+
+    @property
+    def is_false(self) -> bool:
+        return self.value is self.negated
+
+    def has(self, keyword: str) -> bool:
+        """Some libraries write null for each keyword that is not set."""
+        return keyword in self.value and (
+            self.value[keyword] is not None or keyword in ("const", "type")
+        )
 
     def get(self, keyword: str) -> "Location | None":
-        return self / keyword if keyword in self.value else None
+        return self / keyword if self.has(keyword) else None
 
     def error(self, problem: str) -> InputError:
         return InputError(f"{self.document.label}, at {self.pointer}: {problem}")
@@ -80,25 +102,6 @@ class Location:
             return [item.data() for item in self.items()]
         return self.value if isinstance(self.value, str | bool | None) else self.number()
 
-    def referent(self) -> "Location":
-        """What this `$ref` points to."""
-        reference = self.text()
-        if reference != "#" and not reference.startswith("#/"):
-            raise self.error(
-                f"{reference!r:.80} is not a pointer into this schema. Copy what it names into "
-                '"$defs", and refer to "#/$defs/NAME".'
-            )
-        if self.rebased:
-            raise self.error("a $id above this changes what it points to. Remove that $id.")
-        place = Location(self.document, "#", self.document.root)
-        for step in urllib.parse.unquote(reference).split("/")[1:]:
-            key = step.replace("~1", "/").replace("~0", "~")
-            try:
-                place /= int(key) if isinstance(place.value, list | tuple) else key
-            except (LookupError, TypeError, ValueError):
-                raise self.error(f"{reference!r:.80} points to nothing. Correct it.") from None
-        return place
-
 
 _LARGEST = math.nextafter(math.inf, 0)
 
@@ -106,3 +109,8 @@ _LARGEST = math.nextafter(math.inf, 0)
 Parts = tuple[Location, ...]
 
 NOTHING: Parts = (Location.of(False, ""),)
+
+
+def parts_of(place: Location | None) -> Parts:
+    """A subschema, unless it is absent or asks for nothing."""
+    return (place,) if place and place.schema() not in (True, {}) else ()

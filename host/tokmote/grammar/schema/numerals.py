@@ -1,19 +1,39 @@
 """The ways to write the numbers of a range."""
 
 import decimal
+import functools
 import math
+import re
+from collections.abc import Iterator, Mapping
 from decimal import Decimal
+from fractions import Fraction
+from typing import NamedTuple
 
 from tokmote.grammar.schema.shapes import Number
-from tokmote.regex.dfa import Dfa
+from tokmote.regex.dfa import Dfa, explore
 from tokmote.regex.language import spelled
+from tokmote.regex.program import TooComplexError
+from tokmote.regex.ranges import Ranges, of_characters
 
 # Digits are bounded, so that a number always ends.
 _WHOLE_DIGITS = 19  # or as many as the range's nearest end has
 _FRACTION_DIGITS = 20
 _EXPONENT = r"(?:[eE][+-]?(?:[01]?\d?\d|2[0-8]\d))?"  # low enough to stay finite
 
+_FLOAT_DIGITS = 15  # with a step, only as many as a double keeps
+
+_MAX_MODULUS = 4096  # a step's digits, without its point and its last zeros
+_MAX_LISTED = 1000
+
 _EXACT = decimal.Context(prec=400)
+
+
+class _Division(NamedTuple):
+    """What the digits so far leave when divided by a step."""
+
+    remainder: int
+    zeros_missing: int | None  # that would make them a multiple, if any would
+    places_left: int | None  # that may be other than 0; None before the point
 
 
 def _decimal(bound: int | float, rounding: str) -> Decimal:
@@ -40,16 +60,79 @@ def _above(bound: Decimal, *, or_equal: bool) -> Dfa:
     return spelled("|".join(ways))
 
 
-def _magnitudes(low: Decimal, high: Decimal, integer: bool, *, with_low: bool) -> Dfa:
-    digits = max(_WHOLE_DIGITS, low.adjusted() + 2)
-    fraction = "" if integer else rf"(?:\.\d{{1,{_FRACTION_DIGITS}}})?"
+def _magnitudes(shape: Number, low: Decimal, high: Decimal, *, with_low: bool) -> Dfa:
+    usual = _FLOAT_DIGITS if shape.step or shape.off_steps else _WHOLE_DIGITS
+    digits = max(usual, low.adjusted() + 2)
+    fraction = "" if shape.integer else rf"(?:\.\d{{1,{_FRACTION_DIGITS}}})?"
     numerals = spelled(rf"(?:0|[1-9]\d{{0,{digits - 1}}}){fraction}")
     if high < 10**digits:
         numerals &= ~_above(high, or_equal=False)
-    return numerals & _above(low, or_equal=with_low)
+    return _stepped(numerals & _above(low, or_equal=with_low), shape, low, high)
 
 
-def numerals_of(shape: Number) -> dict[str, Dfa]:
+def _multiples(step: Fraction) -> Dfa:
+    """Among well-formed unsigned numerals, the multiples of `step`, by long division."""
+    _, digits, exponent = (
+        _EXACT.divide(step.numerator, step.denominator).normalize(_EXACT).as_tuple()
+    )
+    modulus = int("".join(map(str, digits)))
+    zeros, places = max(int(exponent), 0), max(-int(exponent), 0)
+    if modulus > _MAX_MODULUS:
+        raise TooComplexError
+
+    def missing(remainder: int) -> int | None:
+        """How many zeros must follow digits that leave this remainder."""
+        shifts = (n for n in range(modulus.bit_length()) if remainder * 10**n % modulus == 0)
+        return next((zeros + shift for shift in shifts), None)
+
+    def accepts(state: _Division) -> bool:
+        left = places if state.places_left is None else state.places_left
+        return state.zeros_missing is not None and state.zeros_missing <= left
+
+    def moves(state: _Division) -> Iterator[tuple[Ranges, _Division]]:
+        remainder, lacking, left = state
+        if left == 0:
+            yield of_characters("0"), state
+            return
+        if left is None:
+            yield of_characters("."), _Division(remainder, lacking, places)
+        for digit in range(10):
+            after = (remainder * 10 + digit) % modulus
+            needs = missing(after) if digit else lacking and lacking - 1
+            yield of_characters(str(digit)), _Division(after, needs, left and left - 1)
+
+    return explore(_Division(0, 0, None), moves, accepts).minimized()
+
+
+def _listed_multiples(step: Fraction, low: Decimal, high: Decimal) -> Dfa:
+    """The same, for a step with too many remainders, and a range with few multiples."""
+    if (Fraction(high) - Fraction(low)) / step > _MAX_LISTED:
+        raise TooComplexError
+    spellings = []
+    for n in range(math.ceil(Fraction(low) / step), math.floor(Fraction(high) / step) + 1):
+        text = f"{_EXACT.divide(n * step.numerator, step.denominator):f}"
+        spellings.append(re.escape(text) + ("0*" if "." in text else r"(?:\.0+)?"))
+    return spelled("|".join(spellings))
+
+
+def _stepped(numerals: Dfa, shape: Number, low: Decimal, high: Decimal) -> Dfa:
+    """Those of `numerals`, from `low` to `high`, that keep to the shape's steps."""
+    if not (shape.step or shape.off_steps):
+        return numerals
+    if shape.off_steps:
+        numerals &= spelled(rf"\d+|.{{0,{_FLOAT_DIGITS + 1}}}")
+    if shape.step:
+        try:
+            numerals &= _multiples(shape.step)
+        except TooComplexError:
+            numerals &= _listed_multiples(shape.step, low, min(high, Decimal(10) ** _WHOLE_DIGITS))
+    for step in sorted(shape.off_steps):
+        numerals &= ~_multiples(step)
+    return numerals.minimized()
+
+
+@functools.lru_cache(maxsize=1024)
+def numerals_of(shape: Number) -> Mapping[str, Dfa]:
     """The unsigned numerals that may follow each sign. Only an unbounded number has an exponent."""
     if shape == Number():
         whole, fraction = rf"0|[1-9]\d{{0,{_WHOLE_DIGITS - 1}}}", rf"\.\d{{1,{_FRACTION_DIGITS}}}"
@@ -58,8 +141,8 @@ def numerals_of(shape: Number) -> dict[str, Dfa]:
     low, high = _decimal(ends[0], decimal.ROUND_CEILING), _decimal(ends[1], decimal.ROUND_FLOOR)
     numerals, zero = {}, Decimal(0)
     if high >= 0 and low < math.inf:
-        numerals[""] = _magnitudes(max(low, zero), high, shape.integer, with_low=True)
+        numerals[""] = _magnitudes(shape, max(low, zero), high, with_low=True)
     if low < 0 and high > -math.inf:
         nearest = max(high.copy_negate(), zero)
-        numerals["-"] = _magnitudes(nearest, low.copy_negate(), shape.integer, with_low=nearest > 0)
+        numerals["-"] = _magnitudes(shape, nearest, low.copy_negate(), with_low=nearest > 0)
     return numerals

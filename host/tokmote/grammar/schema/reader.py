@@ -1,141 +1,182 @@
-"""Reduces a schema to a union of shapes, following references and combinations."""
+"""Reduces a schema to a union of shapes, following references and combinations.
 
-from collections.abc import Collection, Iterable
-from typing import Any
+Where shapes cannot say exactly which values are valid, a `Reader` errs towards fewer. To exclude
+values safely it needs the opposite error, so it reads what `not`, `if` and `oneOf` exclude with a
+wide reader, which in turn has a narrow one for double negations.
+"""
 
-from tokmote.grammar.schema.exclusion import OverlapError, exclude
-from tokmote.grammar.schema.keywords import Keywords
-from tokmote.grammar.schema.location import Location, Parts
+import functools
+from collections.abc import Callable, Iterable, Iterator
+
+from tokmote.grammar.schema.complement import complement, is_exact
+from tokmote.grammar.schema.exclusion import Exclusion, OverlapError
+from tokmote.grammar.schema.location import NOTHING, Location, Parts
+from tokmote.grammar.schema.reading import Reading
 from tokmote.grammar.schema.shapes import (
-    UNCONSTRAINED,
     Array,
     Constant,
     Object,
     Shape,
-    fits_outwardly,
-    meet,
 )
+from tokmote.grammar.schema.unions import ANYTHING, Index, intended, unlisted
 from tokmote.regex.program import TooComplexError
 
-_MAX_SCHEMAS = 4000
-_MAX_SHAPES = 5000
-_MAX_MEETINGS = 400_000
+_MAX_COMPLEMENT = 256  # shapes
+
+# Takes from a shape the values of its rivals.
+_Way = Callable[[Shape, Iterable[Shape]], list[Shape]]
 
 
-class Reader:
-    """Its shapes hold only valid values. Those of its `loose` twin hold all the valid values, and
-    more where there is a oneOf."""
+class Reader(Reading):
+    """Its shapes hold only valid values, unless it has noted `obstacles`."""
 
-    def __init__(self, ignore: Collection[str] | None, *, loose: bool = False) -> None:
-        self._keywords = Keywords(ignore)
-        self._loose = None if loose else Reader(ignore, loose=True)
-        self._known: dict[Location, list[Shape]] = {}
-        self._reading: set[Location] = set()
-        self._meetings = 0
+    @functools.cached_property
+    def _wide(self) -> "_WideReader":
+        return _WideReader()
 
-    def shapes(self, parts: Parts) -> list[Shape]:
-        shapes = self._read(parts[0]) if parts else list(UNCONSTRAINED)
-        for part in parts[1:]:
-            shapes = self._meet(shapes, self._read(part), part)
-        return shapes
+    @functools.cached_property
+    def _exclusion(self) -> Exclusion:
+        return Exclusion(self._wide)
 
     def to_write(self, parts: Parts) -> list[Shape]:
         """The shapes worth generating."""
         return [
             shape
-            for shape in _intended(self.shapes(parts))
+            for shape in intended(self.shapes(parts))
             if not isinstance(shape, Constant) or self.holds(shape, shape.value)
         ]
 
-    def admits(self, parts: Parts, value: Any) -> bool:
-        return any(self.holds(shape, value) for shape in self.shapes(parts))
-
-    def holds(self, shape: Shape, value: Any) -> bool:
-        if not fits_outwardly(shape, value):
-            return False
-        match shape:
-            case Constant(_, checks):
-                return all(self.holds(check, value) for check in checks)
-            case Array():
-                return all(self.admits(shape.item(i), item) for i, item in enumerate(value))
-            case Object():
-                return all(self.admits(shape.member(name), value[name]) for name in value)
-            case _:
-                return True
-
-    def _spend(self, left: int, right: int, where: Location) -> None:
-        self._meetings += left * right
-        if self._meetings > _MAX_MEETINGS or max(left, right) > _MAX_SHAPES:
-            raise where.error("there are too many alternatives to combine. Use fewer.")
-
     def _meet(self, left: list[Shape], right: list[Shape], where: Location) -> list[Shape]:
-        self._spend(len(left), len(right), where)
-        return _distinct(both for a in left for b in right if (both := meet(a, b)))
+        """Alternatives of objects multiply, so those that contradict themselves are dropped."""
+        shapes = super()._meet(left, right, where)
+        if min(sum(isinstance(shape, Object) for shape in side) for side in (left, right)) < 2:
+            return shapes
+        return [shape for shape in shapes if not self._exclusion.is_empty(shape)]
 
-    def _read(self, schema: Location) -> list[Shape]:
-        if schema not in self._known:
-            if schema in self._reading:
-                raise schema.error(
-                    "this refers to itself with no array or object between. Add one."
-                )
-            if len(self._known) > _MAX_SCHEMAS:
-                raise schema.error(f"there are over {_MAX_SCHEMAS:,} schemas in all. Use fewer.")
-            self._reading.add(schema)
-            try:
-                self._known[schema] = self._combine(schema)
-            except TooComplexError as error:
-                raise schema.error(str(error)) from None
-            finally:
-                self._reading.remove(schema)
-        return self._known[schema]
+    def _beside_reference(self, schema: Location) -> list[Shape]:
+        """They are enforced all the same, as the author meant, unless nothing would be left."""
+        return self._all_keywords(schema) or self._applied(schema, "$ref")[0]
 
-    def _combine(self, schema: Location) -> list[Shape]:
-        if isinstance(schema.schema(), bool):
-            return self._read(Location.of({}, "")) if schema.value else []
-        shapes, *unions = self._keywords.unions(schema)
-        for keyword, place in schema.members().items():
-            if keyword == "$ref":
-                unions.append(self._read(place.referent()))
-            elif keyword == "allOf":
-                unions += map(self._read, place.items())
-            elif keyword == "anyOf":
-                unions.append([shape for option in place.items() for shape in self._read(option)])
-        for union in unions:
-            shapes = self._meet(shapes, union, schema)
-        return self._one_of(schema, shapes) if schema.get("oneOf") else shapes
-
-    def _one_of(self, schema: Location, base: list[Shape]) -> list[Shape]:
-        options = (schema / "oneOf").items()
-        unions = [self._meet(base, self._read(option), schema) for option in options]
-        if self._loose is not None:
-            rivals = [self._loose.shapes((option,)) for option in options]
-            self._spend(sum(map(len, unions)), sum(map(len, rivals)), schema)
-            try:
-                apart = _kept_apart(map(_intended, unions), rivals, self._loose)
-                unions = apart if any(apart) else _kept_apart(unions, rivals, self._loose)
-            except OverlapError:
-                why = "A value could match two of its options; anyOf allows that."
-                self._keywords.give_up(schema, "oneOf", why)
-        return _distinct(shape for union in unions for shape in union)
-
-
-def _kept_apart(
-    unions: Iterable[list[Shape]], rivals: list[list[Shape]], loose: Reader
-) -> list[list[Shape]]:
-    return [exclude(union, rivals[:i] + rivals[i + 1 :], loose) for i, union in enumerate(unions)]
-
-
-def _distinct(shapes: Iterable[Shape]) -> list[Shape]:
-    """Of equal shapes, one whose type was named is kept."""
-    kept: dict[Shape, Shape] = {}
-    for shape in shapes:
-        if kept.setdefault(shape, shape).implied:
-            kept[shape] = shape
-    return list(kept.values())
-
-
-def _intended(shapes: list[Shape]) -> list[Shape]:
-    """A schema with no type, but with keywords for some types, is taken to mean those types."""
-    if all(shape in UNCONSTRAINED for shape in shapes if shape.implied):
+    def _negation(self, schema: Location) -> list[Shape]:
+        shapes = complement(self._wide.read(schema), _MAX_COMPLEMENT)
+        if shapes is None:
+            raise schema.error("the values that fail this are of too many kinds. Simplify it.")
         return shapes
-    return [shape for shape in shapes if not (shape.implied and shape in UNCONSTRAINED)]
+
+    def _conditions(self, schema: Location, keyword: str) -> Iterator[list[Shape]]:
+        place = schema / keyword
+        if keyword != "not" and self.obstacles.names(keyword):
+            return
+        if keyword.startswith("depend"):
+            for name, needs in place.members().items():
+                if isinstance(needs.value, dict | bool):
+                    yield self._dependent(name, needs)
+        elif keyword == "if" and not (schema.has("then") or schema.has("else")):
+            return
+        elif not self._wide.can_negate(place):
+            why = "The values that fail its schema cannot be told exactly."
+            self.obstacles.give_up(schema, keyword, why)
+        elif keyword == "not":
+            yield self.read(~place)
+        else:
+            then, otherwise = (
+                (schema / branch,) if schema.has(branch) else () for branch in ("then", "else")
+            )
+            yield unlisted(self.shapes((place, *then)) + self.shapes((~place, *otherwise)))
+
+    def _dependent(self, name: str, needs: Location) -> list[Shape]:
+        """The values that have no such key, and the objects that have it and satisfy `needs`."""
+        others = [shape for shape in ANYTHING if not isinstance(shape, Object)]
+        absent = Object(((name, NOTHING),), implied=True)
+        present = Object(((name, ()),), frozenset({name}), implied=True)
+        return [*others, absent, *unlisted(self._meet([present], self.read(needs), needs))]
+
+    def _one_of(self, schema: Location, unions: list[list[Shape]]) -> list[list[Shape]]:
+        options = (schema / "oneOf").items()
+        owners = [(n, shape) for n, each in enumerate(options) for shape in self._wide.read(each)]
+        index = Index([shape for _, shape in owners])
+
+        def apart(way: _Way, number: int, shape: Shape) -> list[Shape]:
+            near = [owners[at] for at in index.near(shape)]
+            self._spend(len(near), schema)
+            return way(shape, [rival for owner, rival in near if owner != number])
+
+        def all_apart(way: _Way, each: Iterable[list[Shape]]) -> list[list[Shape]]:
+            return [[r for s in union for r in apart(way, n, s)] for n, union in enumerate(each)]
+
+        ignored = self.obstacles.ignore is None or self.obstacles.names("oneOf")
+        for way in (self._exclusion.narrow, *([] if ignored else [self._exclusion.subtract])):
+            try:
+                kept = all_apart(way, map(intended, unions))
+                return kept if any(kept) else all_apart(way, unions)
+            except (OverlapError, TooComplexError):
+                continue
+        why = "A value could match two of its options; anyOf allows that."
+        self.obstacles.give_up(schema, "oneOf", why)
+        return unions
+
+
+class _NarrowReader(Reader):
+    """Its shapes hold only valid values, and none where there is an obstacle."""
+
+    _must_be_valid = True
+
+    def __init__(self, wide: "_WideReader") -> None:
+        super().__init__(ignore=())
+        self._wide = wide
+
+
+class _WideReader(Reading):
+    """Its shapes hold all the valid values. It never looks inside their items or members."""
+
+    def __init__(self) -> None:
+        super().__init__(ignore=(), wide=True)
+        self._narrow = _NarrowReader(self)
+
+    def can_negate(self, schema: Location) -> bool:
+        """Whether the complement of this schema, and of each inside it, loses no value."""
+        pending, seen = [schema], {schema}
+        for place in pending:
+            shapes = self.read(place)
+            if self.is_inexact(place) or not all(map(is_exact, shapes)):
+                return False
+            inner = dict.fromkeys(part for shape in shapes for part in _parts_inside(shape))
+            pending += [part for part in inner if part not in seen]
+            seen.update(inner)
+        return True
+
+    def _widen(self) -> None:
+        self._inexact |= self._open
+
+    def _beside_reference(self, schema: Location) -> list[Shape]:
+        return self._applied(schema, "$ref")[0]
+
+    def _negation(self, schema: Location) -> list[Shape]:
+        rivals = self._narrow.read(schema)
+        shapes = complement(list(filter(is_exact, rivals)), _MAX_COMPLEMENT)
+        inexact = self.is_inexact(schema) or self._narrow.is_inexact(schema)
+        if shapes is None or inexact or not all(map(is_exact, rivals)):
+            self._widen()
+        return ANYTHING if shapes is None else shapes
+
+    def _conditions(self, schema: Location, keyword: str) -> Iterator[list[Shape]]:
+        if keyword == "not":
+            yield self.read(~(schema / keyword))
+        elif keyword == "if" or any(
+            not isinstance(needs.value, list) for needs in (schema / keyword).members().values()
+        ):
+            self._widen()
+
+    def _one_of(self, schema: Location, unions: list[list[Shape]]) -> list[list[Shape]]:
+        shapes = [shape for union in unions for shape in union]
+        index = Index(shapes)
+        if any(len(index.near(shape)) > 1 for shape in shapes):
+            self._inexact.add(schema)
+        return unions
+
+
+def _parts_inside(shape: Shape) -> Iterator[Location]:
+    if isinstance(shape, Array):
+        yield from (part for parts in (*shape.prefix, shape.rest) for part in parts)
+    elif isinstance(shape, Object):
+        yield from (part for _, parts in shape.properties for part in parts)

@@ -5,6 +5,7 @@ import itertools
 import json
 import math
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from typing import Any
 
 from tokmote.grammar.schema.location import NOTHING, Parts
@@ -17,6 +18,9 @@ _MAX_PATTERNS = 64  # patterns that overlap split each other, so their classes c
 @dataclass(frozen=True, kw_only=True)
 class _Shape:
     implied: bool = field(default=False, compare=False)  # no schema has named its type
+    sources: Parts = field(
+        default=(), compare=False
+    )  # the schemas that its values are known to meet
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,8 @@ class Number(_Shape):
     high: float = math.inf
     lowest_whole: int | float = -math.inf
     highest_whole: int | float = math.inf
+    step: Fraction | None = None  # each value is a multiple of this...
+    off_steps: frozenset[Fraction] = frozenset()  # ...and of none of these
 
 
 @dataclass(frozen=True)
@@ -78,7 +84,7 @@ class Object(_Shape):
             return NOTHING
         return next((parts for keys, parts in self.patterns if keys.matches(name)), self.extra)
 
-    @property
+    @functools.cached_property
     def unmatched(self) -> Dfa:
         """The keys that match no pattern."""
         return functools.reduce(_common, (~keys for keys, _ in self.patterns), ANY_TEXT)
@@ -122,31 +128,61 @@ def _are_equal(left: Any, right: Any) -> bool:
     return isinstance(left, bool) == isinstance(right, bool) and bool(left == right)
 
 
+def as_written(number: int | float) -> Fraction:
+    """A float stands for its shortest decimal spelling, so 0.07 is a multiple of 0.01."""
+    return Fraction(repr(number))
+
+
+def _holds_number(shape: Number, value: int | float) -> bool:
+    if shape.step and as_written(value) % shape.step:
+        return False
+    if any(as_written(value) % step == 0 for step in shape.off_steps):
+        return False
+    if value % 1 == 0:
+        return shape.lowest_whole <= value <= shape.highest_whole
+    return not shape.integer and shape.low <= value <= shape.high
+
+
 def fits_outwardly(shape: Shape, value: Any) -> bool:
     """Whether `value` is in `shape`, leaving aside the schemas of its items or members."""
     match shape:
         case Constant():
             return _are_equal(shape.value, value)
         case Number() if isinstance(value, int | float) and not isinstance(value, bool):
-            if value % 1 == 0:
-                return shape.lowest_whole <= value <= shape.highest_whole
-            return not shape.integer and shape.low <= value <= shape.high
+            return _holds_number(shape, value)
         case String() if isinstance(value, str):
             return shape.least <= len(value) <= shape.most and shape.language.matches(value)
         case Array() if isinstance(value, list):
             return shape.least <= len(value) <= shape.most
         case Object() if isinstance(value, dict):
-            return shape.required <= value.keys()
+            return shape.required <= value.keys() and shape.least <= len(value) <= shape.most
         case _:
             return False
 
 
 def _both(left: Parts, right: Parts) -> Parts:
-    return tuple(dict.fromkeys(left + right))
+    return tuple(dict.fromkeys(left + right)) if left and right else left or right
 
 
 def _common(left: Dfa, right: Dfa) -> Dfa:
     return left if right == ANY_TEXT else right if left == ANY_TEXT else left & right
+
+
+def _meet_numbers(a: Number, b: Number) -> Number | None:
+    integer, off_steps = a.integer or b.integer, a.off_steps | b.off_steps
+    steps = [step for step in (a.step, b.step, Fraction(1) if integer else None) if step]
+    step = None
+    if steps:
+        numerators, denominators = zip(*(each.as_integer_ratio() for each in steps), strict=True)
+        step = Fraction(math.lcm(*numerators), math.gcd(*denominators))
+        if any(step % off == 0 for off in off_steps):
+            return None
+    low, high = max(a.low, b.low), min(a.high, b.high)
+    lowest, highest = max(a.lowest_whole, b.lowest_whole), min(a.highest_whole, b.highest_whole)
+    if lowest > highest and (integer or low > high):
+        return None
+    step = None if integer and step == 1 else step
+    return Number(integer, low, high, lowest, highest, step, off_steps)
 
 
 def _meet_strings(a: String, b: String) -> String | None:
@@ -155,19 +191,27 @@ def _meet_strings(a: String, b: String) -> String | None:
 
 
 def _meet_patterns(a: Object, b: Object) -> tuple[tuple[Dfa, Parts], ...]:
+    if not (b.patterns or b.extra):
+        return a.patterns
+    if not (a.patterns or a.extra):
+        return b.patterns
     pairs = list(itertools.product(a.patterns, b.patterns))
     if b.patterns:
         pairs += itertools.product([(a.unmatched, a.extra)], b.patterns)
     if a.patterns:
         pairs += itertools.product(a.patterns, [(b.unmatched, b.extra)])
     classes = ((_common(left[0], right[0]), _both(left[1], right[1])) for left, right in pairs)
-    patterns = tuple((keys, parts) for keys, parts in classes if not keys.is_empty)
-    if len(patterns) > _MAX_PATTERNS:
+    merged: dict[Parts, Dfa] = {}
+    for keys, parts in classes:
+        if not keys.is_empty:
+            known = NOTHING if any(part.is_false for part in parts) else parts
+            merged[known] = (merged[known] | keys if known in merged else keys).minimized()
+    if len(merged) > _MAX_PATTERNS:
         raise TooComplexError
-    return patterns
+    return tuple((keys, parts) for parts, keys in merged.items())
 
 
-def _meet_objects(a: Object, b: Object) -> Object:
+def meet_objects(a: Object, b: Object) -> Object:
     names = dict.fromkeys(a.names + b.names)
     keys = itertools.starmap(_meet_strings, itertools.product(a.keys, b.keys))
     return Object(
@@ -177,6 +221,8 @@ def _meet_objects(a: Object, b: Object) -> Object:
         listed=a.listed or b.listed,
         invited=a.invited or b.invited,
         patterns=_meet_patterns(a, b),
+        least=max(a.least, b.least),
+        most=min(a.most, b.most),
         keys=tuple(dict.fromkeys(filter(None, keys))),
     )
 
@@ -197,13 +243,7 @@ def _meet(left: Shape, right: Shape) -> Shape | None:
         case other, Constant() as constant:
             return _meet_constant(constant, other)
         case Number() as a, Number() as b:
-            wholes = max(a.lowest_whole, b.lowest_whole), min(a.highest_whole, b.highest_whole)
-            number = Number(a.integer or b.integer, max(a.low, b.low), min(a.high, b.high), *wholes)
-            return (
-                number
-                if wholes[0] <= wholes[1] or not (number.integer or number.low > number.high)
-                else None
-            )
+            return _meet_numbers(a, b)
         case String() as a, String() as b:
             return _meet_strings(a, b)
         case Array() as a, Array() as b:
@@ -212,7 +252,7 @@ def _meet(left: Shape, right: Shape) -> Shape | None:
             array = Array(prefix, _both(a.rest, b.rest), max(a.least, b.least), min(a.most, b.most))
             return None if array.least > array.most else array
         case Object() as a, Object() as b:
-            return _meet_objects(a, b)
+            return meet_objects(a, b)
         case _:
             return None
 
@@ -220,4 +260,5 @@ def _meet(left: Shape, right: Shape) -> Shape | None:
 def meet(left: Shape, right: Shape) -> Shape | None:
     """The values in both; None if there are plainly none."""
     shape = _meet(left, right)
-    return shape and replace(shape, implied=left.implied and right.implied)
+    implied, sources = left.implied and right.implied, _both(left.sources, right.sources)
+    return shape and replace(shape, implied=implied, sources=sources)

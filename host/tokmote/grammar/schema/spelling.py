@@ -1,13 +1,16 @@
 """The ways to write one character of a string."""
 
+import collections
 import enum
 import itertools
 from collections.abc import Iterator
 
-from tokmote.grammar.rules import Rules
+from tokmote.grammar.rules import Bytes, Reference, Rules
+from tokmote.grammar.utf8 import byte_sequences
 from tokmote.regex.ranges import (
     ANY_CHARACTER,
     NON_ASCII,
+    Range,
     Ranges,
     complement,
     contains,
@@ -23,6 +26,7 @@ class Quote(enum.StrEnum):
     SINGLE = "'"  # as Python prints
 
 
+_MAX_COPIED_RANGES = 32
 _CONTROLS: Ranges = ((0, 0x1F),)
 _SHORT_ESCAPES = {"\\": "\\", "\b": "b", "\f": "f", "\n": "n", "\r": "r", "\t": "t"}
 
@@ -71,11 +75,37 @@ def _escapes(rules: Rules, ranges: Ranges, quote: Quote, python: bool) -> Iterat
         yield rules.sequence(itertools.chain.from_iterable(halves))
 
 
+def _utf8_trie(rules: Rules, sequences: list[tuple[Range, ...]]) -> int:
+    """Sorted sequences of byte ranges, with their common starts and ends joined."""
+    by_rest: dict[int, list[Range]] = collections.defaultdict(list)
+    for first, group in itertools.groupby(sequences, key=lambda sequence: sequence[0]):
+        rests = [sequence[1:] for sequence in group]
+        by_rest[_utf8_trie(rules, rests) if rests[0] else rules.sequence(())].append(first)
+    return rules.choice(
+        rules.sequence([rules.choice(rules.add(Bytes(*span)) for span in union(spans)), rest])
+        for rest, spans in by_rest.items()
+    )
+
+
+def _plain(rules: Rules, ranges: Ranges) -> int:
+    """A class such as \\p{L} takes kilobytes, so all its users call one copy of it."""
+    if (
+        len(ranges) <= _MAX_COPIED_RANGES
+        or len(beyond := intersection(ranges, NON_ASCII)) <= _MAX_COPIED_RANGES
+    ):
+        return rules.characters(ranges)
+    name = f"class {beyond}"
+    if name not in rules.bodies:
+        rules.bodies[name] = _utf8_trie(rules, list(byte_sequences(beyond)))
+    within_ascii = rules.characters(intersection(ranges, complement(NON_ASCII)))
+    return rules.choice([within_ascii, rules.add(Reference(name))])
+
+
 def one_character(rules: Rules, ranges: Ranges, quote: Quote, python: bool) -> int:
     """Any one of `ranges`. Where it may stand for itself, its escapes are not always offered."""
     if quote == Quote.NONE:
-        return rules.characters(ranges)
+        return _plain(rules, ranges)
     plain = intersection(ranges, complement(union(_CONTROLS + of_characters("\\" + quote))))
     escapes = list(_escapes(rules, ranges, quote, python))
     escaped = [rules.sequence([rules.text("\\"), rules.choice(escapes)])] if escapes else []
-    return rules.choice([*([rules.characters(plain)] if plain else []), *escaped])
+    return rules.choice([*([_plain(rules, plain)] if plain else []), *escaped])

@@ -55,7 +55,8 @@ class ValueWriter:
                     raise TooComplexError
                 self.rules.bodies[self._names[shape]] = self._write(shape)
             except TooComplexError:
-                raise too_complex(parts) from None
+                self.reader.obstacles.note(too_complex(parts))
+                self.rules.bodies[self._names[shape]] = self.rules.sequence(())
 
     def _write(self, shape: Shape) -> int:
         rules = self.rules
