@@ -11,7 +11,8 @@ import tokmote
 from tests.support import vocabs
 from tests.support.core import lib
 from tests.support.matcher import Matcher
-from tests.support.schemas import FLAG, INT, NULL, TEXT, array, record
+from tests.support.schemas import FLAG, INT, NULL, TEXT, array, record, tool
+from tests.support.walks import accepts, calls_in
 from tokmote.grammar.writer import GRAMMAR_IMAGE
 
 VOCAB = vocabs.toy(['":null,"', 'l,"a":null,"b', '{"', "l}"])
@@ -140,6 +141,40 @@ def test_a_recursive_object_takes_one_level_for_each_bracket():
 def test_an_image_has_key_sets_only_where_there_is_an_order_to_choose(schema):
     assert bytes(compiled(schema)) == bytes(compiled(schema, "schema"))
     assert "GATE" in GRAMMAR_IMAGE.parse(bytes(compiled(record(x=schema, y=NULL))), "")
+
+
+@pytest.mark.parametrize("tool_format", ["json", "qwen3-coder"])
+def test_a_tool_keeps_an_earlier_optional_argument_that_comes_after_a_later_one(tool_format):
+    tools = [tool("light", record([], brightness=INT, color=TEXT))]
+    call = {
+        "json": '{"name": "light", "arguments": {"color": "red", "brightness": 30}}',
+        "qwen3-coder": "<tool_call>\n<function=light>\n<parameter=color>\nred\n</parameter>\n"
+        "<parameter=brightness>\n30\n</parameter>\n</function>\n</tool_call>",
+    }[tool_format]
+    assert accepts(tokmote.Grammar.from_tools(tools, VOCAB, tool_format), VOCAB, call)
+    (function,) = calls_in(call.encode(), tool_format, tools)
+    assert json.loads(function["arguments"]) == {"color": "red", "brightness": 30}
+    in_order = tokmote.Grammar.from_tools(tools, VOCAB, tool_format, key_order="schema")
+    assert not accepts(in_order, VOCAB, call)
+
+
+def test_a_tool_with_40_optional_keys_is_under_8_kib_and_runs_on_the_smallest_board():
+    kinds = [FLAG, TEXT, {**INT, "minimum": 0, "maximum": 100}, {"enum": ["low", "high"]}]
+    values = [True, "x", 100, "low"]
+    names = [f"{word}_{n}" for n in range(10) for word in ("enable", "label", "level", "mode")]
+    tools = [tool("set", record([], **dict(zip(names, kinds * 10, strict=True))))]
+    grammar = tokmote.Grammar.from_tools(tools, VOCAB)
+    assert len(bytes(grammar)) < 8 * 1024
+    arguments = dict(random.Random(1).sample(list(zip(names, values * 10, strict=True)), 40))
+    call = f"<tool_call>{json.dumps({'name': 'set', 'arguments': arguments})}"
+    with tokmote.connect("qemu:hifive1", VOCAB, flashed=[grammar]) as device:
+        device.set_grammar(grammar)
+        for token in call[:-2].encode():
+            device.accept(token)
+        assert {ord("}"), ord(",")} & set(device.allowed()) == {ord("}")}
+        for token in b"}}</tool_call>":
+            device.accept(token)
+        assert device.turn.end_reason == "complete"
 
 
 def test_an_unknown_key_order_is_refused():

@@ -32,6 +32,7 @@ _JSON_MEAN = "Sample under JSON, times the same row without"
 _JSON_WORST = "Sample under JSON: worst step"
 _ALLOWED_MEAN = "List under 500 allowed ids, a step"
 _ALLOWED_WORST = "List under 500 allowed ids: worst step"
+_ANY_ORDER = "A tool-call step in any key order, times one in schema order"
 _TOKENIZE = "Tokenize, a byte"
 
 _TARGETS = {
@@ -40,6 +41,7 @@ _TARGETS = {
         _INT8_ROW: 1.5,
         _JSON_MEAN: 1.5,
         _JSON_WORST: 4,
+        _ANY_ORDER: 1.3,
         _TOKENIZE: 300,
         **dict.fromkeys((_ALLOWED_MEAN, _ALLOWED_WORST), 300_000),
     },
@@ -133,6 +135,21 @@ def _listing(counter: _InstructionCounter, work: inputs.Workload) -> Iterator[tu
     yield _ALLOWED_WORST, max(costs)
 
 
+def _call_cost(counter: _InstructionCounter, work: inputs.Workload, key_order: str) -> int:
+    """Count sampling a row and accepting the call's next token, over a whole call."""
+    row = work.plain.rows.row(0)
+    counter.start(inputs.home_tools(work.vocab, key_order))
+    tokens = host_client(work.vocab).tokenize(inputs.NARROW_CALL).ids
+    return sum(counter.sample(row) + counter.accept(token) for token in tokens)
+
+
+def _any_order_ratio(board: str) -> float:
+    """Compare them at the small vocabulary, where the grammar weighs most in a step."""
+    work = inputs.workload(inputs.vocab_named(inputs.SMALL_VOCAB))
+    with _counting_on(board, work.vocab) as counter:
+        return _call_cost(counter, work, "any") / _call_cost(counter, work, "schema")
+
+
 def _worst_cases(
     counter: _InstructionCounter, work: inputs.Workload
 ) -> Iterator[tuple[str, float]]:
@@ -171,6 +188,7 @@ def count_on(board: str) -> Iterator[Figure]:
             (_TOKENIZE, counter.tokenize(inputs.sample_text())),
             *_worst_cases(counter, work),
         ]
+    counts.append((_ANY_ORDER, _any_order_ratio(board)))
     return (Figure(job, board, float(count), targets.get(job)) for job, count in counts)
 
 

@@ -26,6 +26,8 @@ _HALF = 32 * 1024
 _CODE_FILES = ("src/llama-grammar.cpp", "llama_cpp/llama_cache.py", "llama_cpp/_internals.py")
 _PARAGRAPH = re.compile(rb"^[A-Z][ -_a-{]{150,}\.$", re.MULTILINE)
 _CALL = {"name": "set_timer", "arguments": {"minutes": 125, "label": "tea"}}
+# With no free text, whose steps cost the same in either key order and would hide a difference.
+NARROW_CALL = json.dumps({"name": "dim_light", "arguments": {"room": "hall", "level": 30}}).encode()
 
 vocab_named = functools.cache(load_vocab)
 
@@ -86,7 +88,11 @@ def as_int8(row: Row) -> Row:
     return Row.of(levels.astype(np.int8), None, scale, round(-128 - low / scale))
 
 
+def home_tools(vocab: Vocab, key_order: str) -> Grammar:
+    tools = json.loads(read_text(BUNDLED / "tools" / "home.json"))
+    return Grammar.from_tools(tools, vocab, "json", "required", key_order=key_order)
+
+
 def tool_call(vocab: Vocab) -> tuple[Grammar, bytes]:
     """Return a tool-call grammar, whose steps mostly allow few tokens, and a call that matches."""
-    tools = json.loads(read_text(BUNDLED / "tools" / "home.json"))
-    return Grammar.from_tools(tools, vocab, "json", "required"), json.dumps(_CALL).encode()
+    return home_tools(vocab, "schema"), json.dumps(_CALL).encode()

@@ -72,7 +72,7 @@ class Grammar(StoredImage):
         reasoning_budget: int | None = None,
         ignore: Iterable[str] = (),
         *,
-        key_order: str = "schema",
+        key_order: str = "any",
         spacing: str = "free",
     ) -> Self:
         """Compile a lazy grammar for one turn of a model that may call `tools`.
@@ -82,7 +82,7 @@ class Grammar(StoredImage):
         or a tool's name. It and `parallel` default to what a request says, or else auto and False.
 
         With `reasoning` of keep, a call drafted inside the reasoning block stays reasoning; with
-        close, it ends it and counts.
+        close, it ends it and counts. Arguments may come in any order, unless `key_order` is schema.
         With `spacing` of fixed, a call has only the whitespace that the format's template writes.
         """
         image = compile_tools(

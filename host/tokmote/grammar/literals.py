@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tokmote.grammar.automaton import Automaton, State
-from tokmote.grammar.key_sets import Gate
+from tokmote.grammar.key_sets import Gate, GateKind
 
 _RUN_END = 0xFF  # never in UTF-8
 _MAX_TARGET = _RUN_END * _RUN_END - 1
@@ -31,7 +31,7 @@ def _find_literals(automaton: Automaton, needs: list[int]) -> set[int]:
     entered = {0, *(procedure.entry for procedure in automaton.procedures)}
     literals = {number for number, state in enumerate(states) if _is_literal(state, states)}
     for number, state in enumerate(states):
-        if state.gate:
+        if state.gate and state.gate.kind == GateKind.OPEN:  # other gates check their keys' needs
             entered.add(state.gate.target)
         elif number not in literals:
             entered.update(target for _, _, target in state.ranges)
