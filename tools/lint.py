@@ -42,6 +42,7 @@ def _boards_by_source() -> dict[Path, Board | None]:
     for folder in (
         ROOT / "tests" / "firmware",
         ROOT / "host" / "tokmote" / "toolchain",
+        ROOT / "examples" / "replay_server",
         ROOT / "examples" / "tool_call",
     ):
         found |= dict.fromkeys(folder.glob("*.c"), load_board(DEFAULT_BOARD))

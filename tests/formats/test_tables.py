@@ -14,6 +14,7 @@ from tokmote.device.reference import ReferencePort
 from tokmote.formats import limits, protocol
 from tokmote.formats.limits import BOUNDS, Limits
 from tokmote.formats.options import BIAS_KEY, BREAKERS_KEY, OPTIONS
+from tokmote.models.llama_sampler import _DEFAULTS as LLAMA_DEFAULTS
 from tokmote.support.errors import LinkError
 from tokmote.support.programs import host_compiler
 from tokmote.vocab.source import Attribute
@@ -89,6 +90,11 @@ def test_every_number_in_the_c_structs_is_an_option_of_the_same_type_and_default
     assert in_c == {name: np.float32(option.default) for name, option in OPTIONS.items()}
     floats = {name for name, option in OPTIONS.items() if isinstance(option.default, float)}
     assert {name for name, value in in_c.items() if isinstance(value, float)} == floats
+
+
+def test_the_defaults_are_llama_cpps():
+    shared = LLAMA_DEFAULTS.keys() - {"logit_bias", "dry_sequence_breakers"}
+    assert {n: OPTIONS[n].default for n in shared} == {n: LLAMA_DEFAULTS[n] for n in shared}
 
 
 def init_status(**options):
