@@ -8,31 +8,14 @@ import jsonschema
 import pytest
 
 import tokmote
-from tests.support import vocabs
 from tests.support.core import lib
 from tests.support.matcher import Matcher
+from tests.support.objects import VOCAB, compiled, nulls, orders_of, text_of
 from tests.support.schemas import FLAG, INT, NULL, TEXT, array, record, tool
 from tests.support.walks import accepts, calls_in
 from tokmote.grammar.writer import GRAMMAR_IMAGE
 
-VOCAB = vocabs.toy(['":null,"', 'l,"a":null,"b', '{"', "l}"])
 NAMES = ["a", "ab", "abc", "b", "", "é"]  # with prefixes of one another
-
-
-def compiled(schema, key_order="any", **options):
-    return tokmote.Grammar.from_json_schema(schema, VOCAB, key_order=key_order, **options)
-
-
-def nulls(names, required=(), **keywords):
-    return {**record(list(required), **dict.fromkeys(names, NULL)), **keywords}
-
-
-def text_of(keys):
-    return "{" + ",".join(f'"{key}":null' for key in keys) + "}"
-
-
-def orders_of(names):
-    return (order for n in range(len(names) + 1) for order in itertools.permutations(names, n))
 
 
 @pytest.mark.parametrize("count", range(1, 7))

@@ -32,11 +32,12 @@ def test_every_walk_ends_in_a_valid_value(index):
     assert len(SCHEMAS) >= 50
     assert {"date", "time", "date-time", "uuid"} <= Validator.FORMAT_CHECKER.checkers.keys()
     validator = Validator(SCHEMAS[index], format_checker=Validator.FORMAT_CHECKER)
-    grammar, walker = compiled(SCHEMAS[index]), Walker(VOCAB, index)
+    grammars = [compiled(SCHEMAS[index], key_order=order) for order in ("schema", "any")]
+    walker = Walker(VOCAB, index)
     with tokmote.connect("host", VOCAB) as device:
         device.set_sampler(temp=0)
-        for _ in range(WALKS_EACH):
-            validator.validate(json.loads(walker.walk(device, grammar).decode()))
+        for walk in range(WALKS_EACH):
+            validator.validate(json.loads(walker.walk(device, grammars[walk % 2]).decode()))
 
 
 @pytest.mark.parametrize(
@@ -148,7 +149,8 @@ def assert_runs_within_its_needs(grammar, walks):
 
 def test_the_reported_limits_are_enough():
     for schema in SCHEMAS:
-        assert_runs_within_its_needs(compiled(schema), walks=2)
+        for key_order in ("schema", "any"):
+            assert_runs_within_its_needs(compiled(schema, key_order=key_order), walks=1)
 
 
 def test_ambiguity_that_grows_is_reported_as_a_lower_bound():

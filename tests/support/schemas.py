@@ -120,6 +120,12 @@ SCHEMAS = [
     },
     {"definitions": {"a b": INT}, **record(x={"$ref": "#/definitions/a%20b", "maximum": -1})},
     {**record(when={**TEXT, "title": "T", "default": 3, "x-order": 1}), "description": "ignored"},
+    array({"enum": ["mon", "tue", 1, 12, 1.0, [1], {"a": 1, "b": 2}]}, uniqueItems=True),
+    array({**INT, "minimum": 0, "maximum": 23}, uniqueItems=True, minItems=3, maxItems=20),
+    {**record(["b"], a=INT, b=FLAG, c=NULL, d=TEXT), "minProperties": 2, "maxProperties": 3},
+    {**record([], a=NULL, b=NULL), "additionalProperties": FLAG, "minProperties": 2},
+    {**record([], a=NULL), "additionalProperties": FLAG, "minProperties": 2, "maxProperties": 3},
+    {**record([], a=INT, b=FLAG, c=NULL), "dependentRequired": {"a": ["c"], "c": ["b"]}},
 ]
 
 

@@ -57,6 +57,8 @@ def is_exact(shape: Shape) -> bool:
             return all(check in UNCONSTRAINED for check in shape.checks)
         case String() | Array() | Object() if MAX_ROUNDS <= shape.most < math.inf:
             return False
+        case Array(unique=True) if shape.most > 1:
+            return False
         case Array():
             return shape.most <= len(shape.prefix) + 1 or not shape.rest
         case Object():

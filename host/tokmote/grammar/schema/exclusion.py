@@ -46,6 +46,8 @@ class Exclusion:
         match shape:
             case Constant():
                 return not self._schemas.holds(shape, shape.value)
+            case Object() if max(shape.least, len(shape.required)) > shape.most:
+                return True
             case Object():
                 required = (parts for name, parts in shape.properties if name in shape.required)
                 return any(self._is_void(parts, depth) for parts in required)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from tokmote.grammar.schema import string_formats
+from tokmote.grammar.schema.dependents import MAX_CASES, dependent_cases, needed_keys
 from tokmote.grammar.schema.key_rules import (
     item_schemas,
     unevaluated,
@@ -40,17 +41,12 @@ _ENFORCED = (
     *("multipleOf", "not", "if", "then", "else", "$dynamicRef", "$recursiveRef"),
     *("patternProperties", "propertyNames", "dependentSchemas"),
     *("unevaluatedItems", "unevaluatedProperties"),
+    *("uniqueItems", "minProperties", "maxProperties", "dependentRequired", "dependencies"),
 )
-
-# Each with the values at which it asks for nothing.
-_NOT_ENFORCED: dict[str, tuple[object, ...]] = {
-    **dict.fromkeys(("contains", "maxProperties"), ()),
-    **dict.fromkeys(("dependencies", "dependentRequired"), ({},)),
-    "minProperties": (0,),
-    "uniqueItems": (False,),
-}
+_NOT_ENFORCED = ("contains",)
 
 _ONLY_IN_DRAFT_3 = ("divisibleBy", "disallow", "extends")
+_LAST_WITH_DEPENDENCIES = 7  # later drafts call that keyword dependentRequired
 _ANNOTATIONS = ("title", "description", "default", "examples", "$defs", "definitions")
 _INTEGER_FORMATS = {"int32": 32, "int64": 64}  # signed, in so many bits
 
@@ -77,14 +73,7 @@ class Keywords:
         for keyword in filter(schema.has, schema.members()):
             value = schema.value[keyword]
             if keyword in _NOT_ENFORCED:
-                if keyword == "dependencies":  # the reader enforces those that are schemas
-                    value = {
-                        k: v
-                        for k, v in (schema / keyword).members().items()
-                        if isinstance(v.value, list)
-                    }
-                if value not in _NOT_ENFORCED[keyword]:
-                    give_up(schema, keyword)
+                give_up(schema, keyword)
             elif keyword == "required" and value is True:
                 give_up(schema, keyword, "List the key in its object's own 'required'.")
             elif keyword in _ONLY_IN_DRAFT_3 and schema.document.draft == 3:
@@ -102,6 +91,25 @@ class Keywords:
         with self._obstacles.noting():
             if only := schema.get("const"):
                 yield [_constant(only)]
+        for keyword in ("dependentRequired", "dependencies"):
+            with self._obstacles.noting():
+                yield from self._dependents(schema, keyword)
+
+    def _dependents(self, schema: Location, keyword: str) -> Iterator[list[Shape]]:
+        if not self._wanted(schema, keyword) or not (needs := needed_keys(schema, keyword)):
+            return
+        is_old_draft = (schema.document.draft or math.inf) <= _LAST_WITH_DEPENDENCIES
+        if self._wide and is_old_draft != (keyword == "dependencies"):
+            self._obstacles.give_up(schema, keyword)  # this draft's validators pass over it
+        elif cases := dependent_cases(needs, _required(schema)):
+            yield cases
+        else:
+            why = f"Its keys can be present or absent in over {MAX_CASES} ways."
+            self._obstacles.give_up(schema, keyword, why)
+
+    def _wanted(self, schema: Location, keyword: str) -> Location | None:
+        """The keyword's place, unless it is absent or the user has asked to ignore it."""
+        return None if self._obstacles.names(keyword) else schema.get(keyword)
 
     def is_nullable(self, schema: Location) -> bool:
         """This is OpenAPI's keyword, so a schema that names a draft of JSON Schema has none."""
@@ -134,7 +142,8 @@ class Keywords:
         if name == "object":
             return [self._object(schema)]
         if name == "array":
-            array = _array(schema)
+            unique = self._wanted(schema, "uniqueItems")
+            array = replace(_array(schema), unique=unique is not None and unique.flag())
             return [array] if array.least <= array.most else []
         if name == "string":
             return _within(_ANY_OF_TYPE[name], self._string_limits(schema))
@@ -142,6 +151,10 @@ class Keywords:
 
     def _object(self, schema: Location) -> Object:
         shape = _object(schema)
+        if least := self._wanted(schema, "minProperties"):
+            shape = replace(shape, least=least.count())
+        if most := self._wanted(schema, "maxProperties"):
+            shape = replace(shape, most=most.count())
         if schema.has("patternProperties") and not self._obstacles.names("patternProperties"):
             try:
                 shape = with_patterns(shape, schema, wide=self._wide)
@@ -242,14 +255,16 @@ def _array(schema: Location) -> Array:
     return Array(items, parts_of(rest), *_counts(schema, "Items"))
 
 
+def _required(schema: Location) -> list[str]:
+    needed = schema.get("required")
+    if needed is None or isinstance(needed.value, bool):
+        return []
+    return [place.text() for place in needed.items()]
+
+
 def _object(schema: Location) -> Object:
     listed, extra = schema.get("properties"), schema.get("additionalProperties")
-    needed = schema.get("required")
-    required = (
-        [place.text() for place in needed.items()]
-        if needed and not isinstance(needed.value, bool)
-        else []
-    )
+    required = _required(schema)
     properties = (
         {name: parts_of(place) for name, place in listed.members().items()} if listed else {}
     )

@@ -74,6 +74,9 @@ class Location:
     def text(self) -> str:
         return str(self._expect(isinstance(self.value, str), "a string"))
 
+    def flag(self) -> bool:
+        return bool(self._expect(isinstance(self.value, bool), "true or false"))
+
     def number(self) -> int | float:
         valid = isinstance(self.value, int | float) and not isinstance(self.value, bool)
         checked: int | float = self._expect(

@@ -4,6 +4,7 @@ import functools
 import itertools
 import json
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any
@@ -49,6 +50,7 @@ class Array(_Shape):
     rest: Parts = ()
     least: int = 0
     most: int | float = math.inf
+    unique: bool = False
 
     def item(self, index: int) -> Parts:
         return self.prefix[index] if index < len(self.prefix) else self.rest
@@ -92,7 +94,7 @@ class Object(_Shape):
     def further_keys(self) -> list[tuple[String, Parts]]:
         """Each class of keys that may be written beside `properties`, with its values' schemas."""
         classes = [(keys, parts) for keys, parts in self.patterns if parts != NOTHING]
-        if self.invited or not self.listed:
+        if self.invited or not self.listed or (self.least > len(self.properties) and not classes):
             classes.append((self.unmatched, self.extra))
         unnamed = ~one_of(self.names) if classes and self.names else ANY_TEXT
         return [
@@ -119,13 +121,13 @@ NULL, TRUE, FALSE = Constant("null"), Constant("true"), Constant("false")
 UNCONSTRAINED: tuple[Shape, ...] = (NULL, TRUE, FALSE, Number(), String(), Array(), Object())
 
 
-def _are_equal(left: Any, right: Any) -> bool:
-    """As JSON Schema has it: 1 equals 1.0, but not true."""
-    if isinstance(left, list) and isinstance(right, list):
-        return len(left) == len(right) and all(map(_are_equal, left, right))
-    if isinstance(left, dict) and isinstance(right, dict):
-        return left.keys() == right.keys() and all(_are_equal(left[k], right[k]) for k in left)
-    return isinstance(left, bool) == isinstance(right, bool) and bool(left == right)
+def identity_of(value: Any) -> Hashable:
+    """The same for values that JSON Schema holds equal: 1 equals 1.0, but not true."""
+    if isinstance(value, list):
+        return list, *map(identity_of, value)
+    if isinstance(value, dict):
+        return frozenset((key, identity_of(inner)) for key, inner in value.items())
+    return isinstance(value, bool), value
 
 
 def as_written(number: int | float) -> Fraction:
@@ -147,13 +149,14 @@ def fits_outwardly(shape: Shape, value: Any) -> bool:
     """Whether `value` is in `shape`, leaving aside the schemas of its items or members."""
     match shape:
         case Constant():
-            return _are_equal(shape.value, value)
+            return identity_of(shape.value) == identity_of(value)
         case Number() if isinstance(value, int | float) and not isinstance(value, bool):
             return _holds_number(shape, value)
         case String() if isinstance(value, str):
             return shape.least <= len(value) <= shape.most and shape.language.matches(value)
         case Array() if isinstance(value, list):
-            return shape.least <= len(value) <= shape.most
+            repeats = shape.unique and len(set(map(identity_of, value))) < len(value)
+            return shape.least <= len(value) <= shape.most and not repeats
         case Object() if isinstance(value, dict):
             return shape.required <= value.keys() and shape.least <= len(value) <= shape.most
         case _:
@@ -249,7 +252,8 @@ def _meet(left: Shape, right: Shape) -> Shape | None:
         case Array() as a, Array() as b:
             length = max(len(a.prefix), len(b.prefix))
             prefix = tuple(_both(a.item(index), b.item(index)) for index in range(length))
-            array = Array(prefix, _both(a.rest, b.rest), max(a.least, b.least), min(a.most, b.most))
+            counts = max(a.least, b.least), min(a.most, b.most)
+            array = Array(prefix, _both(a.rest, b.rest), *counts, a.unique or b.unique)
             return None if array.least > array.most else array
         case Object() as a, Object() as b:
             return meet_objects(a, b)

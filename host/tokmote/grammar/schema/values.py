@@ -6,6 +6,7 @@ from typing import Any
 
 from tokmote.grammar.automaton import MAX_ROUNDS
 from tokmote.grammar.rules import Reference, Rules
+from tokmote.grammar.schema.finite import MAX_IN_RANGE, distinct_values
 from tokmote.grammar.schema.location import Parts
 from tokmote.grammar.schema.members import Member, Members, one_or_more
 from tokmote.grammar.schema.numerals import numerals_of
@@ -68,6 +69,8 @@ class ValueWriter:
                 )
             case String():
                 return self.lexemes.string(shape)
+            case Array(unique=True) if shape.most > 1:
+                return self._bracketed("[]", self._unique_items(shape))
             case Array():
                 return self._bracketed("[]", self._items(shape))
             case Object():
@@ -123,8 +126,37 @@ class ValueWriter:
 
         `listed` has one for each of the shape's properties, and `other` matches any further one.
         """
-        members = Members(self.rules, listed, other, between, shape.least, shape.most)
+        least = shape.least
+        if len(listed) + 1 < least <= shape.most and other is not None:
+            why = "A key that is not under 'properties' could repeat, so all such count as one."
+            if self.reader.shapes(shape.extra) or shape.patterns:
+                least = 0 if self._give_up(shape, "minProperties", least, why) else least
+        members = Members(self.rules, listed, other, between, least, shape.most)
         return members.in_any_order() if self.style.any_order else members.in_listed_order()
+
+    def _give_up(self, shape: Shape, keyword: str, value: object, why: str) -> bool:
+        """Note an obstacle at each of the shape's schemas that has this value for the keyword."""
+        schemas = [each for each in shape.sources if each.value.get(keyword) == value]
+        for schema in schemas:
+            self.reader.obstacles.give_up(schema, keyword, why)
+        return bool(schemas)
+
+    def _unique_items(self, shape: Array) -> int:
+        """Each value is a member that may come once, like a key."""
+        rules = self.rules
+        groups = None if shape.prefix else distinct_values(self.reader.to_write(shape.rest))
+        if groups is None:
+            why = (
+                "All items must come from one finite set: an enum, booleans, or a range of up to "
+                f"{MAX_IN_RANGE} numbers."
+            )
+            noted = self._give_up(shape, "uniqueItems", True, why)
+            return self._items(shape) if noted else rules.choice(())
+        items = [
+            Member(rules.sequence([rules.choice(map(self.constant, group)), self.gap]), False)
+            for group in groups
+        ]
+        return Members(rules, items, None, self.comma, shape.least, shape.most).in_any_order()
 
     def _items(self, shape: Array) -> int:
         """The prefix is spelled out, and at least the first item, which has no comma before it."""
