@@ -78,8 +78,9 @@ def test_fixed_spacing_refuses_any_space_added_or_taken_away(tool_format):
     grammar = compiled([*tools, TOOLS[1]], tool_format, "required", spacing="fixed")
     text = write_calls(FORMATS[tool_format], calls)
     assert accepts(grammar, BYTES, text)
-    for at in (at for at, character in enumerate(text) if character.isspace()):
-        assert not accepts(grammar, BYTES, text[:at] + text[at + 1 :])
+    alone = write_calls(FORMATS[tool_format], calls[:1])
+    for at in (at for at, character in enumerate(alone) if character.isspace()):
+        assert not accepts(grammar, BYTES, alone[:at] + alone[at + 1 :])
     with tokmote.connect("host", BYTES) as device:
         device.set_grammar(grammar)
         for byte in text.encode():

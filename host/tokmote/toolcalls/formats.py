@@ -107,9 +107,12 @@ _PYTHON_VALUES = Style(python_words=True, python_strings=True)
 
 # Detection takes the first of these that fits.
 FORMATS = {
-    "hermes": Format(f"<tool_call>\n{_json_call()}\n</tool_call>", leading_newlines=2),
+    "hermes": Format(
+        f"<tool_call>\n{_json_call()}\n</tool_call>", between="\n?", leading_newlines=2
+    ),
     "qwen3-coder": Format(
         _xml_call("tool_call"),
+        between="\n?",
         end="\n?",
         arguments=Tags("<parameter=KEY>", "</parameter>", padding="\n"),
         style=Style(python_words=True),

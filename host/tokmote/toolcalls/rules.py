@@ -48,7 +48,6 @@ class _CallWriter:
         self.values, self.rules, self.layout = values, values.rules, layout
         self.index = self.rules.share(texts_of(self.rules, spelled(_INDEX), self.rules.characters))
         self._raw_string = functools.cache(self._write_raw_string)
-        self._keys = functools.cache(lambda arguments: spelled(_key_pattern(arguments)))
 
     def _piece(self, piece: Text | Marker | Space) -> int:
         if isinstance(piece, Marker):
@@ -123,7 +122,7 @@ class _CallWriter:
         return self.rules.sequence([opening, padding, value, self.filled(arguments.after)])
 
     def _members(self, shape: Object, schema: Location, arguments: Tags | Keywords) -> int:
-        rules, writable, members = self.rules, self._keys(arguments), []
+        rules, writable, members = self.rules, spelled(_key_pattern(arguments)), []
         for name, parts in shape.properties:
             if not writable.matches(name):
                 raise schema.error(
