@@ -11,7 +11,6 @@ from typing import TypeVar
 from tokmote.regex.program import TooComplexError
 from tokmote.regex.ranges import (
     ANY_CHARACTER,
-    Range,
     Ranges,
     complement,
     contains,
@@ -137,10 +136,10 @@ ANY_TEXT = Dfa((((ANY_CHARACTER, 0),),), frozenset({0}))
 
 def _grouped(moves: Iterable[tuple[Ranges, int]]) -> Edges:
     """One edge for each target."""
-    by_target: dict[int, list[Range]] = collections.defaultdict(list)
+    by_target: dict[int, Ranges] = {}
     for ranges, target in moves:
-        by_target[target] += ranges
-    return tuple(sorted((union(ranges), target) for target, ranges in by_target.items()))
+        by_target[target] = union(by_target[target] + ranges) if target in by_target else ranges
+    return tuple(sorted(zip(by_target.values(), by_target, strict=True)))
 
 
 def _reach(

@@ -4,6 +4,7 @@ A thread is a position of the pattern's NFA, with the look-aheads that it has pa
 not yet decided. Each look-behind has threads of its own, which run from the start of the text.
 """
 
+import contextlib
 import functools
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -12,9 +13,10 @@ from tokmote.regex import syntax
 from tokmote.regex.dfa import Dfa, explore
 from tokmote.regex.dialects import SCHEMA
 from tokmote.regex.program import MATCH, Program, Test, TooComplexError
-from tokmote.regex.ranges import Ranges, contains, partition
+from tokmote.regex.ranges import ANY_CHARACTER, Ranges, contains, partition
 
 _MAX_EFFORT = 1_000_000
+_FEW_STATES = 32
 
 _Lookahead = tuple[bool, "_Threads"]  # whether it must match, and its threads
 _Thread = tuple[int, frozenset[_Lookahead]]
@@ -147,7 +149,14 @@ def _automaton(node: syntax.Node, *, prefix: bool) -> Dfa:
 
 def containing(node: syntax.Node) -> Dfa:
     """The texts that have a match somewhere."""
-    return _automaton(syntax.Sequence((syntax.ANYTHING, node)), prefix=True)
+    texts = _automaton(syntax.Sequence((syntax.ANYTHING, node)), prefix=True)
+    is_open_ended = any(edges == ((ANY_CHARACTER, n),) for n, edges in enumerate(texts.edges))
+    if len(texts.edges) <= _FEW_STATES and is_open_ended:
+        # The same texts, in the states that stored grammar images have.
+        with contextlib.suppress(TooComplexError):
+            plain = matching_whole(syntax.Sequence((syntax.ANYTHING, node, syntax.ANYTHING)))
+            return plain if len(plain.edges) <= 2 * _FEW_STATES else texts
+    return texts
 
 
 @functools.lru_cache(maxsize=256)

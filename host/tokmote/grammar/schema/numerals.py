@@ -2,6 +2,7 @@
 
 import decimal
 import functools
+import itertools
 import math
 import re
 from collections.abc import Iterator, Mapping
@@ -44,30 +45,79 @@ def _decimal(bound: int | float, rounding: str) -> Decimal:
     return value.quantize(Decimal(10) ** -_FRACTION_DIGITS, rounding, _EXACT)
 
 
-def _above(bound: Decimal, *, or_equal: bool) -> Dfa:
-    """Among well-formed unsigned numerals, those above `bound`."""
-    whole, _, fraction = f"{bound.copy_abs():f}".partition(".")
-    fraction = fraction.rstrip("0")
-    ways = [rf"\d{{{len(whole) + 1}}}.*"]
-    for at, digit in enumerate(f"{whole}.{fraction}"):
-        if digit not in "9.":
-            before = f"{whole}.{fraction}"[:at].replace(".", r"\.")
-            ways.append(rf"{before}[{int(digit) + 1}-9]\d{{{max(len(whole) - at - 1, 0)}}}.*")
-    if or_equal:
-        ways.append(rf"{whole}\.{fraction}.*" if fraction else rf"{whole}(?:\..*)?")
-    else:
-        ways.append(rf"{whole}\.{fraction}0*[1-9].*")
-    return spelled("|".join(ways))
+class _Place(NamedTuple):
+    """How far a numeral has come, and how its digits so far compare with those of each bound."""
+
+    whole: int  # digits before the point; -1 after the point
+    fraction: int  # digits after it
+    low: int  # -1, 0 or 1
+    high: int
+
+
+class _Between:
+    """The unsigned numerals from `low` to `high`, compared digit by digit."""
+
+    def __init__(self, low: Decimal, high: Decimal, digits: int, places: int) -> None:
+        largest = Decimal(f"{'9' * digits}.{'9' * _FRACTION_DIGITS}")
+        self._places = places
+        self._bounds = [f"{min(each, largest).copy_abs():f}".partition(".") for each in (low, high)]
+        self._is_bounded = high < largest
+
+    def automaton(self, *, with_low: bool) -> Dfa:
+        def accepts(place: _Place) -> bool:
+            if max(place.whole, place.fraction) <= 0:
+                return False
+            _, fraction, low, high = self._after_point(place) if place.whole > 0 else place
+            is_low = low == 0 and not self._bounds[0][2][fraction:].strip("0")
+            return high <= 0 and (low > 0 or (is_low and with_low))
+
+        def moves(state: tuple[_Place, bool]) -> Iterator[tuple[Ranges, tuple[_Place, bool]]]:
+            place, is_zero = state
+            if place.whole > 0 and self._places:
+                yield of_characters("."), (self._after_point(place), False)
+            if not is_zero:
+                for first, last, after in self._next_digits(place):
+                    yield ((first, last),), (after, place.whole == 0 and first == ord("0"))
+
+        start = _Place(0, 0, 0, 0 if self._is_bounded else -1)
+        return explore((start, False), moves, lambda state: accepts(state[0]))
+
+    def _after_point(self, place: _Place) -> _Place:
+        low, high = (
+            _compare(place.whole, len(bound[0])) or order
+            for bound, order in zip(self._bounds, (place.low, place.high), strict=True)
+        )
+        return _Place(-1, 0, low, high)
+
+    def _next_digits(self, place: _Place) -> Iterator[tuple[int, int, _Place]]:
+        """Each run of digits that leads to one place."""
+        whole, fraction, low, high = place
+        if whole < 0:
+            if fraction == self._places or low < 0 or high > 0:
+                return
+            marks = [ord(bound[2][fraction : fraction + 1] or "0") for bound in self._bounds]
+            fraction += 1
+        else:
+            if whole == len(self._bounds[1][0]):
+                return
+            marks = [ord(bound[0][whole : whole + 1] or "0") for bound in self._bounds]
+            whole += 1
+            low = 1 if whole > len(self._bounds[0][0]) else low
+        cuts = sorted({*b"01:", *marks, *(mark + 1 for mark in marks)})
+        for first, end in itertools.pairwise(cuts):
+            orders = low or _compare(first, marks[0]), high or _compare(first, marks[1])
+            yield first, end - 1, _Place(whole, fraction, *orders)
+
+
+def _compare(left: int, right: int) -> int:
+    return (left > right) - (left < right)
 
 
 def _magnitudes(shape: Number, low: Decimal, high: Decimal, *, with_low: bool) -> Dfa:
     usual = _FLOAT_DIGITS if shape.step or shape.off_steps else _WHOLE_DIGITS
-    digits = max(usual, low.adjusted() + 2)
-    fraction = "" if shape.integer else rf"(?:\.\d{{1,{_FRACTION_DIGITS}}})?"
-    numerals = spelled(rf"(?:0|[1-9]\d{{0,{digits - 1}}}){fraction}")
-    if high < 10**digits:
-        numerals &= ~_above(high, or_equal=False)
-    return _stepped(numerals & _above(low, or_equal=with_low), shape, low, high)
+    digits, places = max(usual, low.adjusted() + 2), 0 if shape.integer else _FRACTION_DIGITS
+    numerals = _Between(low, high, digits, places).automaton(with_low=with_low)
+    return _stepped(numerals, shape, low, high)
 
 
 def _multiples(step: Fraction) -> Dfa:
