@@ -16,6 +16,10 @@ class OpenVocab:
         self.status = lib.tkm_vocab_open(self.pointer, self.memory, len(bytes(image)))
 
 
+class Untrusted(bytes):
+    """A chunk that `encode` feeds as a user's text."""
+
+
 def encode(vocab, chunks, *, options=0, room=64, run=512):
     """Returns the last status, and the ids written until then."""
     size = lib.tkm_encoder_work_size(vocab.pointer, run)
@@ -24,11 +28,12 @@ def encode(vocab, chunks, *, options=0, room=64, run=512):
     status = lib.tkm_encoder_init(encoder, vocab.pointer, options, work, size)
     ids = []
     for chunk in [*chunks, None]:
+        feed = lib.tkm_encoder_feed_untrusted if type(chunk) is Untrusted else lib.tkm_encoder_feed
         while status in (lib.TKM_OK, lib.TKM_OUTPUT_FULL):
             if chunk is None:
                 status = lib.tkm_encoder_finish(encoder, out, room, done)
             else:
-                status = lib.tkm_encoder_feed(encoder, out, room, chunk, len(chunk), done)
+                status = feed(encoder, out, room, chunk, len(chunk), done)
                 chunk = chunk[done.read :]
             ids.extend(out[i] for i in range(done.written))
             if status == lib.TKM_OK:

@@ -3,6 +3,10 @@
 
 #include "base.h"
 
+static inline bool tkm_is_ascii_space(uint8_t byte) {
+    return byte == ' ' || (byte >= '\t' && byte <= '\r');
+}
+
 TKM_INLINE bool tkm_utf8_is_continuation(uint8_t byte) {
     return (byte & 0xC0) == 0x80;
 }

@@ -2,6 +2,7 @@
  *
  * Special tokens, BOS and EOS are boundaries. At one, the encoder closes the splitter, drains
  * it, writes the boundary token, and only then reads on. */
+#include "../base/utf8.h"
 #include "merge.h"
 #include "specials.h"
 #include "splitter.h"
@@ -17,7 +18,7 @@ typedef struct {
     tkm_token *out;
     size_t out_count;
     tkm_bytes text;
-    bool final;
+    bool final, untrusted;
     tkm_progress *done;
 } stream;
 
@@ -54,8 +55,9 @@ tkm_status tkm_encoder_init(tkm_encoder *encoder, const tkm_vocab *vocab, uint32
     *encoder = (tkm_encoder){.options = options};
     encoder->held = (uint8_t *)work + capacity * BYTES_PER_CELL;
     tkm_splitter_init(&encoder->splitter, vocab, work, capacity);
-    close_at(encoder, added_token(encoder, TKM_VOCAB_ADD_BOS, vocab->bos));
-    encoder->splitter.wants_space = (vocab->flags & TKM_VOCAB_ADD_SPACE) != 0;
+    uint32_t opening = options & TKM_ENCODE_CONTINUE ? 0 : TKM_VOCAB_ADD_BOS | TKM_VOCAB_ADD_SPACE;
+    close_at(encoder, added_token(encoder, opening & TKM_VOCAB_ADD_BOS, vocab->bos));
+    encoder->splitter.wants_space = (vocab->flags & opening & TKM_VOCAB_ADD_SPACE) != 0;
     return TKM_OK;
 }
 
@@ -79,24 +81,39 @@ static void consume(tkm_encoder *encoder, const stream *io, size_t count) {
     io->done->read += count - from_held;
 }
 
-static bool is_ascii_space(uint8_t byte) {
-    return byte == ' ' || (byte >= '\t' && byte <= '\r');
+/* The special token at the start of the unread text. Of untrusted text, only leading whitespace is
+ * searched. So the held bytes are always trusted or whitespace, and need no mark of their own. */
+static tkm_match find_special(tkm_encoder *encoder, const stream *io, tkm_bytes ahead) {
+    const tkm_vocab *vocab = encoder->splitter.vocab;
+    bool final = io->final || ahead.size == vocab->special_window;
+    bool hidden = !(encoder->options & TKM_ENCODE_PARSE_SPECIAL);
+    if (io->untrusted) {
+        size_t size = encoder->held_size;
+        while (size < ahead.size && tkm_is_ascii_space(ahead.data[size])) {
+            size++;
+        }
+        if (size == 0) {
+            return (tkm_match){TKM_NO_TOKEN, 0, false};
+        }
+        final |= size < ahead.size;
+        hidden |= tkm_is_ascii_space(ahead.data[0]);
+        ahead.size = size;
+    }
+    return tkm_special_at(vocab, ahead, final, hidden ? TKM_ATTR_HIDDEN : 0);
 }
 
 /* Reads one byte or one special token. Returns false if that must wait for more text. */
 static bool read_item(tkm_encoder *encoder, const stream *io) {
     const tkm_vocab *vocab = encoder->splitter.vocab;
     uint8_t byte = encoder->held_size > 0 ? encoder->held[0] : io->text.data[io->done->read];
-    encoder->stripping = encoder->stripping && is_ascii_space(byte);
+    encoder->stripping = encoder->stripping && tkm_is_ascii_space(byte);
     if (encoder->stripping) {
         consume(encoder, io, 1);
         return true;
     }
     if (vocab->special_leads[byte] != 0) {
         tkm_bytes ahead = peek(encoder, io);
-        bool final = io->final || ahead.size == vocab->special_window;
-        uint32_t excluded = encoder->options & TKM_ENCODE_PARSE_SPECIAL ? 0 : TKM_ATTR_HIDDEN;
-        tkm_match special = tkm_special_at(vocab, ahead, final, excluded);
+        tkm_match special = find_special(encoder, io, ahead);
         if (special.open) {
             io->done->read = io->text.size;
             encoder->held_size = (uint32_t)ahead.size;
@@ -175,7 +192,11 @@ static bool write_runs(tkm_encoder *encoder, const stream *io) {
         uint32_t start = encoder->next_cell;
         const tkm_run run = {splitter->vocab, splitter->cells + start, splitter->text + start,
                              encoder->end_cell - start};
-        encoder->end_cell = start + tkm_merge(&run, &encoder->dropped);
+        uint32_t count = tkm_merge(&run, &encoder->dropped);
+        if (encoder->has_untrusted) {
+            count = tkm_unmerge_markers(&run, count, &encoder->dropped);
+        }
+        encoder->end_cell = start + count;
     }
 }
 
@@ -193,17 +214,24 @@ static tkm_status pump(tkm_encoder *encoder, const stream *io) {
     return TKM_OK;
 }
 
+TKM_INLINE tkm_status feed(tkm_encoder *encoder, const stream *io) {
+    *io->done = (tkm_progress){0, 0};
+    return encoder->ended ? TKM_ERR_ARGUMENT : pump(encoder, io);
+}
+
 tkm_status tkm_encoder_feed(tkm_encoder *encoder, tkm_token *out, size_t out_count,
                             const uint8_t *text, size_t text_size, tkm_progress *done) {
-    *done = (tkm_progress){0, 0};
-    if (encoder->ended) {
-        return TKM_ERR_ARGUMENT;
-    }
-    return pump(encoder, &(stream){out, out_count, {text, text_size}, false, done});
+    return feed(encoder, &(stream){out, out_count, {text, text_size}, false, false, done});
+}
+
+tkm_status tkm_encoder_feed_untrusted(tkm_encoder *encoder, tkm_token *out, size_t out_count,
+                                      const uint8_t *text, size_t text_size, tkm_progress *done) {
+    encoder->has_untrusted = true;
+    return feed(encoder, &(stream){out, out_count, {text, text_size}, false, true, done});
 }
 
 tkm_status tkm_encoder_finish(tkm_encoder *encoder, tkm_token *out, size_t out_count,
                               tkm_progress *done) {
     *done = (tkm_progress){0, 0};
-    return pump(encoder, &(stream){out, out_count, {encoder->held, 0}, true, done});
+    return pump(encoder, &(stream){out, out_count, {encoder->held, 0}, true, false, done});
 }

@@ -132,3 +132,28 @@ uint32_t tkm_merge(const tkm_run *run, uint32_t *dropped) {
     merge_all(run);
     return symbols_to_tokens(run, dropped);
 }
+
+static bool is_marker(const tkm_vocab *vocab, tkm_token token) {
+    uint32_t attributes = tkm_vocab_attributes(vocab, token);
+    if (!(attributes & TKM_ATTR_USER_DEFINED)) {
+        return (attributes & TKM_ATTR_CONTROL) != 0;
+    }
+    tkm_bytes piece = tkm_vocab_piece(vocab, token);
+    return piece.size > 1 && piece.size > tkm_utf8_length(piece.data[0]) &&
+           !tkm_is_ascii_space(piece.data[piece.size - 1]);
+}
+
+uint32_t tkm_unmerge_markers(const tkm_run *run, uint32_t count, uint32_t *dropped) {
+    uint32_t index = 0;
+    while (index < count && !is_marker(run->vocab, run->cells[index])) {
+        index++;
+    }
+    if (index == count) {
+        return count;
+    }
+    for (uint32_t i = 0; i < run->size; i++) {
+        run->cells[i] = run->vocab->byte_tokens[run->text[i]];
+        *dropped += run->cells[i] == TKM_NO_TOKEN;
+    }
+    return run->size;
+}

@@ -19,4 +19,9 @@ typedef struct {
  * gives TKM_NO_TOKEN, and adds one to *dropped. */
 uint32_t tkm_merge(const tkm_run *run, uint32_t *dropped);
 
+/* In a few vocabularies, merging alone can form a control or user-defined token. If one of the
+ * run's `count` tokens is such a marker, gives the run one token for each byte instead. Returns the
+ * new count. */
+uint32_t tkm_unmerge_markers(const tkm_run *run, uint32_t count, uint32_t *dropped);
+
 #endif

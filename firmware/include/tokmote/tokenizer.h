@@ -10,6 +10,7 @@ extern "C" {
 
 #define TKM_ENCODE_ADD_SPECIAL   0x1u /* add BOS and EOS where the vocabulary wants them */
 #define TKM_ENCODE_PARSE_SPECIAL 0x2u /* let text spell control tokens; not for untrusted text */
+#define TKM_ENCODE_CONTINUE      0x4u /* the text goes on from earlier text: add no BOS or space */
 #define TKM_DECODE_SPECIAL       0x1u /* spell out control tokens rather than drop them */
 
 typedef struct {
@@ -36,7 +37,7 @@ typedef struct tkm_encoder {
     uint8_t *held;
     uint32_t held_size, options, next_cell, end_cell;
     tkm_token boundary;
-    bool closing, stripping, ended;
+    bool closing, stripping, ended, has_untrusted;
 } tkm_encoder;
 
 /* The work area needed for runs of up to `run` bytes: about five bytes for each. A run is text
@@ -60,6 +61,13 @@ tkm_status tkm_encoder_init(tkm_encoder *encoder, const tkm_vocab *vocab, uint32
  * tokens written so far are right, but this text can go no further. */
 tkm_status tkm_encoder_feed(tkm_encoder *encoder, tkm_token *out, size_t out_count,
                             const uint8_t *text, size_t text_size, tkm_progress *done);
+
+/* Like tkm_encoder_feed(), for the parts of a text that come from a user or a tool. Whatever the
+ * options, they never become a control or user-defined token, alone or with their neighbours,
+ * except a user-defined token for whitespace or for one character. In every other way they are
+ * tokenized as part of the whole text. */
+tkm_status tkm_encoder_feed_untrusted(tkm_encoder *encoder, tkm_token *out, size_t out_count,
+                                      const uint8_t *text, size_t text_size, tkm_progress *done);
 
 /* Ends the text and writes the tokens held back. Repeat while it returns TKM_OUTPUT_FULL. */
 tkm_status tkm_encoder_finish(tkm_encoder *encoder, tkm_token *out, size_t out_count,

@@ -86,6 +86,7 @@ class Frame(enum.IntFlag):
 class Encode(enum.IntFlag):
     ADD_SPECIAL = 0x1
     PARSE_SPECIAL = 0x2
+    CONTINUE = 0x4  # only in the C API
 
 
 class Decode(enum.IntFlag):
