@@ -9,7 +9,7 @@ import PIL.Image
 from tests.support import vocabs
 from tests.support.models import SMOLVLM2, smollm2_folder, smollm2_gguf
 from tokmote import connect, pack
-from tokmote.chat.prompt import Prompter
+from tokmote.assistant.prompter import Prompter
 from tokmote.models.gguf_model import GgufModel
 from tokmote.models.llama_sampler import LlamaSampler
 from tokmote.models.llama_vocab import LlamaVocab

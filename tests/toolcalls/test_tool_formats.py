@@ -11,7 +11,7 @@ import tokmote
 from tests.support import vocabs
 from tests.support.schemas import FLAG, INT, NULL, TEXT, array, number, record, tool
 from tests.support.walks import Walker, calls_in, follow, json_vocab
-from tokmote.chat.prompt import Prompter
+from tokmote.assistant.prompter import Prompter
 from tokmote.models.chat_template import ChatTemplate
 from tokmote.sources.downloads import llama_cpp_data
 from tokmote.sources.vocabularies import find_source

@@ -4,7 +4,7 @@ import logging
 from dataclasses import dataclass, replace
 from typing import Self
 
-from tokmote.chat.prompt import Prompter
+from tokmote.assistant.prompter import Prompter
 from tokmote.grammar.recipe import Recipe
 from tokmote.models.model import Model
 from tokmote.support.errors import InputError

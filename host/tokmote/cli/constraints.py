@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
+from tokmote.device.sampler_options import with_token_keys
 from tokmote.grammar.recipe import Kind, Recipe
-from tokmote.replay.suite import with_token_keys
 from tokmote.support.errors import InputError
 from tokmote.toolcalls.formats import FORMATS
 

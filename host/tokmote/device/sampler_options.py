@@ -4,6 +4,7 @@ import secrets
 import struct
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -36,6 +37,16 @@ class SamplerPayload:
     payload: bytes
     seed: int
     width: int  # how many of the best logits the device needs
+
+
+def with_token_keys(sampler: dict[str, Any]) -> dict[str, Any]:
+    """Return the options with the keys of logit_bias as ids. In TOML, every key is text."""
+    if not isinstance(biases := sampler.get("logit_bias"), dict):
+        return sampler
+    return {
+        **sampler,
+        "logit_bias": {int(k) if str(k).isdecimal() else k: v for k, v in biases.items()},
+    }
 
 
 def _seed(value: object) -> int:

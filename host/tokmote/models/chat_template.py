@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
 import jinja2
-from jinja2 import ext, nodes
+from jinja2 import ext, meta, nodes
 from jinja2.exceptions import SecurityError
 from jinja2.parser import Parser
 from jinja2.runtime import Context
@@ -103,6 +103,7 @@ class ChatTemplate:
         self._tokens = {"bos_token": bos_token, "eos_token": eos_token}
         try:
             self._template = self._sandbox.load(source)
+            self.variables = meta.find_undeclared_variables(self._sandbox.parse(source))
         except (jinja2.TemplateSyntaxError, SyntaxError, RecursionError) as error:
             raise InputError(
                 f"The chat template, line {getattr(error, 'lineno', 1)}: {error}. "

@@ -12,6 +12,7 @@ import numpy.typing as npt
 
 from tokmote.models.chat_source import find_chat_template
 from tokmote.models.llama_vocab import llama_api
+from tokmote.models.runner import Runner
 from tokmote.support.errors import InputError
 
 _MAX_CONTEXT = 8192
@@ -23,10 +24,11 @@ def _free(api: Any, context: Any, model: Any) -> None:
     api.llama_model_free(model)
 
 
-class GgufModel:
+class GgufModel(Runner):
     """A `Model` that llama.cpp runs."""
 
     def __init__(self, path: Path) -> None:
+        super().__init__()
         self.name, self.vocab_source = path.name, str(path.absolute())
         self.chat_template = find_chat_template(path)
         self._api = api = llama_api()
@@ -49,15 +51,16 @@ class GgufModel:
     def with_image(self, template_text: str) -> str:
         return template_text
 
-    def start(self, prompt: Sequence[int]) -> npt.NDArray[np.float32]:
-        self._api.llama_memory_clear(self._api.llama_get_memory(self._context), True)
-        return self._decode(prompt)
+    def _cut(self, length: int) -> int:
+        memory = self._api.llama_get_memory(self._context)
+        # A recurrent model refuses, and one with a sliding window may have dropped its start.
+        is_whole = length > 0 and self._api.llama_memory_seq_pos_min(memory, 0) == 0
+        if is_whole and self._api.llama_memory_seq_rm(memory, 0, length, -1):
+            return length
+        self._api.llama_memory_clear(memory, True)
+        return 0
 
-    def advance(self, token: int) -> npt.NDArray[np.float32]:
-        return self._decode([token])
-
-    def _decode(self, ids: Sequence[int]) -> npt.NDArray[np.float32]:
-        """Append `ids` to the context, and return the logits that follow them."""
+    def _forward(self, ids: Sequence[int]) -> npt.NDArray[np.float32]:
         api = self._api
         for at in range(0, len(ids), _BATCH):
             batch = ids[at : at + _BATCH]

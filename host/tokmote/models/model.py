@@ -25,6 +25,17 @@ class Model(Protocol):
         """Expand the placeholder that the chat template wrote for the image, if there is one."""
         ...
 
+    def feed(self, ids: Sequence[int]) -> npt.NDArray[np.float32]:
+        """Append one or more tokens in one batch, and return the logits that follow the last."""
+        ...
+
+    def rewind(self, length: int) -> None:
+        """Forget all but the first `length` tokens.
+
+        A model whose state cannot be cut, such as a recurrent one, evaluates those again.
+        """
+        ...
+
     def start(self, prompt: Sequence[int]) -> npt.NDArray[np.float32]:
         """Forget what came before, and return the logits that follow `prompt`."""
         ...

@@ -9,6 +9,7 @@ import numpy as np
 import numpy.typing as npt
 
 from tokmote.models.optional import import_optional
+from tokmote.models.runner import Runner
 from tokmote.sources.model_source import Checkpoint
 from tokmote.support.errors import Error, InputError
 
@@ -27,13 +28,14 @@ def _as_input_error(failure: str, remedy: str) -> Iterator[None]:
         raise InputError(f"{failure}: {cause}. {remedy}") from error
 
 
-class TransformersModel:
+class TransformersModel(Runner):
     """A `Model` that transformers runs.
 
     With an image, each prompt must hold the model's own placeholder tokens for it.
     """
 
     def __init__(self, weights: Checkpoint, vocab_source: str, image: Path | None = None) -> None:
+        super().__init__()
         location, revision = weights
         self.name = Path(location).name if Path(location).is_absolute() else location
         self.vocab_source = vocab_source
@@ -62,7 +64,7 @@ class TransformersModel:
             templates = templates.get("tool_use", templates.get("default"))
         self.chat_template: str | None = templates
         self._image_inputs: dict[str, Any] = {}
-        self._cache = None
+        self._cache: Any = None
 
     def _load_processor(self, weights: Checkpoint) -> Any:
         """Return the tokenizer or, for a vision model, the processor of text and images."""
@@ -89,21 +91,26 @@ class TransformersModel:
         self._image_inputs = {key: x for key, x in inputs.items() if key not in _TEXT_INPUTS}
         return str(self._processor.decode(inputs["input_ids"][0]))
 
-    def start(self, prompt: Sequence[int]) -> npt.NDArray[np.float32]:
+    def _cut(self, length: int) -> int:
+        if length > 0:
+            # A recurrent layer refuses, as does a sliding window that has filled.
+            with contextlib.suppress(RuntimeError):
+                self._cache.crop(length - self._cache.get_seq_length())
+                return length
+        self._cache = None
+        return 0
+
+    def _forward(self, ids: Sequence[int]) -> npt.NDArray[np.float32]:
         if self._picture is not None and not self._image_inputs:
             self.with_image(self._processor.image_token)
-        self._cache = None
-        return self._forward(prompt, self._image_inputs)
-
-    def advance(self, token: int) -> npt.NDArray[np.float32]:
-        return self._forward([token], {})
-
-    def _forward(self, ids: Sequence[int], inputs: dict[str, Any]) -> npt.NDArray[np.float32]:
+        inputs = self._image_inputs if self._cache is None else {}
         with (
             self._torch.inference_mode(),
             _as_input_error(f"{self.name} failed", "Shorten the text."),
         ):
             tokens = self._torch.tensor([list(ids)])
-            output = self._model(input_ids=tokens, cache=self._cache, use_cache=True, **inputs)
+            output = self._model(
+                input_ids=tokens, cache=self._cache, use_cache=True, logits_to_keep=1, **inputs
+            )
         self._cache = output.cache
         return np.array(output.logits[0, -1].numpy(), np.float32)

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from tokmote.device.reference import host_client
-from tokmote.device.sampler_options import RANDOM_SEEDS
+from tokmote.device.sampler_options import RANDOM_SEEDS, with_token_keys
 from tokmote.grammar.grammar import Grammar
 from tokmote.grammar.lazy.trigger import Trigger
 from tokmote.grammar.recipe import OPTIONS_OF, Recipe
 from tokmote.replay.logits import RowMaker, Rows
-from tokmote.replay.suite import CaseSpec, SuiteSpec, read_suite, with_token_keys
+from tokmote.replay.suite import CaseSpec, SuiteSpec, read_suite
 from tokmote.replay.trace import Trace
 from tokmote.sources.vocabularies import load_vocab
 from tokmote.support.errors import InputError, suggest

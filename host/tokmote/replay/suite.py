@@ -181,16 +181,6 @@ class SuiteSpec(_Table):
         return self
 
 
-def with_token_keys(sampler: dict[str, Any]) -> dict[str, Any]:
-    """Return the options with the keys of logit_bias as ids. In TOML, every key is text."""
-    if not isinstance(biases := sampler.get("logit_bias"), dict):
-        return sampler
-    return {
-        **sampler,
-        "logit_bias": {int(k) if str(k).isdecimal() else k: v for k, v in biases.items()},
-    }
-
-
 def _locate(document: dict[str, Any], place: Place) -> list[str]:
     """Return the words for a place in the suite, calling a case by its name if it has one."""
     if len(place) < 2 or not isinstance(place[1], int):

@@ -21,6 +21,7 @@ _PARAMETERS = {"type": "object", "properties": _PROPERTIES, "required": list(_PR
 _TOOL = Tool(_NAME, "A probe", _PARAMETERS)
 _TOOLS = [_TOOL.in_openai_shape()]
 _QUESTION: Message = {"role": "user", "content": "A probing question"}
+_PROBE = "A probing text"
 
 
 @dataclass(frozen=True)
@@ -33,14 +34,17 @@ def _answered(template: ChatTemplate, **answer: object) -> str:
     return template.render([_QUESTION, {"role": "assistant", **answer}], prompt=False, tools=_TOOLS)
 
 
-def _written_call(template: ChatTemplate, layout: Format) -> str:
-    """The template's text after the question or, for a bare call, in place of the content."""
-    call = {
+def _call(layout: Format) -> dict[str, object]:
+    return {
         "id": layout.call_id.format(name=_NAME, index=0),
         "type": "function",
         "function": {"name": _NAME, "arguments": json.dumps(_ARGUMENTS)},
     }
-    text = _answered(template, content="", tool_calls=[call])
+
+
+def _written_call(template: ChatTemplate, layout: Format) -> str:
+    """The template's text after the question or, for a bare call, in place of the content."""
+    text = _answered(template, content="", tool_calls=[_call(layout)])
     before = _answered(template, content="A reply").partition("A reply")[0]
     if layout.is_bare:
         return text.removeprefix(before)
@@ -72,9 +76,37 @@ def _formats_of(template: ChatTemplate) -> Iterator[str]:
         yield from [name] if is_signed and not writes_calls(template, layout) else []
 
 
-def describes_tools(template: ChatTemplate) -> bool:
-    """Whether the template tells the model about its tools."""
-    return _NAME in template.render([_QUESTION], prompt=True, tools=_TOOLS)
+def handles_tools(template: ChatTemplate) -> bool:
+    """Whether the template's model needs no list of its tools from us.
+
+    Most such templates write the list. That of a model which has learnt its tools in training
+    takes `tools` and writes none of them, but does write calls in a known format.
+    """
+    if _NAME in template.render([_QUESTION], prompt=True, tools=_TOOLS):
+        return True
+    with contextlib.suppress(InputError):
+        return "tools" in template.variables and any(_formats_of(template))
+    return False
+
+
+def _writes(template: ChatTemplate, messages: list[Message], **variables: object) -> bool:
+    """Whether the template takes `messages`, and writes the one whose content is the probe."""
+    with contextlib.suppress(InputError):
+        return _PROBE in template.render(messages, prompt=True, **variables)
+    return False
+
+
+def writes_system(template: ChatTemplate) -> bool:
+    """Whether the template writes a system message. Some refuse one, and some drop it."""
+    return _writes(template, [{"role": "system", "content": _PROBE}, _QUESTION])
+
+
+def writes_results(template: ChatTemplate, layout: Format) -> bool:
+    """Whether the template has a role for what a tool returned."""
+    call = _call(layout)
+    answer = {"role": "assistant", "content": "", "tool_calls": [call]}
+    result = {"role": "tool", "tool_call_id": call["id"], "name": _NAME, "content": _PROBE}
+    return _writes(template, [_QUESTION, answer, result], tools=_TOOLS)
 
 
 def has_thinking_switch(template: ChatTemplate) -> bool:

@@ -1,0 +1,154 @@
+"""Turns a conversation into the text and the ids of a model's prompt."""
+
+import functools
+import json
+from collections.abc import Sequence
+
+from tokmote.assistant.markers import ESCAPE, Markers
+from tokmote.assistant.tool_summary import summary
+from tokmote.device.device import Device
+from tokmote.formats.vocab_image import NO_TOKEN, Flag
+from tokmote.models.chat_template import ChatTemplate, Message
+from tokmote.toolcalls import detect
+from tokmote.toolcalls.call_writer import write_calls
+from tokmote.toolcalls.formats import find_format
+from tokmote.toolcalls.tool import Tool
+from tokmote.vocab.vocab import Vocab, contents_of
+
+_INSTRUCTIONS = """You turn each request into one call of a tool. These are the tools:
+{tools}
+Answer with {form} alone, as {example}."""
+_EXAMPLE_CALL = ("the tool", {"an argument": "its value"})
+_RESULT = "The tool returned: {result}"
+
+
+def _with_system_as_user(messages: Sequence[Message]) -> list[Message]:
+    """Move the system messages' text to the start of the first user message."""
+    system = [message["content"] for message in messages if message["role"] == "system"]
+    rest = [message for message in messages if message["role"] != "system"]
+    first = rest[0]["content"]
+    if isinstance(first, str):
+        content = "\n\n".join([*system, first])
+        return [{**rest[0], "content": content}, *rest[1:]]
+    parts = [{"type": "text", "text": f"{text}\n\n"} for text in system]
+    return [{**rest[0], "content": [*parts, *first]}, *rest[1:]]
+
+
+def _with_result_as_user(message: Message) -> Message:
+    if message["role"] != "tool":
+        return message
+    return {"role": "user", "content": _RESULT.format(result=message["content"])}
+
+
+class Prompter:
+    """Fits messages in OpenAI's shape to whatever a model's chat template can write."""
+
+    def __init__(
+        self,
+        source: str,
+        vocab: Vocab,
+        tools: Sequence[Tool] = (),
+        thinking: bool | None = None,
+        tool_format: str | None = None,
+    ) -> None:
+        """With no `tool_format`, it is the template's own, or json if that has no tools."""
+        contents = contents_of(vocab)
+        bos, eos = (
+            "" if token == NO_TOKEN else contents.piece(token).decode(errors="replace")
+            for token in (contents.head.bos, contents.head.eos)
+        )
+        self._opening = bos if contents.head.flags & Flag.ADD_BOS else ""
+        self.template = ChatTemplate(source, bos, eos)
+        self.markers = Markers(vocab)
+        self.tools = tuple(tools)
+        self._thinking = thinking
+        self.knows_tools = bool(tools) and detect.handles_tools(self.template)
+        if tool_format is None:
+            tool_format = detect.tool_format_of(self.template) if self.knows_tools else "json"
+        self.tool_format, self._layout = tool_format, find_format(tool_format)
+
+    @functools.cached_property
+    def _writes_system(self) -> bool:
+        return detect.writes_system(self.template)
+
+    @functools.cached_property
+    def _writes_calls(self) -> bool:
+        return self.knows_tools and detect.writes_calls(self.template, self._layout)
+
+    @functools.cached_property
+    def _writes_results(self) -> bool:
+        return self.knows_tools and detect.writes_results(self.template, self._layout)
+
+    @functools.cached_property
+    def _instructions(self) -> str:
+        return _INSTRUCTIONS.format(
+            tools=self.markers.escaped("\n".join(map(summary, self.tools))),
+            form="JSON" if self._layout.is_bare else "the call",
+            example=write_calls(self._layout, [_EXAMPLE_CALL]),
+        )
+
+    def _escaped(self, message: Message) -> Message:
+        """A model's own earlier answer keeps its user-defined tokens, such as <think>."""
+        is_own = message["role"] == "assistant"
+        escaped = self.markers.escaped(dict(message), controls_only=is_own)
+        for call in escaped.get("tool_calls", ()):
+            function = call["function"]
+            arguments = self.markers.escaped(json.loads(function["arguments"]))
+            function["arguments"] = json.dumps(arguments, ensure_ascii=False)
+            function["name"] = self.markers.escaped(function["name"])
+        return dict(escaped)
+
+    def _with_calls_as_text(self, message: Message) -> Message:
+        functions = (call["function"] for call in message.get("tool_calls", ()))
+        calls = [(each["name"], json.loads(each["arguments"])) for each in functions]
+        if not calls:
+            return message
+        content = message["content"] + write_calls(self._layout, calls)
+        return {"role": message["role"], "content": content}
+
+    def _with_instructions(self, messages: Sequence[Message]) -> list[Message]:
+        system = [message["content"] for message in messages if message["role"] == "system"]
+        rest = (message for message in messages if message["role"] != "system")
+        return [{"role": "system", "content": "\n\n".join([*system, self._instructions])}, *rest]
+
+    def _fitted(self, messages: Sequence[Message]) -> list[Message]:
+        """Rewrite each part of escaped messages that the template would drop or refuse."""
+        fitted = list(messages)
+        has_results = any(message["role"] == "tool" for message in fitted)
+        lacks_role = has_results and not self._writes_results
+        if lacks_role:
+            fitted = list(map(_with_result_as_user, fitted))
+        if any("tool_calls" in m for m in fitted) and (lacks_role or not self._writes_calls):
+            fitted = list(map(self._with_calls_as_text, fitted))
+        if self.tools and not self.knows_tools:
+            fitted = self._with_instructions(fitted)
+        if any(message["role"] == "system" for message in fitted) and not self._writes_system:
+            fitted = _with_system_as_user(fitted)
+        return fitted
+
+    def text(self, messages: Sequence[Message], examples: Sequence[Message] = ()) -> str:
+        """Return the prompt, with any BOS. Markers that are not the template's own are escaped.
+
+        `examples` go after the system messages. Their calls are spelled as a grammar with fixed
+        spacing has them, even where the template would, say, sort the keys.
+        """
+        given = list(map(self._escaped, messages))
+        at = next((i for i, m in enumerate(given) if m["role"] != "system"), len(given))
+        given[at:at] = (self._with_calls_as_text(self._escaped(each)) for each in examples)
+        tools = [tool.in_openai_shape() for tool in self.tools]
+        text = self.template.render(
+            self._fitted(given),
+            prompt=True,
+            tools=self.markers.escaped(tools) if self.knows_tools else None,
+            enable_thinking=self._thinking,
+        )
+        return self._opening + text.removeprefix(self._opening)
+
+    def ids(self, text: str, device: Device) -> list[int]:
+        """Tokenize what `text` returned. An escaped marker stays text."""
+        if ESCAPE not in text:
+            return device.tokenize(text, parse_special=True)
+        ids = []
+        for piece in self.markers.split(text):
+            ids += [piece] if isinstance(piece, int) else device.tokenize(piece)
+        return ids

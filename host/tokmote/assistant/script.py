@@ -1,0 +1,117 @@
+"""Fits an assistant to its model: the tool format, the way to decline, and the prompt's text."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from tokmote.assistant.cases import Call
+from tokmote.assistant.file import Assistant
+from tokmote.assistant.prompter import Prompter
+from tokmote.models.chat_source import read_chat_template
+from tokmote.models.chat_template import Message
+from tokmote.toolcalls.call_writer import write_calls
+from tokmote.toolcalls.formats import find_format
+from tokmote.toolcalls.tool import Tool
+from tokmote.vocab.vocab import Vocab
+
+_DECLINING_NAME = "no_tool"
+_DECLINING_DESCRIPTION = "Use this when none of the other tools fits the request."
+_DECLINING_WORDS = "I have no tool for that."
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """What the user said and, if the model has answered, its calls and what they returned."""
+
+    text: str
+    calls: Sequence[Call] = ()  # none, in an exchange that is not the last, is a decline
+    result: str | None = None
+
+
+def _declining_tool(others: Sequence[Tool]) -> Tool:
+    name = _DECLINING_NAME
+    while any(tool.name == name for tool in others):
+        name += "_"
+    return Tool(name, _DECLINING_DESCRIPTION, {"type": "object", "properties": {}})
+
+
+class Script:
+    """All that is known of an assistant's turns ahead of time. It needs no weights.
+
+    A turn has declined if it ends as `no_call`, or if it calls the tool named `declining_tool`.
+    """
+
+    tool_format: str
+    declining_tool: str | None  # None if the model declines by making no call
+    tools: tuple[Tool, ...]  # the assistant's, and then any declining tool
+    options: dict[str, Any]  # as in `Grammar.from_tools(tools, vocab, **options)`
+    sampler: dict[str, Any]  # as in `Device.set_sampler(**sampler)`
+
+    def __init__(self, assistant: Assistant, template: str, vocab: Vocab) -> None:
+        self.assistant, self.vocab = assistant, vocab
+        self.sampler, options = dict(assistant.sampler), assistant.options
+        thinking = bool(options.get("reasoning_budget")) or "reasoning" in options
+        self.prompter = Prompter(template, vocab, assistant.tools, thinking, options.get("format"))
+        self.tool_format = self.prompter.tool_format
+        self._layout = find_format(self.tool_format)
+        is_trained_to_decline = self.prompter.knows_tools and self._layout.empty_declines
+        choice = options.get("tool_choice", "auto" if is_trained_to_decline else "required")
+        self.options = {**options, "format": self.tool_format, "tool_choice": choice}
+        self.tools, self.declining_tool = assistant.tools, None
+        if choice == "required":
+            declining = _declining_tool(assistant.tools)
+            self.tools, self.declining_tool = (*assistant.tools, declining), declining.name
+        self.prompter.tools = self.tools
+
+    @classmethod
+    def of(cls, assistant: Assistant, vocab: Vocab) -> Self:
+        """Use the chat template of the assistant's model, whose vocabulary `vocab` is."""
+        return cls(assistant, read_chat_template(assistant.model), vocab)
+
+    def answer(self, calls: Sequence[Call]) -> str:
+        """Return the text in which the model makes `calls`, or declines if there are none."""
+        made = self._made(calls)
+        if made or self._layout.empty_declines:
+            return write_calls(self._layout, made)
+        return _DECLINING_WORDS
+
+    def _made(self, calls: Sequence[Call]) -> Sequence[Call]:
+        return [Call(self.declining_tool, {})] if self.declining_tool and not calls else calls
+
+    def _answer_message(self, calls: Sequence[Call]) -> Message:
+        if not (made := self._made(calls)):
+            return {"role": "assistant", "content": self.answer([])}
+        listed = [
+            {
+                "id": self._layout.call_id.format(name=name, index=index),
+                "type": "function",
+                "function": {"name": name, "arguments": json.dumps(arguments, ensure_ascii=False)},
+            }
+            for index, (name, arguments) in enumerate(made)
+        ]
+        return {"role": "assistant", "content": "", "tool_calls": listed}
+
+    def _messages(self, turns: Sequence[Exchange], *, answer_last: bool) -> Iterator[Message]:
+        for number, turn in enumerate(turns, start=1):
+            yield {"role": "user", "content": turn.text}
+            if number < len(turns) or answer_last or turn.result is not None:
+                yield (answer := self._answer_message(turn.calls))
+            if turn.result is not None:
+                call = answer["tool_calls"][-1]
+                origin = {"tool_call_id": call["id"], "name": call["function"]["name"]}
+                yield {"role": "tool", **origin, "content": turn.result}
+
+    def render(self, turns: Sequence[Exchange]) -> str:
+        """Return the prompt that ends with the last turn's text or, if it has one, its result.
+
+        Markers that the template did not write are escaped in it. `prompter.markers.split` gives
+        its pieces, `prompter.ids` its ids, and `markers.unescaped` the text to show.
+        """
+        system = self.assistant.system
+        opening: list[Message] = [{"role": "system", "content": system}] if system else []
+        examples = [Exchange(e.text, [e.call] if e.call else []) for e in self.assistant.examples]
+        return self.prompter.text(
+            [*opening, *self._messages(turns, answer_last=False)],
+            list(self._messages(examples, answer_last=True)),
+        )
