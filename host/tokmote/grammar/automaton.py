@@ -9,6 +9,7 @@ could still be that of another. An edge on which the tags narrow gets a gate. On
 its gate marks it as seen and the tags are dropped, so that equal values share their states too.
 """
 
+import bisect
 import collections
 import itertools
 from collections.abc import Hashable, Iterable, Iterator
@@ -55,7 +56,7 @@ class _Tag(NamedTuple):
     in_member: bool
 
 
-@dataclass
+@dataclass(slots=True)
 class State:
     ranges: list[tuple[int, int, int]] = field(default_factory=list)  # low, high, target
     tokens: list[tuple[Tokens, int]] = field(default_factory=list)  # set, target
@@ -86,6 +87,11 @@ class _Builder:
         self.called = called
         self.merge = merge  # whether moves on one symbol lead to one state
         self.alphabet = ((0, 0xFF),) if rules.alphabet is None else rules.alphabet
+        self.alphabet_cuts = set(bounds(self.alphabet))
+        self.spellable = [contains(self.alphabet, byte) for byte in range(0x100)]
+        self.terminals = {
+            n for n, node in enumerate(rules.nodes) if isinstance(node, Bytes | Tokens)
+        }
         self.dead: set[int] = set()
         if rules.alphabet is not None:
             finishable = analysis.find_finishable(rules, rules.alphabet)
@@ -144,22 +150,23 @@ class _Builder:
             moves: set[_Move] = set()
             pending, seen = [start], {start}
             while pending:
-                expression, rest = self.cells[continuation := pending.pop()]
-                successors: list[int] = []
+                expression, rest = cell = self.cells[continuation := pending.pop()]
                 if expression in self.dead:
-                    pass
+                    continue
+                if expression in self.terminals or expression == _END:
+                    moves.add(cell)
                 elif expression == _GIVEN:
                     moves |= self.closures[continuation]
                 elif expression in self.called:
-                    moves.add((expression, rest))
-                    successors = [rest] if expression in self.nullable else []
-                elif expression == _END or isinstance(self.rules.nodes[expression], Bytes | Tokens):
-                    moves.add((expression, rest))
+                    moves.add(cell)
+                    if expression in self.nullable and rest not in seen:
+                        seen.add(rest)
+                        pending.append(rest)
                 else:
                     successors = self.expand(expression, rest)
-                pending += [successor for successor in successors if successor not in seen]
-                seen.update(successors)
-                self.spend(1)
+                    pending += [successor for successor in successors if successor not in seen]
+                    seen.update(successors)
+            self.spend(len(seen))
             self.closures[start] = frozenset(moves)
         return self.closures[start]
 
@@ -286,27 +293,39 @@ class _Builder:
     def byte_ranges(
         self, tests: list[tuple[Bytes, list[int]]], checked: frozenset[int] | None
     ) -> list[tuple[int, int, int]]:
-        cuts = sorted(
-            {cut for test, _ in tests for cut in (test.low, test.high + 1)}.union(
-                bounds(self.alphabet)
-            )
-        )
+        by_byte: dict[int, list[int]] = collections.defaultdict(
+            list
+        )  # for the first byte of each class
+        cuts = sorted(self.alphabet_cuts.union(*((t.low, t.high + 1) for t, _ in tests)))
+        for test, rests in tests:
+            for low in cuts[bisect.bisect_left(cuts, test.low) : bisect.bisect(cuts, test.high)]:
+                by_byte[low] += rests
         by_target: dict[int, list[tuple[int, int]]] = collections.defaultdict(list)
         for low, end in itertools.pairwise(cuts):
-            rests = [
-                rest for test, rests in tests if test.low <= low <= test.high for rest in rests
-            ]
-            if not rests or not contains(self.alphabet, low):
+            if low not in by_byte or not self.spellable[low]:
                 continue
-            for target in map(self.state_of, self.successors(rests, checked)):
+            for target in map(self.state_of, self.successors(by_byte[low], checked)):
                 spans = by_target[target]
                 joined = spans.pop()[0] if spans and spans[-1][1] == low - 1 else low
                 spans.append((joined, end - 1))
         return sorted((*span, target) for target, spans in by_target.items() for span in spans)
 
+    def literal_state(self, expression: int, rest: int) -> State | None:
+        """A shortcut for the commonest state, whose one move takes one byte of some text."""
+        node = self.rules.nodes[expression] if expression in self.terminals else None
+        if not isinstance(node, Bytes) or node.low != node.high or rest in self.tags:
+            return None
+        self.spend(len(after := self.closure(rest)))
+        return State([(node.low, node.high, self.state_of(after))])
+
     def build_state(self, moves: _Moves | Gate) -> State:
         if isinstance(moves, Gate):
             return State(gate=moves)
+        if len(moves) == 1 and (literal := self.literal_state(*min(moves))):
+            return literal
+        return self.general_state(moves)
+
+    def general_state(self, moves: _Moves) -> State:
         state, checked = State(), self.keys_of(moves)
         byte_tests = []
         only_returns = self.closure(self.plain_return)
@@ -348,7 +367,10 @@ def build_automata(rules: Rules) -> Iterator[Automaton]:
     analysis.refuse_left_recursion(rules, nullable)
     called = analysis.choose_procedures(rules)
     for merge in (True, False):
+        builder = _Builder(rules, nullable, called, merge)
         try:
-            yield _Builder(rules, nullable, called, merge).build()
+            yield builder.build()
         except TooLargeError:
-            continue
+            # With its choices left open, nearly every continuation would be a state of its own.
+            if len(set(builder.closures.values())) > MAX_STATES:
+                return

@@ -42,10 +42,10 @@ class Needs:
 
 
 def _ways_to_finish(automaton: Automaton, state: State) -> Iterator[Way]:
+    """Other than by its byte ranges."""
     if gate := state.gate:
         opens = gate.kind == GateKind.OPEN
         yield [(gate.target, automaton.key_sets[gate.key_set].cells if opens else 0)]
-    yield from ([(to, 0)] for to in {to for _, _, to in state.ranges})
     yield from ([(to, 0)] for _, to in state.tokens)
     for callee, target in state.calls:
         entry = automaton.procedures[callee].entry
@@ -59,11 +59,16 @@ class _NeedSolver:
         self.needs: dict[int, int] = {}
         self._changed: collections.deque[int] = collections.deque()
         self._ways_using: dict[int, list[tuple[int, Way]]] = collections.defaultdict(list)
+        self._sources: dict[int, list[int]] = collections.defaultdict(list)  # by a byte range
         # The first state of a key set needs enough for the whole object, not just for one member.
         firsts = {key_set.first_state for key_set in automaton.key_sets}
         for number, state in enumerate(automaton.states):
             self.lower(number, 0 if state.returns or state.rounds else None)
-            for way in () if number in firsts else _ways_to_finish(automaton, state):
+            if number in firsts:
+                continue
+            for _, _, target in state.ranges:
+                self._sources[target].append(number)
+            for way in _ways_to_finish(automaton, state):
                 for used, _ in way:
                     self._ways_using[used].append((number, way))
 
@@ -81,7 +86,10 @@ class _NeedSolver:
         """Returns whether any need had changed."""
         had_changes = bool(self._changed)
         while self._changed:
-            for state, way in self._ways_using[self._changed.popleft()]:
+            changed = self._changed.popleft()
+            for state in self._sources.get(changed, ()):
+                self.lower(state, self.needs[changed])
+            for state, way in self._ways_using.get(changed, ()):
                 self.lower(state, self.need_of(way))
         return had_changes
 

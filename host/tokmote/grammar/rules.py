@@ -99,6 +99,7 @@ class Rules:
         self.alphabet: Ranges | None = None
         self._numbers: dict[Node, int] = {}
         self._classes: dict[Ranges, int] = {}
+        self._letters: dict[str, int] = {}
         self._parts = 0
 
     def add(self, node: Node) -> int:
@@ -127,7 +128,10 @@ class Rules:
         return self.repeat(body, 0, 1)
 
     def text(self, text: str) -> int:
-        return self.sequence(self.characters(of_characters(character)) for character in text)
+        for character in text:
+            if character not in self._letters:
+                self._letters[character] = self.characters(of_characters(character))
+        return self.sequence(map(self._letters.__getitem__, text))
 
     def declare(self, purpose: str) -> str:
         """A new rule's name. Its body is due before the rules are compiled."""

@@ -8,6 +8,7 @@ unless the branches' stacks keep growing apart. The result is then only a lower 
 
 import bisect
 import collections
+import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -17,11 +18,13 @@ from tokmote.grammar.automaton import MAX_ROUNDS
 from tokmote.grammar.key_sets import GateKind
 from tokmote.grammar.tables import Tables
 from tokmote.grammar.writer import GRAMMAR_IMAGE, TAIL_CALL, Link
+from tokmote.support.garbage import collector_paused
 
 STRUCTS_SIZE = 196  # tkm_grammar and tkm_matcher, with 32-bit pointers
 DEFAULT_NESTING = 33  # JSON 32 deep
 
 _MAX_EFFORT = 300_000
+_SIMPLE_STATES_PER_EFFORT = 4
 _FEW_ROUNDS = 3
 _MAX_EQUAL_FRAMES = 2  # in the part of a stack that some other branch does not share
 _FIRST_TOKEN = 256  # a symbol is a byte, or this plus a token id
@@ -39,6 +42,8 @@ class _Place(NamedTuple):
 
 _Branch = tuple[_Place, ...]  # its callers, and then itself
 _Branches = frozenset[_Branch]
+
+_RETURNED: _Branches = frozenset({()})  # one branch, which is back in its caller
 
 
 @dataclass(frozen=True)
@@ -185,12 +190,34 @@ class _Stepper:
                     states += [] if entry in states else [entry]
         return symbols
 
+    def _is_simple(self, state: int) -> bool:
+        """Whether a byte leads to one state at most, and pushes no frame."""
+        ranges, gates = self.tables.ranges[state], self.tables.gates
+        return (
+            not self.tables.links[state]
+            and all(left[1] < right[0] for left, right in itertools.pairwise(ranges))
+            and not any(to in gates and gates[to].cells for _, _, to in ranges)
+        )
+
+    def _past_simple_states(self, state: int) -> set[int]:
+        """The first other states that a lone branch can reach. These make up most of a grammar."""
+        reached, pending, others = {state}, [state], set()
+        while pending:
+            if self._is_simple(state := pending.pop()):
+                targets = {self.tables.past_gate(to) for _, _, to in self.tables.ranges[state]}
+                pending += targets - reached
+                reached |= targets
+            else:
+                others.add(state)
+        self.effort += len(reached) // _SIMPLE_STATES_PER_EFFORT
+        return others
+
     def successors(self, live: _Branches) -> set[_Branches]:
-        """What the branches can become by any one symbol."""
-        if len(live) == 1 and self.tables.is_plain((lone := min(live))[-1].state):
-            targets = {to for _, _, to in self.tables.ranges[lone[-1].state]}
-            self.effort += len(targets) - 1
-            return {frozenset({(*lone[:-1], lone[-1].at(to))}) for to in targets}
+        """What the branches can become by any one symbol, or by any run of simple states."""
+        *callers, place = min(live)
+        if len(live) == 1 and self._is_simple(place.state):
+            states = self._past_simple_states(place.state)
+            return {frozenset({(*callers, place.at(state))}) for state in states}
         unwound = [caller for branch in live for caller in self._unwound(branch)]
         return {self._step(unwound, symbol) for symbol in self._symbols(unwound)} - {frozenset()}
 
@@ -206,7 +233,8 @@ class _Search:
         self.complete = not any(bounds[:1] == [0] and len(bounds) % 2 for bounds in tables.sets)
         # For each call: its frame with the call around that, and the branches that return from it.
         self._callers: dict[_Branches, set[tuple[_Branches, _Place]]] = collections.defaultdict(set)
-        self._exits: dict[_Branches, list[_Branches]] = collections.defaultdict(list)
+        self._exits: dict[_Branches, set[_Branches]] = collections.defaultdict(set)
+        self._after_return = tables.symbols_after_return()
         self._seen: set[tuple[_Branches, _Branches]] = set()
         self._pending: collections.deque[tuple[_Branches, _Branches]] = collections.deque()
         self._visit(frozenset(), frozenset({(_Place(tables.start),)}))  # in no call
@@ -234,20 +262,33 @@ class _Search:
         else:
             self._visit(call, live)
 
+    def _leave(self, call: _Branches, live: _Branches) -> None:
+        if live not in self._exits[call]:
+            self._exits[call].add(live)
+            for caller in self._callers[call]:
+                self._return(live, *caller)
+
+    def _returns_cleanly(self, live: _Branches) -> bool:
+        """Whether there is one branch, and no symbol that both it and a caller could take."""
+        (place, *inner), *others = live
+        shared = self.stepper.tables.first_symbols(place.state) & self._after_return[place.state]
+        return not (inner or others or shared)
+
     def run(self) -> None:
         stepper = self.stepper
         while self._pending and stepper.effort < _MAX_EFFORT:
             call, live = self._pending.popleft()
             if call and any(all(map(stepper.can_return, branch)) for branch in live):
-                self._exits[call].append(live)
-                for caller in self._callers[call]:
-                    self._return(live, *caller)
-            else:
-                for after in stepper.successors(live):
-                    self._arrive(call, after)
+                if not self._returns_cleanly(live):
+                    self._leave(call, live)
+                    continue
+                self._leave(call, _RETURNED)
+            for after in stepper.successors(live):
+                self._arrive(call, after)
         self.complete &= not (self._pending or stepper.counts_differ)
 
 
+@collector_paused()
 def sizing_of(image: bytes, nesting: int = DEFAULT_NESTING) -> Sizing:
     """A recursive grammar gets `nesting`, and the frames that hold its largest set of keys."""
     sections = GRAMMAR_IMAGE.parse(image, "The grammar")

@@ -1,5 +1,6 @@
 """Reads the automaton back out of a grammar image."""
 
+import collections
 import itertools
 import struct
 from collections.abc import Iterator, Mapping
@@ -62,9 +63,45 @@ class Tables:
         """The frames that the shallowest text needs."""
         return self._states[self.start] >> 24 & 0x7F
 
-    def is_plain(self, state: int) -> bool:
-        """Whether it has no links, gates or overlapping ranges."""
-        return state >= len(self._states) or bool(self._states[state] >> 31)
+    def first_symbols(self, state: int) -> int:
+        """A bitmap of the bytes that it might take without returning. Bit 256 is for any token."""
+        symbols = 0
+        for low, high, _ in self.ranges[state]:
+            symbols |= (2 << high) - (1 << low)
+        for kind, operand, _ in self.links[state]:
+            if kind == Link.TOKEN:
+                symbols |= 1 << 256
+            elif self._enters(kind, operand):
+                _, with_token, _, _, first_bytes = self.procedures[operand]
+                symbols |= int.from_bytes(first_bytes, "little") | bool(with_token) << 256
+        return symbols
+
+    def symbols_after_return(self) -> list[int]:
+        """For each state, the same of whatever may come once its procedure has returned."""
+        after: dict[int, int] = {self.start: 0}
+        pending = collections.deque(after)
+        while pending:
+            state = pending.popleft()
+            for target, symbols in self._pass_on(state, after[state]):
+                if target not in after or symbols & ~after[target]:
+                    after[target] = after.get(target, 0) | symbols
+                    pending.append(target)
+        return [after.get(state, 0) for state in range(len(self.ranges))]
+
+    def _pass_on(self, state: int, after: int) -> Iterator[tuple[int, int]]:
+        """Each state that can follow one, with what may come once its own procedure returns."""
+        yield from ((self.past_gate(target), after) for _, _, target in self.ranges[state])
+        for kind, operand, target in self.links[state]:
+            inner = after
+            if kind == Link.TOKEN or (kind == Link.CALL and target != TAIL_CALL):
+                yield (back := self.past_gate(target)), after
+                may_end = any(link[0] in (Link.RETURN, Link.AGAIN) for link in self.links[back])
+                inner = self.first_symbols(back) | (after if may_end else 0)
+            if self._enters(kind, operand):
+                yield self.past_gate(self.procedures[operand].entry), inner
+
+    def _enters(self, kind: int, operand: int) -> bool:
+        return kind == Link.CALL or (kind == Link.AGAIN and self.procedures[operand].most != 1)
 
     def past_gate(self, target: int) -> int:
         return self.gates[target].target if target in self.gates else target
@@ -77,7 +114,7 @@ class Tables:
         yield from ((target, 0) for _, _, target in self.ranges[state])
         for kind, operand, target in self.links[state]:
             pushes = kind == Link.CALL and target != TAIL_CALL
-            if kind == Link.CALL or (kind == Link.AGAIN and self.procedures[operand].most != 1):
+            if self._enters(kind, operand):
                 yield self.procedures[operand].entry, int(pushes)
             if pushes or kind == Link.TOKEN:
                 yield target, 0

@@ -12,6 +12,7 @@ from tokmote.grammar.literals import number_states
 from tokmote.grammar.lookahead import procedure_starts, stack_needs
 from tokmote.grammar.rules import Rules, Tokens, TooLargeError
 from tokmote.regex.ranges import bounds, union
+from tokmote.support.garbage import collector_paused
 
 GRAMMAR_IMAGE = ImageKind(
     name="grammar image",
@@ -94,6 +95,7 @@ def _set_sections(sets: list[Tokens]) -> dict[str, bytes]:
     }
 
 
+@collector_paused()
 def write_image(
     rules: Rules,
     vocab_checksum: int,
