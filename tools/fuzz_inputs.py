@@ -2,9 +2,11 @@
 
 import contextlib
 import random
+import string
 import struct
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -34,6 +36,14 @@ _SPECIALS = {
 _TEXT = "aba  ab's 12\n\n\xe9\U0001f514<s> a</s><tool_call>".encode() + b"\xe2\x82\xff"
 _CALL = '<think>a</think><tool_call>{"name":"f","arguments":{"a":"b"}}</tool_call>'
 _TOOLS = [{"name": "f", "parameters": {"properties": {"a": {"type": "string", "maxLength": 20}}}}]
+_COUNTED_KEYS = {
+    "properties": {"a": {"$ref": "#"}, "ab": {"items": {"enum": [1, 12]}, "uniqueItems": True}},
+    "patternProperties": {"^x$": {"const": 1}},
+    "required": ["ab"],
+    "minProperties": 2,
+    "maxProperties": 4,
+}
+_MANY_KEYS = string.ascii_letters  # enough to fill three frames with seen keys
 _SAMPLERS: tuple[dict[str, float], ...] = (
     {"temp": 0},
     {"repeat_penalty": 1.2, "presence_penalty": -1, "repeat_last_n": 4, "softcap": 5},
@@ -73,6 +83,9 @@ def _grammars(vocab: Vocab) -> list[tuple[Grammar, str]]:
     def gbnf(text: str, *triggers: Trigger) -> Grammar:
         return Grammar.from_gbnf(text, vocab, triggers or None)
 
+    def any_order(schema: dict[str, Any]) -> Grammar:
+        return Grammar.from_json_schema(schema, vocab, whitespace=0, key_order="any")
+
     lazy = Trigger.pattern(r"(\[)\s*\{"), Trigger.token(257)
     return [
         (gbnf(read_text(BUNDLED / "grammars" / "json.gbnf")), '{"a":[[1.5,"é"]]}'),
@@ -89,6 +102,8 @@ def _grammars(vocab: Vocab) -> list[tuple[Grammar, str]]:
             "<seed:think>é</",
         ),
         (Grammar.from_json_schema({"pattern": "^a+b$", "maxLength": 15}, vocab), '"aaab"'),
+        (any_order(_COUNTED_KEYS), '{"x":1,"ab":[12,1],"x":1,"a":{"a":'),
+        (any_order({"properties": {key: {"const": 1} for key in _MANY_KEYS}}), '{"Z":1,"a":1,"'),
     ]
 
 

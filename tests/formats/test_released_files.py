@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import tokmote
+from tests.support.objects import text_of
 from tests.support.vocabs import QEMU
 from tests.support.walks import accepts
 
@@ -26,3 +27,11 @@ def test_the_grammar_is_followed(folder):
     )
     assert accepts(grammar, vocab, CALL)
     assert not accepts(grammar, vocab, CALL.replace("5", "0"))
+
+
+def test_the_grammar_with_keys_in_any_order_is_followed():
+    """Its keys are a to t, each null; t is required, further keys match ^x$, and 2 to 3 come."""
+    vocab = tokmote.pack(RELEASES[0] / "vocab.tkv")
+    grammar = tokmote.Grammar.load(RELEASES[1] / "key-order.tkg")
+    verdicts = {"sta": True, "xtx": True, "t": False, "ab": False, "sts": False, "tabc": False}
+    assert {keys: accepts(grammar, vocab, text_of(keys)) for keys in verdicts} == verdicts

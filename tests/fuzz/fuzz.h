@@ -9,7 +9,7 @@
 #include "tokmote/turn.h"
 
 #define FUZZ_VOCABS   3u /* one of each kind; the grammars are for the first */
-#define FUZZ_GRAMMARS 8u
+#define FUZZ_GRAMMARS 10u
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -160,6 +160,45 @@ def test_a_tool_with_40_optional_keys_is_under_8_kib_and_runs_on_the_smallest_bo
         assert device.turn.end_reason == "complete"
 
 
+def test_too_few_frames_for_the_seen_keys_is_a_status_and_not_a_smaller_mask():
+    names = [f"k{n}" for n in range(100)]
+    grammar = compiled({"anyOf": [nulls(names, names[start::3]) for start in range(3)]})
+    tight = Matcher(grammar, VOCAB, alternatives=3)
+    assert tight.first_refusal(text_of(names[::-1]))[1] == lib.TKM_ERR_ALTERNATIVES
+    assert Matcher(grammar, VOCAB).accepts(text_of(names[::-1]))
+
+
+@pytest.mark.parametrize(
+    ("tag", "offset", "half"),
+    [
+        ("GATE", 0, 0x3FFF),  # its key set
+        ("GATE", 2, 0xFFFE),  # its target
+        ("GATE", 6, 0xFFFF),  # its count of keys
+        ("KSET", 0, 3),  # more required keys than listed
+        ("KSET", 2, 15),  # more keys than the cells hold
+        ("KSET", 8, 128),  # cells
+        ("KSET", 10, 0xFFFE),  # the cells' state
+    ],
+)
+def test_an_index_out_of_range_is_refused_on_opening(tag, offset, half):
+    sections = GRAMMAR_IMAGE.parse(bytes(compiled(nulls("ab"))), "")
+    damaged = sections[tag][:offset] + half.to_bytes(2, "little") + sections[tag][offset + 2 :]
+    grammar = tokmote.Grammar(GRAMMAR_IMAGE.build(sections | {tag: damaged}))
+    with tokmote.connect("host", VOCAB) as device, pytest.raises(tokmote.Error, match="malformed"):
+        device.set_grammar(grammar)
+
+
+def test_firmware_that_lacks_the_sections_refuses_the_image_and_the_host_gives_the_remedy():
+    """Renaming them keeps their case, and makes them as unknown here as they are there."""
+    sections = GRAMMAR_IMAGE.parse(bytes(compiled(nulls("ab"))), "")
+    renamed = {tag.replace("GATE", "GAT2"): data for tag, data in sections.items()}
+    with (
+        tokmote.connect("host", VOCAB) as device,
+        pytest.raises(tokmote.Error, match=r"newer than the firmware.*key_order='schema'"),
+    ):
+        device.set_grammar(tokmote.Grammar(GRAMMAR_IMAGE.build(renamed)))
+
+
 def test_an_unknown_key_order_is_refused():
     with pytest.raises(tokmote.Error, match=r"key_order is 'Any'.*any"):
         compiled(INT, "Any")
