@@ -12,7 +12,8 @@ from tokmote.replay.cases import BUNDLED, load_suite
 from tokmote.replay.reproduce import save_case
 from tokmote.replay.suite import SuiteSpec, read_suite
 from tokmote.replay.suite_writer import portable_source, write_suite
-from tokmote.sources.vocabularies import find_source, load_vocab
+from tokmote.sources.resolver import resolve_in_suite
+from tokmote.sources.vocabularies import load_vocab
 
 SMALL = BUNDLED / "vocabs" / "small.json"
 
@@ -43,7 +44,8 @@ def test_a_recording_and_a_saved_case_move_with_their_folder(tmp_path, run_tokmo
     saved = save_case(suite, suite.cases[0], project / "failures" / "today").relative_to(project)
     project.rename(moved)
     for path in (moved / "suites" / "a.toml", moved / saved):
-        assert find_source(load_suite(path).spec.packed_from, path.parent).samefile(moved / "model")
+        source = resolve_in_suite(load_suite(path).spec.packed_from, path)
+        assert source.tokenizer_path().samefile(moved / "model")
     for path in filter(os.path.isfile, moved.rglob("*")):
         assert bytes(tmp_path) not in path.read_bytes()
 
@@ -61,6 +63,7 @@ def test_an_absolute_source_still_opens_and_is_saved_relative(tmp_path):
     ("name", "suite", "expected"),
     [
         ("qwen2", "out/s.toml", "qwen2"),
+        ("./smollm2", "s.toml", "./smollm2"),
         ("owner/repo:Q8_0", "out/s.toml", "owner/repo:Q8_0"),
         ("link/m.gguf", "s.toml", "link/m.gguf"),
         ("m.gguf", "link/s.toml", "../../m.gguf"),
@@ -72,4 +75,4 @@ def test_how_a_suite_names_its_source(tmp_path, name, suite, expected):
     (tmp_path / "link").symlink_to("deep/down")
     for file in ("m.gguf", "link/m.gguf"):
         (tmp_path / file).touch()
-    assert portable_source(name, tmp_path, tmp_path / suite) == expected
+    assert portable_source(name, tmp_path / suite, named_in=tmp_path / "old.toml") == expected

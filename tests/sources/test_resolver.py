@@ -9,6 +9,7 @@ from tests.support import vocabs
 from tests.support.vocab_files import byte_level_tokenizer
 from tokmote.models.chat_source import read_chat_template
 from tokmote.models.model import load_model
+from tokmote.replay.cases import load_suite
 from tokmote.sources.resolver import resolve
 from tokmote.sources.samples import SAMPLES
 from tokmote.sources.vocabularies import load_vocab
@@ -50,6 +51,17 @@ def test_a_file_or_a_models_folder_takes_precedence_over_a_sample(file):
 def test_a_folder_with_no_tokenizer_does_not_hide_a_sample():
     Path("granite").mkdir()
     assert resolve("granite") is SAMPLES["granite"]
+
+
+@pytest.mark.parametrize(
+    ("name", "is_folder"), [("smollm2", False), ("./smollm2", True), ("granite", True)]
+)
+def test_a_stored_suite_names_the_vocabulary_that_it_did_in_the_first_release(name, is_folder):
+    Path(name).mkdir()
+    (tokenizer := byte_level_tokenizer()).save(f"{name}/tokenizer.json")
+    Path("s.toml").write_text(f'version = 1\nvocab = "{name}"\n[[case]]\nname = "a"\ntext = "a"')
+    size = tokenizer.get_vocab_size() if is_folder else 49_152
+    assert load_suite(Path("s.toml")).vocab.size == size
 
 
 def test_a_suites_names_are_relative_to_its_folder_alone(tmp_path):

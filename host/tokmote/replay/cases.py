@@ -15,7 +15,8 @@ from tokmote.grammar.recipe import OPTIONS_OF, Recipe
 from tokmote.replay.logits import RowMaker, Rows
 from tokmote.replay.suite import CaseSpec, SuiteSpec, read_suite
 from tokmote.replay.trace import Trace
-from tokmote.sources.vocabularies import load_vocab
+from tokmote.sources.resolver import resolve_in_suite
+from tokmote.sources.vocabularies import vocab_of
 from tokmote.support.errors import InputError, suggest
 from tokmote.support.files import packaged, reading
 from tokmote.vocab.vocab import Vocab, contents_of
@@ -143,7 +144,7 @@ def load_suite(path: Path, spec: SuiteSpec | None = None) -> Suite:
     """Load the suite at `path`. If `spec` is given, it is used in place of the file's contents."""
     spec = spec or read_suite(path)
     with locating_errors(path):
-        vocab = load_vocab(spec.vocab, path.parent)
+        vocab = vocab_of(resolve_in_suite(spec.vocab, path))
     return assemble(path, spec, vocab)
 
 

@@ -16,7 +16,7 @@ from tokmote.replay.cases import Case, Suite, locating_errors, recipe_of
 from tokmote.replay.compare import Expected
 from tokmote.replay.play import play_on_host
 from tokmote.replay.suite import TriggerSpec
-from tokmote.sources.vocabularies import find_source
+from tokmote.sources.resolver import resolve_in_suite
 from tokmote.support.errors import InputError
 from tokmote.vocab.pack import Format, detect_format, read_source
 from tokmote.vocab.to_gguf import write_vocab_gguf
@@ -102,7 +102,8 @@ def _ask(suite: Suite, source: Path) -> list[tuple[Expected, str]]:
 
 def ask_llama_cpp(suite: Suite) -> list[Expected]:
     """Return llama.cpp's ids for each case. It runs in a child process, as an error aborts it."""
-    source = find_source(suite.spec.packed_from or suite.spec.vocab, suite.path.parent)
+    name = suite.spec.packed_from or suite.spec.vocab
+    source = resolve_in_suite(name, suite.path).tokenizer_path()
     try:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as child:
             answers = child.submit(_ask, suite, source).result()

@@ -10,8 +10,8 @@ from tokmote.replay.cases import BUNDLED, MAIN_JOB, Suite
 from tokmote.replay.fields import show
 from tokmote.replay.results import CaseResult, SuiteResult, Totals
 from tokmote.replay.runner import Pass
-from tokmote.sources.resolver import is_sample
-from tokmote.sources.samples import SAMPLES
+from tokmote.sources.resolver import resolve_in_suite
+from tokmote.sources.samples import Sample
 from tokmote.support.display import printable
 from tokmote.support.programs import run_program
 from tokmote.toolchain.elf import measure
@@ -32,7 +32,8 @@ def table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 def _describe_vocab(suite: Suite) -> str:
     """Return the vocabulary's name and size and, for a sample, whose it really is."""
     name = suite.spec.vocab
-    origin = f" ({SAMPLES[name].origin})" if is_sample(name, suite.path.parent) else ""
+    model = resolve_in_suite(name, suite.path)
+    origin = f" ({model.origin})" if isinstance(model, Sample) else ""
     return f"{name}{origin}: {suite.vocab.size:,} tokens, {len(bytes(suite.vocab)):,} bytes"
 
 

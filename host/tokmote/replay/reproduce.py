@@ -9,7 +9,8 @@ from typing import Any
 from tokmote.replay.cases import Case, Suite, recipe_of
 from tokmote.replay.suite import SuiteSpec
 from tokmote.replay.suite_writer import portable_source, write_suite
-from tokmote.sources.resolver import is_sample
+from tokmote.sources.resolver import resolve_in_suite
+from tokmote.sources.samples import Sample
 
 
 def _file_stem(suite: Suite, case: Case) -> str:
@@ -24,11 +25,11 @@ def save_case(suite: Suite, case: Case, folder: Path) -> Path:
     path = folder / f"{_file_stem(suite, case)}.toml"
     table = case.spec.table()
     document: dict[str, Any] = {"version": suite.spec.version, "vocab": suite.spec.vocab}
-    if not is_sample(suite.spec.vocab, suite.path.parent):
+    if not isinstance(resolve_in_suite(suite.spec.vocab, suite.path), Sample):
         document["vocab"] = f"{suite.vocab.checksum:08x}.tkv"
         suite.vocab.save(folder / document["vocab"])
         source = suite.spec.packed_from or suite.spec.vocab
-        document["packed_from"] = portable_source(source, suite.path.parent, path)
+        document["packed_from"] = portable_source(source, path, named_in=suite.path)
     if recipe := recipe_of(case.spec, suite.path.parent):
         table.pop(f"{recipe.kind}_file", None)
         table[recipe.kind] = recipe.text

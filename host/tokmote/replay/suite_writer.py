@@ -6,7 +6,8 @@ from pathlib import Path
 import tomlkit
 
 from tokmote.replay.suite import SuiteSpec
-from tokmote.sources.resolver import resolve
+from tokmote.sources.resolver import resolve, resolve_in_suite
+from tokmote.sources.samples import SAMPLES
 from tokmote.support.errors import InputError
 from tokmote.support.files import write_bytes
 
@@ -16,18 +17,20 @@ def fits_in_toml(name: str) -> bool:
     return name == name.encode(errors="replace").decode()
 
 
-def portable_source(name: str, named_in: Path, suite: Path) -> str | None:
+def portable_source(name: str, suite: Path, named_in: Path | None = None) -> str | None:
     """Return how the file `suite` should name a model, so that the two can move together.
 
-    `name` is relative to the folder `named_in`. A sample or a model on the Hub keeps its name, and
-    a path becomes relative to the suite. The result is None if TOML cannot hold it.
+    `name` comes from the suite `named_in`, or else from the command line. A sample or a model on
+    the Hub keeps its name, and a path becomes relative to `suite`. The result is None if TOML
+    cannot hold it.
     """
     try:
-        name = resolve(name, named_in).name
+        name = (resolve_in_suite(name, named_in) if named_in else resolve(name)).name
     except InputError:  # a file that is not on this machine
-        name = str((named_in / name).absolute())
+        name = str(Path(named_in.parent if named_in else "", name).absolute())
     if Path(name).is_absolute():
         name = _relative_path(name, suite.parent)
+        name = f"./{name}" if name in SAMPLES else name
     return name if fits_in_toml(name) else None
 
 

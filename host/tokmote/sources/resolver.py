@@ -14,13 +14,16 @@ from tokmote.vocab.model_folder import TOKENIZER_FILES
 
 _BARE_WORD = re.compile(r"[\w-]+")
 
+# The samples that suites could name in release 0.1.0, when no folder took precedence over them.
+_FIRST_SAMPLES = ("gemma-4", "gemma3-spm", "llama-bpe", "llama-spm", "qwen2", "smollm2", "smolvlm2")
 
-def is_sample(name: StrPath, folder: Path = Path()) -> bool:
+
+def _is_sample(name: str, folder: Path) -> bool:
     """Return whether `name` is a sample's, and no file or model in `folder` takes precedence.
 
     A folder with no tokenizer in it, such as an export that is named after the sample, does not.
     """
-    if not isinstance(name, str) or name not in SAMPLES:
+    if name not in SAMPLES:
         return False
     rivals = [folder / name, *(folder / name / file for file in TOKENIZER_FILES)]
     return not any(map(os.path.isfile, rivals))
@@ -35,7 +38,7 @@ def resolve(name: StrPath, folder: Path = Path()) -> ModelSource:
     """
     path = folder / as_path(name)
     if isinstance(name, str):
-        if is_sample(name, folder):
+        if _is_sample(name, folder):
             return SAMPLES[name]
         if not os.path.lexists(folder / name.partition("/")[0]):
             if model := HubModel.parse(name):
@@ -48,3 +51,13 @@ def resolve(name: StrPath, folder: Path = Path()) -> ModelSource:
     with reading(path):
         path.stat()
     return LocalModel(path)
+
+
+def resolve_in_suite(name: str, suite: Path) -> ModelSource:
+    """Return what `resolve` does for a name in the file `suite`.
+
+    The exception keeps stored suites as they were: no folder hides one of the first samples.
+    """
+    if name in _FIRST_SAMPLES and (suite.parent / name).is_dir():
+        return SAMPLES[name]
+    return resolve(name, suite.parent)

@@ -90,10 +90,12 @@ class HubSample:
         return Checkpoint(self.origin, self.revision)
 
 
+Sample = LlamaCppSample | HubSample
+
 _GEMMA = LlamaCppSample("gemma-4", "Gemma 4")
 
 # A sample's files never change: boards and grammars know its image by its checksum.
-_ALL: tuple[LlamaCppSample | HubSample, ...] = (
+_ALL: tuple[Sample, ...] = (
     _GEMMA,
     LlamaCppSample("llama-bpe", "Llama 3"),
     LlamaCppSample("llama-spm", "Llama 2"),

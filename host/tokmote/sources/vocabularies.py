@@ -3,7 +3,9 @@
 import logging
 from pathlib import Path
 
-from tokmote.sources.resolver import is_sample, resolve
+from tokmote.sources.model_source import ModelSource
+from tokmote.sources.resolver import resolve
+from tokmote.sources.samples import Sample
 from tokmote.support.files import StrPath, cache_folder, cached_file, fingerprint
 from tokmote.vocab.model_folder import source_files
 from tokmote.vocab.pack import pack_path
@@ -15,9 +17,9 @@ _PACKER_CODE = ("vocab/*.py", "regex/*.py", "formats/*image.py")
 _log = logging.getLogger(__name__)
 
 
-def find_source(name: StrPath, folder: Path = Path()) -> Path:
+def find_source(name: StrPath) -> Path:
     """Return the file or folder that holds a model's vocabulary. No weights are downloaded."""
-    return resolve(name, folder).tokenizer_path()
+    return resolve(name).tokenizer_path()
 
 
 def pack(source: StrPath) -> Vocab:
@@ -28,18 +30,26 @@ def pack(source: StrPath) -> Vocab:
     `owner/repo:QUANT` or `owner/repo/file.gguf`. Each way in which the device will differ from
     the source is logged as a warning, under the logger `tokmote`.
     """
-    vocab, differences = pack_path(find_source(source))
+    return _pack_with_warnings(find_source(source))
+
+
+def _pack_with_warnings(path: Path) -> Vocab:
+    vocab, differences = pack_path(path)
     for difference in differences:
         _log.warning("%s", difference)
     return vocab
 
 
-def load_vocab(name: str, folder: Path = Path()) -> Vocab:
+def load_vocab(name: str) -> Vocab:
+    return vocab_of(resolve(name))
+
+
+def vocab_of(model: ModelSource) -> Vocab:
     """Return what `pack` does, but keep a sample's image in the cache and log nothing about it."""
-    source = find_source(name, folder)
-    if not is_sample(name, folder):
-        return pack(source)
+    source = model.tokenizer_path()
+    if not isinstance(model, Sample):
+        return _pack_with_warnings(source)
     packer = [file for pattern in _PACKER_CODE for file in _PACKAGE.glob(pattern)]
     key = fingerprint([*filter(Path.is_file, source_files(source)), *packer])
-    cached = cache_folder() / "vocabularies" / f"{name}-{key}.tkv"
+    cached = cache_folder() / "vocabularies" / f"{model.name}-{key}.tkv"
     return Vocab.load(cached_file(cached, lambda path: pack_path(source).vocab.save(path)))

@@ -173,7 +173,7 @@ def record(
         "version": VERSION,
         "title": printable(f"Recorded from {inputs.name}"),
         "vocab": vocab_path.name,
-        "packed_from": portable_source(vocab or model, Path(), suite_path),
+        "packed_from": portable_source(vocab or model, suite_path),
         "case": done,
     }
     suite = SuiteSpec.model_validate(document)
