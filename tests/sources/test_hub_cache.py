@@ -57,11 +57,23 @@ def test_a_cached_sample_is_read_where_it_is(smollm2_tokenizer, snapshot, tmp_pa
     assert not (tmp_path / "tokmote").exists()
 
 
-def test_a_damaged_sample_is_refused_with_the_file_to_delete(smollm2_tokenizer, snapshot):
+def test_a_damaged_sample_is_downloaded_again(smollm2_tokenizer, snapshot, monkeypatch):
     cached = snapshot(SMOLLM2.origin, SMOLLM2.revision) / "tokenizer.json"
-    cached.write_bytes(smollm2_tokenizer + b" ")
-    with pytest.raises(tokmote.Error, match=f"wrong checksum. Delete {cached},"):
-        tokmote.pack("smollm2")
+    cached.write_bytes(smollm2_tokenizer[:1000])
+    with pytest.raises(tokmote.Error, match=r"Cannot download .* cached copy is damaged"):
+        SMOLLM2.tokenizer_path()
+
+    replies = [b"a proxy's error page", smollm2_tokenizer]
+
+    def download(repository, file, revision, force_download):
+        if force_download:
+            cached.write_bytes(replies.pop(0))
+        return str(cached)
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    with pytest.raises(tokmote.Error, match="wrong checksum"):
+        SMOLLM2.tokenizer_path()
+    assert SMOLLM2.tokenizer_path().read_bytes() == smollm2_tokenizer
 
 
 @pytest.mark.parametrize(

@@ -47,23 +47,34 @@ def _unsharded_name(file: str) -> str:
 
 
 def download_pinned(repository: str, file: str, revision: str, sha256: str) -> Path:
-    """Return a file of one commit, checked against `sha256`. Once cached, it needs no network."""
+    """Return a file of one commit, checked against `sha256`.
+
+    Once cached, it needs no network. If the cached copy is damaged, it is downloaded again.
+    """
+
+    def is_intact(path: Path) -> bool:
+        return hashlib.sha256(read_bytes(path)).hexdigest() == sha256
+
     client = _client()
-    if not client.try_to_load_from_cache(repository, file, revision=revision):
-        _log.info("Downloading %s of %s", file, repository)
+    cached = client.try_to_load_from_cache(repository, file, revision=revision)
+    is_cached = isinstance(cached, str)
+    if is_cached and is_intact(Path(cached)):
+        return Path(cached)
+    reason = ", whose cached copy is damaged" if is_cached else ""
+    _log.info("Downloading %s of %s%s", file, repository, reason)
     try:
-        path = Path(client.hf_hub_download(repository, file, revision=revision))
+        path = client.hf_hub_download(repository, file, revision=revision, force_download=is_cached)
     except Exception as error:  # the library's errors share no base
         raise ProgramError(
-            f"Cannot download {file} of {repository} ({_first_line(error)}). Check the network, "
-            "or set HF_HUB_CACHE to a copy of the Hub's cache from a machine that has the file."
+            f"Cannot download {file} of {repository}{reason} ({_first_line(error)}). Check the "
+            "network, or set HF_HUB_CACHE to a copy of the Hub's cache from a machine that has "
+            "the file."
         ) from error
-    if hashlib.sha256(read_bytes(path)).hexdigest() != sha256:
+    if not is_intact(Path(path)):
         raise ProgramError(
-            f"{file} of {repository} has the wrong checksum. "
-            f"Delete {path.resolve()}, and try again."
+            f"The download of {file} of {repository} has the wrong checksum. Try again."
         )
-    return path
+    return Path(path)
 
 
 @dataclass(frozen=True)
