@@ -116,11 +116,24 @@ def test_no_compiler_fuses_even_when_asked_to(tmp_path, command):
     assert [p.name for p in tmp_path.glob("*.s") if FUSED.search(p.read_text())] == ["control.s"]
 
 
-@pytest.mark.parametrize("flag", ["-Ofast", "-ffinite-math-only", "-freciprocal-math"])
-def test_a_flag_that_changes_float_results_stops_the_build(flag):
-    command = ["cc", flag, f"-I{FIRMWARE / 'include'}", "-fsyntax-only", "core/base/maths.c"]
-    result = subprocess.run(command, cwd=FIRMWARE, capture_output=True, text=True)
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-Ofast",
+        "-ffinite-math-only",
+        "-freciprocal-math",
+        "-funsafe-math-optimizations",
+        "-ffast-math -fno-finite-math-only",
+    ],
+)
+def test_a_flag_that_changes_float_results_stops_the_build(tmp_path, compiler, flags):
+    source = FIRMWARE / "core" / "base" / "maths.c"
+    command = [compiler, "-O2", f"-I{FIRMWARE / 'include'}", "-c", source, *flags.split()]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode != 0
     assert "-fno-fast-math" in result.stderr
+    output_of(*command, "-fno-fast-math", cwd=tmp_path)
 
 
 def test_no_header_shadows_one_of_the_systems(export):

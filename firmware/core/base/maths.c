@@ -18,7 +18,29 @@ TKM_INLINE float horner(float coefficient, float x, float higher_terms) {
     return coefficient + tkm_multiply(x, higher_terms);
 }
 
+#if defined(__clang__) && __clang_major__ >= 14 && defined(__OPTIMIZE__)
+void tkm_arithmetic_is_not_ieee(void)
+    __attribute__((error("tokmote needs IEEE arithmetic: add -fno-fast-math after your flags")));
+
+/* Clang has no macro for most parts of -ffast-math. The optimizer can settle one of these tests
+ * only if such an option is on, and then the call stops the build. Otherwise no code is left. */
+TKM_INLINE void require_ieee(void) {
+    uint32_t unknown = 0;
+    __asm__("" : "+r"(unknown));
+    float x = tkm_float_from_bits(unknown);
+    bool adds_nothing = tkm_float_bits(x + 0.0f) == unknown;
+    bool divides_by_product = tkm_float_bits(x / 3.0f) == tkm_float_bits(x * (1.0f / 3.0f));
+    if (__builtin_constant_p(adds_nothing) || __builtin_constant_p(divides_by_product)) {
+        tkm_arithmetic_is_not_ieee();
+    }
+}
+#else
+TKM_INLINE void require_ieee(void) {
+}
+#endif
+
 float tkm_exp(float x) {
+    require_ieee();
     if (x < -104.0f) {
         return 0.0f;
     }

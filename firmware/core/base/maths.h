@@ -1,8 +1,8 @@
 /* Float arithmetic that gives the same bits on every target, whatever the compiler's flags.
  *
  * The library uses only IEEE add, multiply and divide, each rounded on its own. Options that let
- * the compiler rewrite those are refused below. Fused multiply-add, which compilers use by default
- * and with no macro to show it, is prevented by tkm_multiply(). */
+ * the compiler rewrite those are refused, below and in maths.c. Fused multiply-add, which compilers
+ * use by default and with no macro to show it, is prevented by tkm_multiply(). */
 #ifndef TKM_MATHS_H
 #define TKM_MATHS_H
 
