@@ -187,6 +187,10 @@ def test_an_export_removes_what_earlier_ones_left_but_no_file_of_the_users(
     assert files_in(folder) == files_in(tmp_path / "fresh") | mine | {"core/mine.c.bak"}
     assert "mine.c.bak" in caplog.text
 
+    (folder / "core" / "mine.c").write_text("int later;")
+    export_library(folder, VOCAB, {}, "auto")
+    assert {path.read_text() for path in folder.glob("core/*.bak")} == {"int mine;", "int later;"}
+
 
 # Prints how far a text gets at the export's limits, and with 31 alternatives; then a size.
 MATCH = """

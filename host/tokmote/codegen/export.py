@@ -1,5 +1,6 @@
 """Writes the library and a user's images as a folder for their own build."""
 
+import itertools
 import logging
 import re
 from collections.abc import Collection, Mapping
@@ -47,6 +48,14 @@ def _build_files(c_files: Collection[str], kernel: str) -> dict[str, str]:
     }
 
 
+def _set_aside(path: Path) -> None:
+    """Renames a file that a build would take for the library's, and keeps any earlier backup."""
+    endings = itertools.chain([".bak"], (f".{number}.bak" for number in itertools.count(2)))
+    backups = (path.with_name(path.name + ending) for ending in endings)
+    aside = path.rename(next(backup for backup in backups if not backup.exists()))
+    _log.warning("%s is not one of the library's files. It is now %s.", path, aside.name)
+
+
 def _remove_leftovers(folder: Path, current: Collection[str]) -> None:
     """Deletes what only an earlier export wrote. A user's own file is never deleted."""
     for place in (*_LIBRARY_FOLDERS, *_OTHER_FOLDERS):
@@ -57,8 +66,7 @@ def _remove_leftovers(folder: Path, current: Collection[str]) -> None:
             if _UNSIGNED.fullmatch(name) or read_bytes(path).startswith(_SIGNATURE.encode()):
                 path.unlink()
             elif place in _LIBRARY_FOLDERS:
-                aside = path.replace(path.with_name(f"{path.name}.bak"))
-                _log.warning("%s would be built into the library. It is now %s.", path, aside.name)
+                _set_aside(path)
 
 
 def export_library(
