@@ -1,3 +1,5 @@
+"""`tokmote build`: builds a board's firmware, or exports the library."""
+
 import dataclasses
 from pathlib import Path
 from typing import Annotated

@@ -1,3 +1,5 @@
+"""`tokmote grammar`: compiles a grammar, shows the RAM that it needs, and checks texts."""
+
 import dataclasses
 import os
 from pathlib import Path
@@ -10,6 +12,7 @@ from tokmote.cli.common import JsonOption, VocabOption
 from tokmote.cli.console import say, say_json
 from tokmote.cli.text_report import TextReport
 from tokmote.formats.image import checksum_of
+from tokmote.formats.limits import BOUNDS
 from tokmote.grammar.lazy.trigger import Trigger
 from tokmote.grammar.recipe import Recipe
 from tokmote.grammar.sizing import DEFAULT_NESTING, Sizing, sizing_of
@@ -18,6 +21,8 @@ from tokmote.sources.vocabularies import load_vocab
 from tokmote.support.errors import InputError, MismatchError
 from tokmote.support.files import read_text, require_distinct
 from tokmote.toolcalls.detect import detect_format
+
+_NESTING = BOUNDS["nesting"]
 
 
 def _triggers(assignments: list[str]) -> list[Trigger]:
@@ -87,7 +92,10 @@ def grammar(
     key_order: constraints.KeyOrderOption = None,
     spacing: constraints.SpacingOption = None,
     nesting: Annotated[
-        int, typer.Option(min=1, max=4096, help="The depth to allow a recursive grammar.")
+        int,
+        typer.Option(
+            min=_NESTING.low, max=_NESTING.high, help="The depth to allow a recursive grammar."
+        ),
     ] = DEFAULT_NESTING,
     as_json: JsonOption = False,
 ) -> None:
