@@ -16,6 +16,7 @@ static tkm_status begin_row(tkm_server *server, tkm_request *request) {
     tkm_row_options options = {
         .stats = (request->options & TKM_SAMPLE_STATS) != 0,
         .sparse = (request->options & TKM_SAMPLE_SPARSE) != 0,
+        .confidence = (request->options & TKM_SAMPLE_CONFIDENCE) != 0,
     };
     options.type = tkm_get_word(&request->in);
     options.scale = tkm_get_float(&request->in);
@@ -65,6 +66,12 @@ static void put_candidates(tkm_output *out, const tkm_choice *choice, size_t ind
     }
 }
 
+static void put_odds(tkm_output *out, tkm_odds odds) {
+    tkm_put_float(out, odds.probability);
+    tkm_put_word(out, odds.runner_up);
+    tkm_put_float(out, odds.runner_up_probability);
+}
+
 static tkm_status finish_row(tkm_server *server, tkm_request *request) {
     tkm_choice choice;
     tkm_status status = tkm_turn_finish_row(&server->turn, &server->work.row, &choice);
@@ -79,6 +86,9 @@ static tkm_status finish_row(tkm_server *server, tkm_request *request) {
     tkm_put_float(out, choice.stats.log_sum_exp);
     tkm_put_float(out, choice.stats.mean);
     tkm_put_float(out, choice.stats.variance);
+    if (server->work.row.options.confidence) {
+        put_odds(out, tkm_turn_weigh(&server->turn, &server->work.row));
+    }
     if (request->options & TKM_SAMPLE_CANDIDATES) {
         put_candidates(out, &choice, 0);
     }
@@ -142,5 +152,25 @@ tkm_status tkm_op_turn(tkm_server *server, tkm_request *request) {
     tkm_put_word(&request->out, result.tokens);
     tkm_put_word(&request->out, result.has_logprob);
     tkm_put_float(&request->out, result.logprob);
+    if (request->options & TKM_TURN_CONFIDENCE) {
+        tkm_put_word(&request->out, result.has_confidence);
+        tkm_put_float(&request->out, result.confidence);
+        tkm_put_float(&request->out, result.weakest);
+        tkm_put_word(&request->out, result.weakest_step);
+    }
     return TKM_OK;
+}
+
+tkm_status tkm_op_forced(tkm_server *server, tkm_request *request) {
+    uint32_t first = tkm_get_word(&request->in);
+    if (!tkm_input_is_complete(&request->in)) {
+        return TKM_ERR_REQUEST;
+    }
+    tkm_token *ids = tkm_reserve(&request->out, 0);
+    size_t count = 0;
+    tkm_status status =
+        tkm_turn_forced(&server->turn, ids, request->out.left / sizeof *ids, first, &count,
+                        server->scratch, server->config.limits.scratch_size);
+    tkm_reserve(&request->out, count * sizeof *ids);
+    return status;
 }

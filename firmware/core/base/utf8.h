@@ -16,6 +16,14 @@ TKM_INLINE uint32_t tkm_utf8_length(uint8_t lead) {
     return lead < 0xC0 ? 1 : lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
 }
 
+/* Whether the `size` bytes of `text` end inside a character. */
+static inline bool tkm_utf8_is_unfinished(const uint8_t *text, size_t size) {
+    size_t start = size;
+    while (start > 0 && tkm_utf8_is_continuation(text[--start])) {
+    }
+    return size > 0 && size - start < tkm_utf8_length(text[start]);
+}
+
 /* Decodes `length` bytes, 2 to 4, without checking them. */
 static inline uint32_t tkm_utf8_decode(const uint8_t *bytes, uint32_t length) {
     uint32_t code_point = bytes[0] & (0x7Fu >> length);

@@ -7,9 +7,6 @@
 #include "matcher.h"
 #include "trigger.h"
 
-/* Stands for every id that the grammar does not name, so only a negated set holds it. */
-#define ANY_UNNAMED_TOKEN (TKM_NO_TOKEN - 1)
-
 #define SAMPLED_IDS       16u
 #define MOST_HITS_TO_WALK 2u
 
@@ -56,7 +53,7 @@ static tkm_status add_named_tokens(listing *list) {
     }
     tkm_trial_start(matcher);
     matcher->trial.count = 0;
-    tkm_status status = tkm_trial_add_token(matcher, ANY_UNNAMED_TOKEN);
+    tkm_status status = tkm_trial_add_token(matcher, TKM_ANY_UNNAMED_TOKEN);
     if (status == TKM_OK && matcher->trial.count > 0) {
         return TKM_OUTPUT_FULL;
     }

@@ -35,6 +35,9 @@ typedef enum {
 /* Set 0 holds every id that the grammar names. Those ids never match as text. */
 #define TKM_NAMED_SET 0u
 
+/* Stands for every id that the grammar does not name, so only a negated set holds it. */
+#define TKM_ANY_UNNAMED_TOKEN (TKM_NO_TOKEN - 1)
+
 /* A procedure may be counted: it then matches between a least and a most number of rounds. */
 typedef struct tkm_procedure_ {
     uint32_t start, rounds;         /* two halves each, which the functions below read */

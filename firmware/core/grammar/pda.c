@@ -369,3 +369,28 @@ bool tkm_pda_can_go_on(const tkm_matcher *matcher) {
     }
     return false;
 }
+
+static bool has_token_link(const tkm_grammar *grammar, tkm_branch branch) {
+    uint32_t room = 0;
+    tkm_edges edges = tkm_edges_of(grammar, branch.state, &room);
+    for (const uint32_t *link = edges.links; link < edges.end; link++) {
+        if (tkm_link_kind_of(*link) == TKM_LINK_TOKEN ||
+            (enters(grammar, *link, branch) &&
+             tkm_procedure_starts_with_token(procedure_of(grammar, *link)))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool tkm_pda_may_take_token(const tkm_matcher *matcher) {
+    for (uint32_t i = 0; i < matcher->live.count; i++) {
+        tkm_branch branch = matcher->live.items[i];
+        do {
+            if (has_token_link(matcher->grammar, branch)) {
+                return true;
+            }
+        } while (return_to_caller(matcher, &branch));
+    }
+    return false;
+}

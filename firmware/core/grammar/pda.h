@@ -75,4 +75,7 @@ bool tkm_pda_can_end(const tkm_matcher *matcher);
 /* Whether some live branch might take a further byte or token. */
 bool tkm_pda_can_go_on(const tkm_matcher *matcher);
 
+/* Whether some live branch might take a token as a whole. */
+bool tkm_pda_may_take_token(const tkm_matcher *matcher);
+
 #endif

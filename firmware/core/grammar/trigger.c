@@ -153,6 +153,24 @@ bool tkm_trigger_try(const tkm_matcher *matcher, tkm_token token, tkm_trigger_ou
     return text.size > 0 ? taken == text.size : tkm_trigger_takes_any_text(matcher);
 }
 
+bool tkm_trigger_fires_in(const tkm_matcher *matcher, tkm_trigger_state_ *place, tkm_bytes text) {
+    follow(matcher, place, text, false);
+    return is_in(matcher, place->state, FIRES);
+}
+
+/* UTF-8 has no byte 0xFF, so that ends any partial match, and moves the automaton if there is one.
+ */
+bool tkm_trigger_ignores(const tkm_matcher *matcher, tkm_token token) {
+    static const uint8_t NOT_TEXT = 0xFF;
+    tkm_trigger_outcome outcome;
+    tkm_trigger_try(matcher, token, &outcome);
+    uint16_t state = outcome.place.state;
+    return !outcome.fires &&
+           (is_in(matcher, matcher->trigger.place.state, REASONING) ||
+            (follow(matcher, &outcome.place, (tkm_bytes){&NOT_TEXT, 1}, false) == 1 &&
+             outcome.place.state == state));
+}
+
 void tkm_trigger_advance(tkm_matcher *matcher, tkm_token token,
                          const tkm_trigger_outcome *outcome) {
     const tkm_grammar *grammar = matcher->grammar;

@@ -63,6 +63,13 @@ void tkm_trigger_advance(tkm_matcher *matcher, tkm_token token, const tkm_trigge
  * that might be allowed in its place, or 256. */
 size_t tkm_trigger_span(const tkm_matcher *matcher, tkm_bytes text, uint32_t *next_byte);
 
+/* Moves *place over `text`, which must be allowed there, and returns whether a trigger has fired.
+ */
+bool tkm_trigger_fires_in(const tkm_matcher *matcher, tkm_trigger_state_ *place, tkm_bytes text);
+
+/* Whether `token` brings a call no nearer: it is reasoning, or leaves no trigger partly matched. */
+bool tkm_trigger_ignores(const tkm_matcher *matcher, tkm_token token);
+
 /* False only on the way to a required call, or while a spent budget closes the block. */
 bool tkm_trigger_takes_any_text(const tkm_matcher *matcher);
 

@@ -52,6 +52,7 @@ tkm_status tkm_row_begin(tkm_row *row, tkm_sampler *sampler, const tkm_row_optio
     *row = (tkm_row){
         .sampler = sampler,
         .options = *options,
+        .work = work,
         .heap = work,
         .heap_capacity = tkm_stages_width(sampler),
         .rank_to_beat = TKM_RANK_OF_MINUS_INFINITY,
@@ -71,6 +72,12 @@ tkm_status tkm_row_begin(tkm_row *row, tkm_sampler *sampler, const tkm_row_optio
         row->status = TKM_ERR_SPACE;
     } else if (options->mask != NULL && options->mask->list_few != NULL) {
         row->status = list_allowed(row, (work_size - heap_bytes) / sizeof(tkm_token));
+    }
+    /* The work area may hold only as many entries as the stages need, so a wider heap is in `row`.
+     */
+    if (options->confidence && row->heap_capacity < TKM_WEIGHED_TOKENS) {
+        row->heap = (void *)row->best;
+        row->heap_capacity = TKM_WEIGHED_TOKENS;
     }
     mark_next(row, 0);
     row->has_penalties = tkm_penalties_next(sampler, 0) != TKM_NO_TOKEN;
@@ -94,6 +101,16 @@ TKM_INLINE void raise_thresholds(tkm_row *row) {
     }
 }
 
+/* Whether a token of this rank would be among those that the stages get, so far. If not, it matters
+ * only to the confidence, and must not fail a row that succeeds without that. */
+static bool reaches_stages(const tkm_row *row, int32_t rank) {
+    size_t ahead = 0;
+    for (size_t i = 0; i < row->heap_size; i++) {
+        ahead += row->heap[i].rank >= rank;
+    }
+    return ahead < tkm_stages_width(row->sampler);
+}
+
 /* Puts an allowed token in the heap if it beats the root. Ids come in ascending order, so a tie
  * goes to the token that is already there. */
 TKM_INLINE tkm_status offer(tkm_row *row, tkm_token token, float logit, int32_t key) {
@@ -103,7 +120,7 @@ TKM_INLINE tkm_status offer(tkm_row *row, tkm_token token, float logit, int32_t 
     }
     tkm_status status = check_mask(row, token);
     if (status != TKM_OK) {
-        return status == TKM_ERR_FORBIDDEN ? TKM_OK : status;
+        return status == TKM_ERR_FORBIDDEN || !reaches_stages(row, newcomer.rank) ? TKM_OK : status;
     }
     if (row->heap_size == row->heap_capacity) {
         tkm_top_k_sift_down(row->heap, row->heap_size, 0, &newcomer);
@@ -242,7 +259,7 @@ static tkm_status check_complete(tkm_row *row) {
 
 /* Sorts the heap, and turns ranks back into logits. A rank does not keep the sign of a zero, so a
  * zero is computed again from its key. */
-static tkm_ranked *sorted_top_k(tkm_row *row) {
+static void sort_top_k(tkm_row *row) {
     tkm_top_k_heapify(row->heap, row->heap_size);
     tkm_top_k_sort(row->heap, row->heap_size);
     tkm_top_k_entry *entries = (void *)row->heap;
@@ -252,16 +269,33 @@ static tkm_ranked *sorted_top_k(tkm_row *row) {
                                      : penalize(row, item.token, tkm_logit_value(row, item.key));
         entries[i].ranked = (tkm_ranked){item.token, logit, item.key};
     }
-    return &entries->ranked;
+}
+
+/* Leaves the best of the sorted top-k in `row`, out of the stages' reach, and as many as the stages
+ * need in the work area. */
+static void keep_best(tkm_row *row) {
+    row->best_count = (uint8_t)tkm_min(row->heap_size, TKM_WEIGHED_TOKENS);
+    row->heap_size = tkm_min(row->heap_size, tkm_stages_width(row->sampler));
+    memmove(row->best, row->heap, row->best_count * sizeof *row->best);
+    memmove(row->work, row->heap, row->heap_size * sizeof *row->work);
 }
 
 tkm_status tkm_row_finish(tkm_row *row, tkm_choice *choice) {
     tkm_status status = row->status != TKM_OK ? row->status : check_complete(row);
     row->status = TKM_ERR_ROW; /* for any call that comes after the end */
-    if (status == TKM_OK) {
-        int32_t key = tkm_stages_choose(row->sampler, choice, sorted_top_k(row), row->heap_size);
-        choice->raw_logit = tkm_logit_value(row, key);
-        choice->stats = tkm_row_stats_finish(&row->totals);
+    if (status != TKM_OK) {
+        return status;
     }
-    return status;
+    sort_top_k(row);
+    if (row->options.confidence) {
+        keep_best(row);
+    }
+    int32_t key = tkm_stages_choose(row->sampler, choice, (void *)row->work, row->heap_size);
+    choice->raw_logit = tkm_logit_value(row, key);
+    choice->stats = tkm_row_stats_finish(&row->totals);
+    if (row->options.confidence) {
+        row->chosen = choice->chosen.token;
+        row->chosen_logit = penalize(row, row->chosen, choice->raw_logit);
+    }
+    return TKM_OK;
 }

@@ -11,27 +11,16 @@
 /* Below the rank of every finite logit. */
 #define TKM_RANK_OF_MINUS_INFINITY (-(int32_t)TKM_BITS_INFINITY)
 
-/* An entry of the heap, while the row streams past. */
-typedef struct tkm_contender_ {
-    tkm_token token;
-    int32_t rank;
-    int32_t key; /* the logit as it came: see logits.h */
-} tkm_contender;
+/* An entry of the heap, while the row streams past. Its key is the logit as it came: see logits.h.
+ */
+typedef struct tkm_contender_ tkm_contender;
 
 /* An entry of the finished top-k, which the later stages work on. */
-typedef struct {
-    tkm_token token;
-    float logit;
-    int32_t key;
-} tkm_ranked;
+typedef struct tkm_ranked_ tkm_ranked;
 
 /* Each entry is converted in place, to one type after another. Storing the new type through this
  * union tells the compiler that the memory is reused. */
-typedef union {
-    tkm_contender contender;
-    tkm_ranked ranked;
-    tkm_candidate candidate;
-} tkm_top_k_entry;
+typedef union tkm_top_k_entry_ tkm_top_k_entry;
 
 TKM_STATIC_ASSERT(sizeof(tkm_contender) == TKM_ROW_WORK_SIZE(1, 0) &&
                       sizeof(tkm_ranked) == TKM_ROW_WORK_SIZE(1, 0) &&

@@ -1,7 +1,9 @@
 #include "tokmote/turn.h"
 
+#include "../base/maths.h"
 #include "../grammar/pda.h"
 #include "../grammar/trigger.h"
+#include "recent.h"
 
 void tkm_turn_init(tkm_turn *turn, const tkm_vocab *vocab, tkm_sampler *sampler,
                    tkm_matcher *matcher, const tkm_turn_options *options) {
@@ -13,7 +15,12 @@ void tkm_turn_init(tkm_turn *turn, const tkm_vocab *vocab, tkm_sampler *sampler,
         .options = *options,
         .chosen = TKM_NO_TOKEN,
         .unscored = matcher != NULL && matcher->started && !matcher->dormant,
+        .weighed = TKM_NO_TOKEN,
+        .confidence = 1.0f,
+        .weakest = 1.0f,
     };
+    turn->unweighed = turn->unscored;
+    memset(turn->recent, 0xFF, sizeof turn->recent);
 }
 
 tkm_status tkm_turn_prime(tkm_turn *turn, const tkm_token *tokens, size_t count) {
@@ -73,6 +80,7 @@ tkm_status tkm_turn_finish_row(tkm_turn *turn, tkm_row *row, tkm_choice *choice)
     tkm_status status = tkm_row_finish(row, choice);
     if (status == TKM_OK) {
         turn->failed = false;
+        turn->weighed = TKM_NO_TOKEN;
         turn->chosen = choice->stats.count > 0 ? choice->chosen.token : TKM_NO_TOKEN;
         turn->chosen_logprob = choice->raw_logit - choice->stats.log_sum_exp;
     }
@@ -95,6 +103,24 @@ tkm_channel tkm_turn_channel(const tkm_turn *turn, tkm_token token) {
     return outcome.reasons ? TKM_CHANNEL_REASONING : TKM_CHANNEL_CONTENT;
 }
 
+/* Counts a token that the matcher has just accepted towards the confidence. With no row, it is
+ * certain if it lies within the forced text, or ends a text that cannot go on. */
+static void count_confidence(tkm_turn *turn, tkm_token token) {
+    size_t size = tkm_vocab_piece(turn->vocab, token).size;
+    bool is_forced = size > 0 && size <= turn->forced_size;
+    turn->forced_size = is_forced ? turn->forced_size - (uint32_t)size : 0;
+    if (token == turn->weighed) {
+        turn->confidence = tkm_multiply(turn->confidence, turn->weighed_probability);
+        if (turn->weighed_probability < turn->weakest) {
+            turn->weakest = turn->weighed_probability;
+            turn->weakest_step = turn->tokens;
+        }
+    } else if (!is_forced) {
+        turn->unweighed = !turn->ended || !is_constrained(turn) || tkm_pda_can_go_on(turn->matcher);
+    }
+    turn->weighed = TKM_NO_TOKEN;
+}
+
 tkm_status tkm_turn_accept(tkm_turn *turn, tkm_token token) {
     tkm_status status = token < turn->sampler->vocab_size ? TKM_OK : TKM_ERR_TOKEN;
     if (status == TKM_OK && is_at_limit(turn)) {
@@ -106,9 +132,13 @@ tkm_status tkm_turn_accept(tkm_turn *turn, tkm_token token) {
     if (status != TKM_OK) {
         return note_failure(turn, status);
     }
-    turn->tokens++;
     turn->failed = false;
     turn->ended = ends_generation(turn, token);
+    if (!turn->unweighed) {
+        count_confidence(turn, token);
+    }
+    turn->tokens++;
+    tkm_recent_push(turn->recent, token);
     if (is_constrained(turn) && !turn->ended) {
         turn->scored++;
         turn->unscored |= token != turn->chosen;
@@ -134,8 +164,19 @@ static tkm_end_reason end_reason_of(const tkm_turn *turn) {
 
 tkm_turn_result tkm_turn_result_of(const tkm_turn *turn) {
     bool known = turn->scored > 0 && !turn->unscored;
-    return (tkm_turn_result){end_reason_of(turn), turn->tokens, known,
-                             known ? turn->logprob : 0.0f};
+    tkm_turn_result result = {
+        .end_reason = end_reason_of(turn),
+        .tokens = turn->tokens,
+        .has_logprob = known,
+        .logprob = known ? turn->logprob : 0.0f,
+    };
+    if (turn->tokens > 0 && !turn->unweighed) {
+        result.has_confidence = true;
+        result.confidence = turn->confidence;
+        result.weakest = turn->weakest;
+        result.weakest_step = turn->weakest_step;
+    }
+    return result;
 }
 
 uint32_t tkm_turn_digest(const tkm_turn *turn) {

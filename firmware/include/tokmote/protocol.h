@@ -21,8 +21,13 @@
 #define TKM_SAMPLE_SPARSE     0x1u
 #define TKM_SAMPLE_STATS      0x2u
 #define TKM_SAMPLE_CANDIDATES 0x4u
+#define TKM_SAMPLE_CONFIDENCE 0x8u
 
-#define TKM_SAMPLE_OPTIONS_   (TKM_SAMPLE_SPARSE | TKM_SAMPLE_STATS | TKM_SAMPLE_CANDIDATES)
+/* The option of TKM_OP_TURN: the reply also has the confidence. */
+#define TKM_TURN_CONFIDENCE 0x1u
+
+#define TKM_SAMPLE_OPTIONS_                                                                        \
+    (TKM_SAMPLE_SPARSE | TKM_SAMPLE_STATS | TKM_SAMPLE_CANDIDATES | TKM_SAMPLE_CONFIDENCE)
 #define TKM_TOKENIZE_OPTIONS_ (TKM_ENCODE_ADD_SPECIAL | TKM_ENCODE_PARSE_SPECIAL)
 
 /* Every opcode, as X(name, value, the server's handler, the option bits that it takes). */
@@ -40,7 +45,8 @@
     X(TKM_OP_BOOSTED,        10, tkm_op_boosted,     0)                                            \
     X(TKM_OP_CANDIDATES,     11, tkm_op_candidates,  0)                                            \
     X(TKM_OP_METER,          12, tkm_op_meter,       0)                                            \
-    X(TKM_OP_TURN,           13, tkm_op_turn,        0)
+    X(TKM_OP_TURN,           13, tkm_op_turn,        TKM_TURN_CONFIDENCE)                          \
+    X(TKM_OP_FORCED,         14, tkm_op_forced,      0)
 /* clang-format on */
 
 /* The members of tkm_turn_options that TKM_OP_SET_SAMPLER sets, in the form of

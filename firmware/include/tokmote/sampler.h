@@ -152,7 +152,12 @@ typedef struct tkm_row_options {
     bool stats;           /* gather tkm_stats; dense rows only */
     bool sparse;          /* ids may be left out... */
     float bound;          /* ...if their scaled logits are at most this, or the mask forbids them */
+    bool confidence;      /* keep what tkm_turn_weigh() needs; the row must then not be moved */
 } tkm_row_options;
+
+/* How many of the best allowed tokens a choice is weighed against, whatever top_k is. A sparse row
+ * with `confidence` must be deep enough to show them. */
+#define TKM_WEIGHED_TOKENS 4
 
 typedef struct tkm_candidate {
     tkm_token token;
@@ -186,6 +191,23 @@ typedef struct {
     tkm_kahan_ mass, mean, squares;
 } tkm_row_stats_;
 
+struct tkm_contender_ {
+    tkm_token token;
+    int32_t rank, key;
+};
+
+struct tkm_ranked_ {
+    tkm_token token;
+    float logit;
+    int32_t key;
+};
+
+union tkm_top_k_entry_ {
+    struct tkm_contender_ contender;
+    struct tkm_ranked_ ranked;
+    tkm_candidate candidate;
+};
+
 typedef struct tkm_row {
     /* private */
     tkm_sampler *sampler;
@@ -196,8 +218,12 @@ typedef struct tkm_row {
     float omitted_plain, omitted_marked;
     int32_t scan_threshold, rank_to_beat;
     bool scans, has_penalties;
+    uint8_t best_count;
     tkm_row_stats_ totals;
     tkm_status status;
+    union tkm_top_k_entry_ *work, best[TKM_WEIGHED_TOKENS];
+    tkm_token chosen;
+    float chosen_logit;
 } tkm_row;
 
 /* The work area of a row: the top-k, and a list of `few` ids. When a mask allows no more ids than

@@ -1,5 +1,6 @@
 """The protocol's operations, each of which may span many frames."""
 
+import functools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -10,11 +11,12 @@ from tokmote.device import rows
 from tokmote.device.channel import Channel
 from tokmote.device.rows import Row
 from tokmote.device.sampler_options import encode_options
-from tokmote.device.session import Session, explaining
-from tokmote.device.step import Candidate, Stats, Step, Turn
+from tokmote.device.session import RefusedError, Session, explaining
+from tokmote.device.step import Candidate, Odds, Stats, Step, Turn
 from tokmote.formats import protocol
 from tokmote.formats.image import checksum_of, words
 from tokmote.formats.protocol import Decode, Encode, Frame, Greeting, Opcode, Reply, Sample, Status
+from tokmote.formats.vocab_image import NO_TOKEN
 from tokmote.support.errors import InputError, LinkError
 from tokmote.support.values import Ids
 from tokmote.vocab.vocab import Vocab, contents_of
@@ -35,6 +37,12 @@ class Encoded(NamedTuple):
     dropped: int  # bytes that the vocabulary cannot spell
 
 
+def unpack_odds(payload: bytes) -> Odds:
+    """The odds that `payload` starts with."""
+    probability, runner_up, its_probability = protocol.ODDS.unpack_from(payload)
+    return Odds(probability, None if runner_up == NO_TOKEN else runner_up, its_probability)
+
+
 def vocab_fault(greeting: Greeting) -> str | None:
     """Words for what is wrong with the device's vocabulary image, or None if it is usable."""
     if greeting.vocab_status == Status.OK:
@@ -53,6 +61,7 @@ class Client:
     def __init__(self, channel: Channel, vocab: Vocab) -> None:
         self._session = Session(channel)
         self._width = 1
+        self._weighs = False
         self._model_defaults = contents_of(vocab).sampler_defaults
         self.greeting = self._session.greeting
         require_usable_vocab(self.greeting, channel.name)
@@ -170,9 +179,55 @@ class Client:
         """The reply's payload, for any operation that takes one frame each way."""
         return self._session.call(opcode, payload).payload
 
+    @functools.cached_property
+    def has_confidence(self) -> bool:
+        """Whether the firmware has confidence and forced text. The first use asks the device."""
+        try:
+            self._session.call(Opcode.TURN, options=protocol.TurnOption.CONFIDENCE)
+        except RefusedError as error:
+            if error.status != Status.ERR_UNSUPPORTED:
+                raise
+            return False
+        return True
+
+    def require_confidence(self, feature: str) -> None:
+        if not self.has_confidence:
+            raise InputError(
+                f"The firmware of {self.greeting.board} is too old to have {feature}. "
+                "Update it with `tokmote flash`."
+            )
+
+    def weigh_choices(self, *, on: bool) -> None:
+        """Have each step's odds and the turn's confidence from now on, if the firmware can."""
+        self._weighs = on and self.has_confidence
+
+    def forced(self) -> list[int]:
+        self.require_confidence("forced text")
+        too_small = (
+            f"Forced text needs more than the {self.greeting.limits.scratch_size:,} bytes of "
+            f"scratch_size that {self.greeting.board} has. Raise that limit."
+        )
+        ids: list[int] = []
+        while True:
+            with explaining(Status.ERR_SPACE, too_small):
+                reply = self._session.call(Opcode.FORCED, words([len(ids)]))
+            ids += protocol.unpack_words(reply.payload)
+            if reply.status != Status.OUTPUT_FULL:
+                return ids
+
     def turn(self) -> Turn:
-        reason, tokens, known, logprob = protocol.TURN.unpack(self.call(Opcode.TURN))
-        return Turn(protocol.END_REASONS[reason], tokens, logprob if known else None)
+        options = self._weighs * protocol.TurnOption.CONFIDENCE
+        payload = self._session.call(Opcode.TURN, options=options).payload
+        reason, tokens, has_logprob, logprob = protocol.TURN.unpack_from(payload)
+        known, confidence = False, []
+        if self._weighs:
+            known, *confidence = protocol.CONFIDENCE.unpack_from(payload, protocol.TURN.size)
+        return Turn(
+            protocol.END_REASONS[reason],
+            tokens,
+            logprob if has_logprob else None,
+            *(confidence if known else ()),
+        )
 
     def read_meter(self) -> int:
         """The instructions spent on requests since the last reading."""
@@ -180,8 +235,7 @@ class Client:
 
     def sample_dense(self, row: Row, *, stats: bool) -> Step:
         payloads = rows.dense_payloads(row, self._session.room)
-        options = Sample.CANDIDATES | stats * Sample.STATS
-        return self._step(self._session.send_all(Opcode.SAMPLE, payloads, options))
+        return self._step(self._send_row(payloads, stats * Sample.STATS))
 
     def sample_only(self, ids: Ids, row: Row) -> Step:
         """Choose among `ids`, which ascend, as if every other logit were -infinity."""
@@ -206,18 +260,23 @@ class Client:
 
     def _send_pairs(self, pairs: rows.Pairs) -> Reply:
         payloads = rows.sparse_payloads(pairs, self._session.room)
-        return self._session.send_all(Opcode.SAMPLE, payloads, Sample.SPARSE | Sample.CANDIDATES)
+        return self._send_row(payloads, Sample.SPARSE)
+
+    def _send_row(self, payloads: list[bytes], options: int) -> Reply:
+        options |= Sample.CANDIDATES | self._weighs * Sample.CONFIDENCE
+        return self._session.send_all(Opcode.SAMPLE, payloads, options)
 
     def _step(self, reply: Reply) -> Step:
         if reply.status != Status.OK:
             raise LinkError("The device asked for more than the whole row. Update its firmware.")
         choice = protocol.CHOICE.unpack_from(reply.payload)
         token, logit, probability, channel, count, *totals = choice
-        listed = reply.payload[protocol.CHOICE.size :]
+        listed, odds = reply.payload[protocol.CHOICE.size :], None
+        if self._weighs:
+            odds, listed = unpack_odds(listed), listed[protocol.ODDS.size :]
         while (index := len(listed) // protocol.CANDIDATE.size) < count:
             listed += self.call(Opcode.CANDIDATES, words([index]))
         candidates = tuple(Candidate(*fields) for fields in protocol.CANDIDATE.iter_unpack(listed))
         stats = Stats(*totals) if totals[0] else None
-        return Step(
-            token, logit, probability, candidates, stats, protocol.CHANNELS[channel], reply.digest
-        )
+        channel = protocol.CHANNELS[channel]
+        return Step(token, logit, probability, candidates, stats, channel, reply.digest, odds)

@@ -124,6 +124,7 @@ class Device:
             )
         with self._calling() as client:
             client.set_grammar(b"" if grammar is None else bytes(grammar))
+            client.weigh_choices(on=grammar is not None)
 
     def prime(self, ids: Iterable[int]) -> None:
         """Take a prompt, for the penalty history and any open reasoning block; not as output."""
@@ -134,6 +135,15 @@ class Device:
         """The ids that the grammar allows next, in ascending order; all of them if none is set."""
         with self._calling() as client:
             return client.list_ids(Opcode.ALLOWED)
+
+    def forced(self) -> list[int]:
+        """The ids of the text that the grammar leaves no choice about. It accepts nothing.
+
+        Accept each, and feed them to the model in one batch. Last tokens that could merge with what
+        follows are left for the model to choose, so the list is often empty.
+        """
+        with self._calling() as client:
+            return client.forced()
 
     def accept(self, token: int) -> None:
         """Advance the penalty history and the grammar."""

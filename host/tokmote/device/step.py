@@ -1,6 +1,6 @@
 """What sampling returns. Every float is exactly the device's float32."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tokmote.formats.protocol import Channel, EndReason
 
@@ -23,6 +23,15 @@ class Stats:
 
 
 @dataclass(frozen=True)
+class Odds:
+    """How sure the model was of a choice: at temperature 1, among the best allowed tokens."""
+
+    probability: float
+    runner_up: int | None  # None if the step had no choice
+    runner_up_probability: float
+
+
+@dataclass(frozen=True)
 class Step:
     token: int
     logit: float
@@ -31,6 +40,7 @@ class Step:
     stats: Stats | None  # only if asked for, and only from a dense row
     channel: Channel  # that the token is in, if it is accepted
     digest: int  # of the sampler's and the grammar's state after the draw
+    odds: Odds | None = field(default=None, compare=False)  # only under a grammar
 
 
 @dataclass(frozen=True)
@@ -40,3 +50,7 @@ class Turn:
     end_reason: EndReason | None  # None while the turn goes on
     tokens: int
     logprob: float | None  # of the tokens under the grammar, if all their rows had statistics
+    # Older firmware has none of these, so they take no part in comparisons.
+    confidence: float | None = field(default=None, compare=False)  # the product of the steps' odds
+    weakest: float | None = field(default=None, compare=False)  # the lowest of those
+    weakest_step: int | None = field(default=None, compare=False)  # the index of its token

@@ -18,6 +18,8 @@ ROW_HEADER = struct.Struct("<Ifif")  # type, scale, zero point, bound
 CHOICE = struct.Struct("<IffIIIfff")  # a candidate, its channel, the candidate count, statistics
 CANDIDATE = struct.Struct("<Iff")
 TURN = struct.Struct("<IIIf")  # end reason, tokens, whether there is a log-probability, and that
+ODDS = struct.Struct("<fIf")  # the choice's probability, the runner-up, and its probability
+CONFIDENCE = struct.Struct("<IffI")  # whether it is known, the product, the weakest, and its step
 METER = struct.Struct("<QI")
 
 Channel = Literal["content", "reasoning", "call"]
@@ -43,6 +45,7 @@ class Opcode(enum.IntEnum):
     CANDIDATES = 11
     METER = 12
     TURN = 13
+    FORCED = 14
 
 
 class Status(enum.IntEnum):
@@ -101,6 +104,11 @@ class Sample(enum.IntFlag):
     SPARSE = 0x1
     STATS = 0x2
     CANDIDATES = 0x4
+    CONFIDENCE = 0x8
+
+
+class TurnOption(enum.IntFlag):
+    CONFIDENCE = 0x1
 
 
 class RequestHeader(NamedTuple):

@@ -2,7 +2,7 @@
 
 from tokmote.device.channel import Channel, PortChannel
 from tokmote.device.reference import ReferencePort
-from tokmote.formats.protocol import Greeting, Opcode, RequestHeader
+from tokmote.formats.protocol import Greeting, Opcode, Reply, RequestHeader, Status
 from tokmote.replay.fields import Difference, reply_differences
 from tokmote.replay.wire import WireTrace
 
@@ -12,6 +12,13 @@ class RepliesDifferError(Exception):
         super().__init__(f"The replies to {opcode.name} differ.")
         self.opcode = opcode
         self.differences = differences
+
+
+def _shows_older_firmware(request: bytes, reply: bytes) -> bool:
+    """Whether the device has refused the request by which a host asks if it has confidence."""
+    header = RequestHeader.parse(request)
+    asks = header.opcode == Opcode.TURN and header.options != 0
+    return asks and Reply.parse(reply).status == Status.ERR_UNSUPPORTED
 
 
 class ComparingChannel:
@@ -34,7 +41,7 @@ class ComparingChannel:
         reply, expected = self._device.exchange(request), self._reference.exchange(request)
         if self._wire:
             self._wire.exchange(request, reply, expected)
-        if reply != expected:
+        if reply != expected and not _shows_older_firmware(request, reply):
             opcode = Opcode(RequestHeader.parse(request).opcode)
             raise RepliesDifferError(opcode, reply_differences(request, reply, expected))
         return reply
