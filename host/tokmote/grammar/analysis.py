@@ -130,7 +130,7 @@ def _is_worth_calling(rules: Rules, node: Node, size: int, uses: int) -> bool:
     if not isinstance(node, Reference):
         return False
     limit = _MAX_SHARED_SIZE if node.name in rules.shared else _MAX_COPIED_SIZE
-    return node.most is not None or size * (uses - 1) > limit
+    return node.most is not None or node.name in rules.called or size * (uses - 1) > limit
 
 
 def _copies(node: Repeat) -> int:

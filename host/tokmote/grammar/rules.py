@@ -94,6 +94,7 @@ class Rules:
         self.nodes: list[Node] = []
         self.bodies: dict[str, int] = {}
         self.shared: set[str] = set()  # rules to call, not copy, if they have several users
+        self.called: set[str] = set()  # rules never to copy
         self.inline: set[str] = set()  # rules never to call; they may recur only at their ends
         # If set, the automaton keeps only the texts that it can finish with these bytes.
         self.alphabet: Ranges | None = None
@@ -151,6 +152,13 @@ class Rules:
         name = f"shared {body}"
         self.bodies[name] = body
         self.shared.add(name)
+        return self.add(Reference(name))
+
+    def call(self, body: int) -> int:
+        """`body`, as a rule that is called even if one expression is its only user."""
+        name = f"called {body}"
+        self.bodies[name] = body
+        self.called.add(name)
         return self.add(Reference(name))
 
     def characters(self, code_points: Ranges) -> int:

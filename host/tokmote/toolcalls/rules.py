@@ -190,10 +190,13 @@ def call_rules(
     rules.alphabet = alphabet
     forbidden = layout.arguments.closing if isinstance(layout.arguments, Tags) else ""
     style = replace(layout.style, fixed=fixed, any_order=any_order, forbidden=forbidden)
-    values = ValueWriter(rules, Reader(ignore), style, markers)
+    values = ValueWriter(rules, Reader(ignore, thorough=any_order), style, markers)
     writer = _CallWriter(values, layout)
+    arguments = {tool.name: rules.sequence(()) for tool in tools}
     with within_reason():
-        arguments = {tool.name: writer.arguments(tool.schema) for tool in tools}
+        for tool in tools:
+            with values.reader.obstacles.noting():
+                arguments[tool.name] = writer.arguments(tool.schema)
         values.finish()
     calls = writer.call(arguments)
     if parallel:

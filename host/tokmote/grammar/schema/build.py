@@ -106,7 +106,7 @@ def schema_rules(
     rules = Rules()
     rules.alphabet = alphabet
     style = Style(whitespace, any_order=is_any_order(key_order))
-    writer = ValueWriter(rules, Reader(keyword_set(ignore)), style)
+    writer = ValueWriter(rules, Reader(keyword_set(ignore), thorough=style.any_order), style)
     root = Location.of(schema, "The schema")
     with within_reason():
         rules.bodies[ROOT] = writer.value((root,))

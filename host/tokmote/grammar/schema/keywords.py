@@ -155,23 +155,24 @@ class Keywords:
             shape = replace(shape, least=least.count())
         if most := self._wanted(schema, "maxProperties"):
             shape = replace(shape, most=most.count())
-        if schema.has("patternProperties") and not self._obstacles.names("patternProperties"):
+        if self._wanted(schema, "patternProperties"):
             try:
                 shape = with_patterns(shape, schema, wide=self._wide)
             except PatternError as error:
                 self._obstacles.give_up(schema, "patternProperties", error.cause)
                 shape = Object() if self._wide else shape
-        if (names := schema.get("propertyNames")) and not self._obstacles.names("propertyNames"):
+        if names := self._wanted(schema, "propertyNames"):
             shape = with_key_names(shape, self._read(names))
         return shape
 
     def _numbers(self, schema: Location, name: str) -> list[Shape]:
         limits = [[limit] for limit in _number_limits(schema)]
         bits = _INTEGER_FORMATS.get(str(schema.value.get("format")))
-        if bits and schema.has("type") and not self._wide:  # most validators do not check these
+        # Most validators do not check these formats, so they exclude nothing if wide.
+        if bits and schema.has("type") and self._wanted(schema, "format") and not self._wide:
             limits += [[_at_least(-(2 ** (bits - 1)))], [_at_most(2 ** (bits - 1) - 1)]]
         shapes = _within(_ANY_OF_TYPE[name], limits)
-        if not (step := schema.get("multipleOf")):
+        if not (step := self._wanted(schema, "multipleOf")):
             return shapes
         if step.number() <= 0:
             raise step.error(f"{step.value} will not do. Use a number above 0.")
@@ -188,7 +189,8 @@ class Keywords:
 
     def _string_limits(self, schema: Location) -> list[list[Shape]]:
         limits: list[list[Shape]] = [[String(*_counts(schema, "Length"))]]
-        if (place := schema.get("format")) and place.text() in string_formats.NAMES:
+        names = string_formats.BASIC if self._obstacles.names("format") else string_formats.NAMES
+        if (place := schema.get("format")) and place.text() in names:
             limits.append([string_formats.strings_of(place.value, wide=self._wide)])
             if self._wide:  # which only approximates the format
                 self._obstacles.give_up(schema, "format")

@@ -120,6 +120,7 @@ def _magnitudes(shape: Number, low: Decimal, high: Decimal, *, with_low: bool) -
     return _stepped(numerals, shape, low, high)
 
 
+@functools.lru_cache(maxsize=64)
 def _multiples(step: Fraction) -> Dfa:
     """Among well-formed unsigned numerals, the multiples of `step`, by long division."""
     _, digits, exponent = (
@@ -178,7 +179,7 @@ def _stepped(numerals: Dfa, shape: Number, low: Decimal, high: Decimal) -> Dfa:
             numerals &= _listed_multiples(shape.step, low, min(high, Decimal(10) ** _WHOLE_DIGITS))
     for step in sorted(shape.off_steps):
         numerals &= ~_multiples(step)
-    return numerals.minimized()
+    return numerals
 
 
 @functools.lru_cache(maxsize=1024)

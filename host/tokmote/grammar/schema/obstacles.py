@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Collection, Iterator
 
+from tokmote.grammar.rules import TooLargeError
 from tokmote.grammar.schema.location import Location
 from tokmote.support.errors import InputError
 
@@ -23,7 +24,7 @@ class Obstacles:
         self._messages: dict[str, None] = {}
 
     def note(self, error: InputError) -> None:
-        if self.ignore is None or isinstance(error, BudgetError):
+        if self.ignore is None or isinstance(error, BudgetError | TooLargeError):
             raise error from None
         self.count += 1
         self._messages[str(error)] = None

@@ -6,7 +6,7 @@ wide reader, which in turn has a narrow one for double negations.
 """
 
 import functools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 from tokmote.grammar.schema.complement import complement, is_exact
 from tokmote.grammar.schema.exclusion import Exclusion, OverlapError
@@ -28,7 +28,15 @@ _Way = Callable[[Shape, Iterable[Shape]], list[Shape]]
 
 
 class Reader(Reading):
-    """Its shapes hold only valid values, unless it has noted `obstacles`."""
+    """Its shapes hold only valid values, unless it has noted `obstacles`.
+
+    If `thorough`, options of a oneOf that overlap lose as few values as they can. Otherwise they
+    stay as simple as they can.
+    """
+
+    def __init__(self, ignore: Collection[str] | None, *, thorough: bool = False) -> None:
+        super().__init__(ignore)
+        self._thorough = thorough
 
     @functools.cached_property
     def _wide(self) -> "_WideReader":
@@ -104,8 +112,12 @@ class Reader(Reading):
         def all_apart(way: _Way, each: Iterable[list[Shape]]) -> list[list[Shape]]:
             return [[r for s in union for r in apart(way, n, s)] for n, union in enumerate(each)]
 
-        ignored = self.obstacles.ignore is None or self.obstacles.names("oneOf")
-        for way in (self._exclusion.narrow, *([] if ignored else [self._exclusion.subtract])):
+        ways: list[_Way] = [self._exclusion.narrow]
+        if self._thorough:
+            ways.insert(0, self._exclusion.subtract)
+        elif self.obstacles.ignore is not None and not self.obstacles.names("oneOf"):
+            ways.append(self._exclusion.subtract)
+        for way in ways:
             try:
                 kept = all_apart(way, map(intended, unions))
                 return kept if any(kept) else all_apart(way, unions)

@@ -5,7 +5,7 @@ import enum
 import itertools
 from collections.abc import Iterator
 
-from tokmote.grammar.rules import Bytes, Reference, Rules
+from tokmote.grammar.rules import Bytes, Rules
 from tokmote.grammar.utf8 import byte_sequences
 from tokmote.regex.ranges import (
     ANY_CHARACTER,
@@ -89,16 +89,11 @@ def _utf8_trie(rules: Rules, sequences: list[tuple[Range, ...]]) -> int:
 
 def _plain(rules: Rules, ranges: Ranges) -> int:
     """A class such as \\p{L} takes kilobytes, so all its users call one copy of it."""
-    if (
-        len(ranges) <= _MAX_COPIED_RANGES
-        or len(beyond := intersection(ranges, NON_ASCII)) <= _MAX_COPIED_RANGES
-    ):
+    beyond = intersection(ranges, NON_ASCII)
+    if len(beyond) <= _MAX_COPIED_RANGES:
         return rules.characters(ranges)
-    name = f"class {beyond}"
-    if name not in rules.bodies:
-        rules.bodies[name] = _utf8_trie(rules, list(byte_sequences(beyond)))
-    within_ascii = rules.characters(intersection(ranges, complement(NON_ASCII)))
-    return rules.choice([within_ascii, rules.add(Reference(name))])
+    within = rules.characters(intersection(ranges, complement(NON_ASCII)))
+    return rules.choice([within, rules.call(_utf8_trie(rules, list(byte_sequences(beyond))))])
 
 
 def one_character(rules: Rules, ranges: Ranges, quote: Quote, python: bool) -> int:

@@ -105,6 +105,10 @@ _PATTERNS = {
 
 NAMES = _PATTERNS.keys()  # any other format is an annotation
 
+# These are enforced even where the user has asked to ignore `format`.
+BASIC = {"date", "time", "date-time", "duration", "email", "ipv4", "uri"}
+BASIC |= {name for name in NAMES if name.startswith("uuid")}
+
 # Minimizing would renumber the states of the others, and so change the images of stored suites.
 _MINIMIZED = ("email", "hostname", "ipv6", "uri", "iri", "regex")
 

@@ -1,6 +1,7 @@
 """Rules for the texts of an automaton, within bounds on their length."""
 
 import collections
+import contextlib
 import math
 from collections.abc import Callable
 
@@ -8,7 +9,7 @@ from tokmote.grammar.automaton import MAX_ROUNDS
 from tokmote.grammar.rules import Reference, Rules
 from tokmote.regex.dfa import Dfa
 from tokmote.regex.program import TooComplexError
-from tokmote.regex.ranges import Ranges
+from tokmote.regex.ranges import MAX_CODE_POINT, Ranges
 
 # Writes one character of a class.
 Speller = Callable[[Ranges], int]
@@ -16,13 +17,29 @@ Speller = Callable[[Ranges], int]
 _MAX_UNROLLED = 8  # optional characters; more are counted
 _MAX_PLACES = 8192
 
+# A grammar with this many states gives up some speed for size, in its larger automata.
+_MANY_STATES = 1000
+_FEW_EDGES = 16
+
 
 def most_rounds(most: int | float) -> int | None:
     """A bound past what the device can count is lowered to that."""
     return None if most == math.inf else int(min(most, MAX_ROUNDS))
 
 
+def _calling(rules: Rules, spell: Speller) -> Speller:
+    """A class beyond ASCII takes some 200 bytes for each edge that copies it. This calls it."""
+    return lambda ranges: rules.call(spell(ranges)) if _is_wide(ranges) else spell(ranges)
+
+
+def _is_wide(ranges: Ranges) -> bool:
+    return ranges[-1][1] == MAX_CODE_POINT
+
+
 def _graph(rules: Rules, dfa: Dfa, spell: Speller) -> int:
+    wide = sum(_is_wide(ranges) for edges in dfa.edges for ranges, _ in edges)
+    if wide > _FEW_EDGES and len(rules.inline) + len(dfa.edges) > _MANY_STATES:
+        spell = _calling(rules, spell)
     names = [rules.declare("state") for _ in dfa.edges]
     rules.inline.update(names)
     for state, edges in enumerate(dfa.edges):
@@ -85,11 +102,15 @@ def _spell_out_then_count(rules: Rules, dfa: Dfa, spell: Speller, least: int, mo
 def texts_of(
     rules: Rules, dfa: Dfa, spell: Speller, least: int = 0, most: int | float = math.inf
 ) -> int:
+    """The texts of `dfa` with `least` to `most` characters."""
     limit = most_rounds(most)
     if least > MAX_ROUNDS:
         raise TooComplexError
     if dfa.accepting and len(dfa.edges) == len(dfa.edges[0]) == 1:
         return rules.repeat(spell(dfa.edges[0][0][0]), least, limit)
-    if limit is None or limit - least <= _MAX_UNROLLED or dfa.is_acyclic:
+    if limit is None:
         return _graph(rules, dfa.with_length(least, limit), spell)
+    if limit - least <= _MAX_UNROLLED or dfa.is_acyclic:
+        with contextlib.suppress(TooComplexError):
+            return _graph(rules, dfa.with_length(least, limit), spell)
     return _spell_out_then_count(rules, dfa, spell, least, limit)
