@@ -8,7 +8,18 @@ import pytest
 
 import tokmote
 from tests.support import vocabs
-from tests.support.schemas import FLAG, INT, SCHEMAS, TEXT, array, number, record, ten_tools
+from tests.support.schemas import (
+    EXACT_SCHEMAS,
+    FLAG,
+    INT,
+    SCHEMAS,
+    TEXT,
+    array,
+    judge,
+    number,
+    record,
+    ten_tools,
+)
 from tests.support.walks import Walker, accepts, json_vocab
 from tokmote.boards.board import FIRMWARE
 from tokmote.device.channel import PortChannel
@@ -18,8 +29,10 @@ from tokmote.formats.protocol import Opcode
 from tokmote.grammar.sizing import STRUCTS_SIZE, sizing_of
 from tokmote.toolcalls.formats import FORMATS
 
-VOCAB = json_vocab()
-WALKS_EACH = -(-10_000 // len(SCHEMAS))
+# A walk leans to these, and would seldom find a required key, or an address's @, by chance.
+VOCAB = json_vocab('"a"', '"b"', '"x"', "}@a", "]@a")
+WALKED = SCHEMAS + EXACT_SCHEMAS
+WALKS_EACH = -(-10_000 // len(WALKED))
 Validator = jsonschema.Draft202012Validator
 
 
@@ -27,17 +40,21 @@ def compiled(schema, **options):
     return tokmote.Grammar.from_json_schema(schema, VOCAB, **options)
 
 
-@pytest.mark.parametrize("index", range(len(SCHEMAS)))
+@pytest.mark.parametrize("index", range(len(WALKED)))
 def test_every_walk_ends_in_a_valid_value(index):
-    assert len(SCHEMAS) >= 50
-    assert {"date", "time", "date-time", "uuid"} <= Validator.FORMAT_CHECKER.checkers.keys()
-    validator = Validator(SCHEMAS[index], format_checker=Validator.FORMAT_CHECKER)
-    grammars = [compiled(SCHEMAS[index], key_order=order) for order in ("schema", "any")]
+    schema, checked = WALKED[index], Validator.FORMAT_CHECKER.checkers
+    assert {"date", "time", "date-time", "uuid", "hostname", "ipv6", "uri"} <= checked.keys()
+    validator, is_valid = Validator(schema, format_checker=Validator.FORMAT_CHECKER), judge(schema)
+    grammars = [compiled(schema, key_order=order) for order in ("schema", "any")]
     walker = Walker(VOCAB, index)
     with tokmote.connect("host", VOCAB) as device:
         device.set_sampler(temp=0)
         for walk in range(WALKS_EACH):
-            validator.validate(json.loads(walker.walk(device, grammars[walk % 2]).decode()))
+            text = walker.walk(device, grammars[walk % 2]).decode()
+            if index < len(SCHEMAS):
+                validator.validate(json.loads(text))
+            else:
+                assert is_valid(text), text
 
 
 @pytest.mark.parametrize(
@@ -148,7 +165,7 @@ def assert_runs_within_its_needs(grammar, walks):
 
 
 def test_the_reported_limits_are_enough():
-    for schema in SCHEMAS:
+    for schema in WALKED:
         for key_order in ("schema", "any"):
             assert_runs_within_its_needs(compiled(schema, key_order=key_order), walks=1)
 

@@ -1,11 +1,15 @@
 """Varied JSON Schemas: written out, and as Pydantic emits them."""
 
 import datetime
+import decimal
 import enum
+import json
 import uuid
 from typing import Annotated, Literal
 
+import jsonschema
 import pydantic
+import regex
 from pydantic import Field
 
 INT, TEXT, FLAG, NULL = ({"type": name} for name in ("integer", "string", "boolean", "null"))
@@ -22,6 +26,38 @@ def number(**bounds):
 
 def array(items, **counts):
     return {"type": "array", "items": items, **counts}
+
+
+def _is_whole(_checker, value):
+    return type(value) in (int, decimal.Decimal) and value == int(value)
+
+
+def _pattern(_validator, pattern, value, _schema):
+    if isinstance(value, str) and not regex.search(pattern, value):
+        yield jsonschema.ValidationError(f"{value!r} does not match {pattern!r}")
+
+
+def judge(schema):
+    """Says whether `jsonschema` holds a text valid, with formats checked.
+
+    Numbers are exact decimals, and patterns go to a library that knows Unicode classes.
+    """
+    draft = jsonschema.validators.validator_for(schema, default=jsonschema.Draft202012Validator)
+    types = draft.TYPE_CHECKER.redefine("integer", _is_whole)
+    formats = jsonschema.FormatChecker()
+    for bits in (32, 64):
+        formats.checks(f"int{bits}")(
+            lambda n, half=2 ** (bits - 1): not _is_whole(None, n) or -half <= n < half
+        )
+    validator = jsonschema.validators.extend(draft, {"pattern": _pattern}, type_checker=types)(
+        json.loads(json.dumps(schema), parse_float=decimal.Decimal), format_checker=formats
+    )
+
+    def is_valid(text):
+        with decimal.localcontext(prec=400):
+            return validator.is_valid(json.loads(text, parse_float=decimal.Decimal))
+
+    return is_valid
 
 
 class Colour(enum.Enum):
@@ -126,6 +162,49 @@ SCHEMAS = [
     {**record([], a=NULL, b=NULL), "additionalProperties": FLAG, "minProperties": 2},
     {**record([], a=NULL), "additionalProperties": FLAG, "minProperties": 2, "maxProperties": 3},
     {**record([], a=INT, b=FLAG, c=NULL), "dependentRequired": {"a": ["c"], "c": ["b"]}},
+    {**INT, "multipleOf": 7},
+    {**INT, "multipleOf": 1.5, "minimum": -100, "exclusiveMaximum": 300},
+    number(minimum=16, maximum=24, multipleOf=0.5),
+    number(multipleOf=0.25, maximum=-3),
+    {"allOf": [{**INT, "multipleOf": 4}, {"multipleOf": 10}], "not": {"multipleOf": 3}},
+    {"oneOf": [number(), INT]},
+    {**record([], a=INT), "patternProperties": {"^[a-z]": {"minimum": 5}, "^.?[0-9]": INT}},
+    {"patternProperties": {r"^\w+$": FLAG}, "additionalProperties": NULL},
+    {"propertyNames": {"pattern": "^[a-c]", "maxLength": 3}, "additionalProperties": FLAG},
+    {**TEXT, "maxLength": 2, "not": {"anyOf": [{"enum": ["", "}", ":"]}, {"pattern": "^]$"}]}},
+    {**record([], a=INT, b=FLAG, c=NULL), "not": {"required": ["a", "c"]}},
+    {
+        **record(["on"], on=FLAG, level=INT),
+        "if": {"properties": {"on": {"const": True}}},
+        "then": {"required": ["level"]},
+        "else": {"properties": {"level": {"const": 0}}},
+    },
+    {**record([], a=NULL, b=INT), "dependentSchemas": {"a": record(b={"maximum": -5})}},
+    {"allOf": [record(a=NULL)], "unevaluatedProperties": FLAG},
+    {"allOf": [{"type": "array", "prefixItems": [NULL]}], "unevaluatedItems": FLAG},
+    {
+        "$id": "https://example.com/root",
+        "$defs": {"a": {"$anchor": "flag", **FLAG}, "b": {"$id": "count", **INT}},
+        **record(x={"$ref": "#flag"}, y={"$ref": "count"}),
+    },
+    {**TEXT, "pattern": r"^(\b[ab]|(?<!\.)\.|-\B){1,6}$"},
+    *(
+        {**TEXT, "format": name}
+        for name in (
+            *("email", "hostname", "idn-hostname", "ipv6", "uri", "uri-reference", "regex"),
+            *("uri-template", "json-pointer", "relative-json-pointer"),
+        )
+    ),
+]
+
+# Only `judge` can check these: `jsonschema` alone divides binary floats, and lacks the rest.
+EXACT_SCHEMAS = [
+    number(multipleOf=0.01),
+    number(multipleOf=0.15, minimum=-1, maximum=20),
+    {**INT, "format": "int32"},
+    {**INT, "format": "int64"},
+    {**TEXT, "pattern": r"^\p{Lu}[\p{L}\p{N} _-]{1,5}$"},
+    {**TEXT, "pattern": r"^[^\p{L}\p{Cc}]\p{Script=Greek}$"},
 ]
 
 
