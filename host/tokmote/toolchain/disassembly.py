@@ -21,6 +21,8 @@ _LINE = re.compile(r"^ *([0-9a-f]+):\t(.*)$", re.MULTILINE)
 _BRANCH = re.compile(r"(?!bic|bf|bkpt)(b|cb|j)\S* .*?\b([0-9a-f]+) <")
 _CALL = re.compile(r"(bl|jal|jalr) ")
 _CALL_BY_POINTER = re.compile(r"(blx|bx|jalr)\S* (?!lr)")
+# Armv6-M returns this way from a function that keeps part of an argument on the stack.
+_RETURN_BY_REGISTER = re.compile(r"(pop\t\{(r\d)\}\n.*\tadd\tsp, #.*\n.*\tbx\t)\2")
 _JUMP_BY_POINTER = re.compile(r"jr ")  # on RISC-V, a switch or a tail call
 _PUSH = re.compile(r"(?:v?push\S*|stmdb\S* sp!,) \{(.*)\}")
 _LOWER_STACK = re.compile(r"sub\S* sp, (?:sp, )?#(\d+)|.*\[sp, #-(\d+)\]!|addi? sp,sp,-(\d+)")
@@ -116,7 +118,7 @@ def read_routines(board: Board, elf: Path) -> list[Routine]:
             routine.is_pointed_to |= address == routine.start
             routine.has_jump_table |= address != routine.start
     listing = run_program(binutil(board, "objdump"), ["-d", "--no-show-raw-insn", str(elf)])
-    for address, text in _LINE.findall(listing):
+    for address, text in _LINE.findall(_RETURN_BY_REGISTER.sub(r"\1lr", listing)):
         if routine := routines.at(int(address, 16)):
             _read_instruction(text.replace("\t", " "), routine, routines)
     return routines.all
