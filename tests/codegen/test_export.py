@@ -18,6 +18,7 @@ from tests.support.schemas import record
 from tokmote.boards.board import FIRMWARE, load_board
 from tokmote.codegen.export import export_library
 from tokmote.device.target import Place, Target
+from tokmote.grammar.writer import GRAMMAR_IMAGE
 from tokmote.toolchain.build import Link, board_flags, runtime_sources
 from tokmote.toolchain.compilers import Toolchain, binutil
 from tokmote.vocab.pack import read_source
@@ -162,6 +163,15 @@ def test_an_export_never_overwrites_a_users_project(tmp_path, run_tokmote):
 
 def files_in(folder):
     return {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("damage", [{"STAT": b""}, {"EDGE": b"?"}])
+def test_a_malformed_grammar_with_a_right_checksum_is_refused(tmp_path, damage):
+    sections = GRAMMAR_IMAGE.parse(bytes(tokmote.Grammar.from_gbnf('root ::= "a"', VOCAB)), "a")
+    grammars = {Path("bad.tkg"): GRAMMAR_IMAGE.build(sections | damage)}
+    with pytest.raises(tokmote.Error, match="tokmote_grammar_bad is a truncated or damaged"):
+        export_library(tmp_path / "tokmote", VOCAB, grammars, "auto")
+    assert not (tmp_path / "tokmote").exists()
 
 
 def test_an_export_needs_no_compiler(tmp_path, run_tokmote, monkeypatch):

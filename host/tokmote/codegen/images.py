@@ -3,6 +3,7 @@
 import dataclasses
 import logging
 import re
+import struct
 import unicodedata
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -11,6 +12,7 @@ from tokmote.codegen.c_array import c_words
 from tokmote.codegen.render import render
 from tokmote.formats.options import OPTIONS
 from tokmote.grammar.sizing import Sizing, sizing_of
+from tokmote.grammar.writer import GRAMMAR_IMAGE
 from tokmote.support.errors import InputError
 from tokmote.vocab.source import Kind
 from tokmote.vocab.vocab import Vocab, contents_of
@@ -34,7 +36,10 @@ def c_names(paths: Iterable[Path]) -> dict[str, Path]:
 
 
 def _sizing(name: str, image: bytes) -> Sizing:
-    sizing = sizing_of(image, _NESTING)
+    try:
+        sizing = sizing_of(image, _NESTING)
+    except (LookupError, ValueError, struct.error) as error:  # tables that contradict each other
+        raise GRAMMAR_IMAGE.damaged(f"The file for tokmote_{name}") from error
     if sizing.complete:
         return sizing
     alternatives = max(sizing.alternatives, _ALTERNATIVES)
