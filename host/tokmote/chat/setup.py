@@ -25,12 +25,13 @@ class Setup:
     def of(
         cls, model: Model, vocab: Vocab, recipe: Recipe | None, thinking: bool | None = None
     ) -> Self:
-        if model.chat_template is None:
-            raise InputError(f"{model.name} has no chat template. Use an instruction-tuned model.")
         listed = recipe.tools if recipe and recipe.kind == "tools" else None
+        template = model.tool_template if listed else model.chat_template
+        if template is None:
+            raise InputError(f"{model.name} has no chat template. Use an instruction-tuned model.")
         options = dict(recipe.options) if recipe else {}
         tools = listed.tools if listed else ()
-        prompter = Prompter(model.chat_template, vocab, tools, thinking, options.get("format"))
+        prompter = Prompter(template, vocab, tools, thinking, options.get("format"))
         if thinking is not None and not has_thinking_switch(prompter.template):
             _log.warning("This model's chat template has no switch for thinking.")
         if recipe is None or listed is None:

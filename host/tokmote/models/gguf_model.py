@@ -30,7 +30,8 @@ class GgufModel(Runner):
     def __init__(self, path: Path) -> None:
         super().__init__()
         self.name, self.vocab_source = path.name, str(path.absolute())
-        self.chat_template = find_chat_template(path)
+        self.chat_template = find_chat_template(path, tools=False)
+        self.tool_template = find_chat_template(path, tools=True)
         self._api = api = llama_api()
         model = api.llama_model_load_from_file(bytes(path), api.llama_model_default_params())
         if not model:

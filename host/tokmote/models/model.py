@@ -20,6 +20,7 @@ class Model(Protocol):
     name: str  # for reports
     vocab_source: str  # a name that `pack` takes
     chat_template: str | None
+    tool_template: str | None  # for a conversation with tools; most models have only the one
 
     def with_image(self, template_text: str) -> str:
         """Expand the placeholder that the chat template wrote for the image, if there is one."""

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from tokmote.models.chat_source import choose_template
 from tokmote.models.optional import import_optional
 from tokmote.models.runner import Runner
 from tokmote.sources.model_source import Checkpoint
@@ -59,10 +60,8 @@ class TransformersModel(Runner):
             model = kind.from_pretrained(location, revision=revision, dtype=self._torch.float32)
             self._model = model.eval()
             self._processor = self._load_processor(weights)
-        templates = self._processor.chat_template
-        if isinstance(templates, dict):
-            templates = templates.get("tool_use", templates.get("default"))
-        self.chat_template: str | None = templates
+        self.chat_template = choose_template(self._processor.chat_template, tools=False)
+        self.tool_template = choose_template(self._processor.chat_template, tools=True)
         self._image_inputs: dict[str, Any] = {}
         self._cache: Any = None
 

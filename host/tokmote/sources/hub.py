@@ -15,7 +15,7 @@ from tokmote.support.errors import Error, InputError, ProgramError
 from tokmote.support.files import cache_folder, read_bytes, reading, write_bytes
 from tokmote.vocab import gguf_file
 from tokmote.vocab.configs import CONFIG_FILES
-from tokmote.vocab.model_folder import TEMPLATE_FILES, choose_tokenizer_file
+from tokmote.vocab.model_folder import TEMPLATE_FILES, TOOL_TEMPLATE_FILE, choose_tokenizer_file
 
 _NAME = re.compile(
     r"(?P<repository>\w[\w.-]{0,95}/\w[\w.-]{0,95})"
@@ -105,6 +105,7 @@ class HubModel:
         if self.is_gguf():
             return self._gguf_metadata()
         if paths := self._download_present(TEMPLATE_FILES):
+            self._download_present((TOOL_TEMPLATE_FILE,))
             return paths[0].parent
         raise InputError(f"{self.name} holds no chat template. Use an instruction-tuned model.")
 

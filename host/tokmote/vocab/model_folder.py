@@ -9,6 +9,7 @@ from tokmote.vocab.configs import CONFIG_FILES
 
 TOKENIZER_FILES = ("tokenizer.json", "tokenizer.model", "tokenizer.bin")  # best first
 TEMPLATE_FILES = ("chat_template.jinja", "chat_template.json", "tokenizer_config.json")  # likewise
+TOOL_TEMPLATE_FILE = "additional_chat_templates/tool_use.jinja"
 
 
 def choose_tokenizer_file(files: Container[str], model: StrPath) -> str:
