@@ -15,7 +15,10 @@ ESCAPE = "\ufdd0"  # a Unicode noncharacter; it follows the first character of a
 
 
 def _any_of(texts: Iterable[str]) -> str:
-    return "|".join(map(re.escape, sorted(texts, key=len, reverse=True))) or "(?!)"
+    """Return a pattern for the longest of `texts`. There may be thousands, with few initials."""
+    longest_first = sorted(texts, key=len, reverse=True)
+    initials = re.escape("".join({text[0] for text in longest_first}))
+    return f"(?=[{initials}])(?:{'|'.join(map(re.escape, longest_first))})" if initials else "(?!)"
 
 
 class Markers:

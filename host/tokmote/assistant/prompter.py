@@ -60,7 +60,7 @@ class Prompter:
         self._opening = bos if contents.head.flags & Flag.ADD_BOS else ""
         self.template = ChatTemplate(source, bos, eos)
         self.markers = Markers(vocab)
-        self.tools = tuple(tools)
+        self._tools = tuple(tools)
         self._thinking = thinking
         self.knows_tools = bool(tools) and detect.handles_tools(self.template)
         if tool_format is None:
@@ -82,7 +82,7 @@ class Prompter:
     @functools.cached_property
     def _instructions(self) -> str:
         return _INSTRUCTIONS.format(
-            tools=self.markers.escaped("\n".join(map(summary, self.tools))),
+            tools=self.markers.escaped("\n".join(map(summary, self._tools))),
             form="JSON" if self._layout.is_bare else "the call",
             example=write_calls(self._layout, [_EXAMPLE_CALL]),
         )
@@ -120,7 +120,7 @@ class Prompter:
             fitted = list(map(_with_result_as_user, fitted))
         if any("tool_calls" in m for m in fitted) and (lacks_role or not self._writes_calls):
             fitted = list(map(self._with_calls_as_text, fitted))
-        if self.tools and not self.knows_tools:
+        if self._tools and not self.knows_tools:
             fitted = self._with_instructions(fitted)
         if any(message["role"] == "system" for message in fitted) and not self._writes_system:
             fitted = _with_system_as_user(fitted)
@@ -135,7 +135,7 @@ class Prompter:
         given = list(map(self._escaped, messages))
         at = next((i for i, m in enumerate(given) if m["role"] != "system"), len(given))
         given[at:at] = (self._with_calls_as_text(self._escaped(each)) for each in examples)
-        tools = [tool.in_openai_shape() for tool in self.tools]
+        tools = [tool.in_openai_shape() for tool in self._tools]
         text = self.template.render(
             self._fitted(given),
             prompt=True,

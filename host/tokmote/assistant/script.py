@@ -51,18 +51,18 @@ class Script:
     def __init__(self, assistant: Assistant, template: str, vocab: Vocab) -> None:
         self.assistant, self.vocab = assistant, vocab
         self.sampler, options = dict(assistant.sampler), assistant.options
-        thinking = bool(options.get("reasoning_budget")) or "reasoning" in options
-        self.prompter = Prompter(template, vocab, assistant.tools, thinking, options.get("format"))
-        self.tool_format = self.prompter.tool_format
-        self._layout = find_format(self.tool_format)
-        is_trained_to_decline = self.prompter.knows_tools and self._layout.empty_declines
+        first = Prompter(template, vocab, assistant.tools, tool_format=options.get("format"))
+        self.tool_format, self._layout = first.tool_format, find_format(first.tool_format)
+        is_trained_to_decline = first.knows_tools and self._layout.empty_declines
         choice = options.get("tool_choice", "auto" if is_trained_to_decline else "required")
         self.options = {**options, "format": self.tool_format, "tool_choice": choice}
         self.tools, self.declining_tool = assistant.tools, None
         if choice == "required":
             declining = _declining_tool(assistant.tools)
             self.tools, self.declining_tool = (*assistant.tools, declining), declining.name
-        self.prompter.tools = self.tools
+        # Reasoning takes a chip minutes, so it is off unless an option speaks of it.
+        thinking = bool(options.get("reasoning_budget", "reasoning" in options))
+        self.prompter = Prompter(template, vocab, self.tools, thinking, self.tool_format)
 
     @classmethod
     def of(cls, assistant: Assistant, vocab: Vocab) -> Self:
