@@ -54,6 +54,18 @@ def test_firmware_that_drops_an_accept_is_caught(tmp_path, run_tokmote):
     assert "14/16 passed, 2 failed" in out
 
 
+def test_a_grammar_too_new_for_the_firmware_is_named_and_is_no_mismatch(
+    tmp_path, write_suite, run_tokmote
+):
+    root = shutil.copytree(FIRMWARE, tmp_path / "firmware")
+    start = "tkm_status tkm_op_set_grammar(tkm_server *server, tkm_request *request) {"
+    replace_in(root / "server" / "op_setup.c", start, f"{start} return TKM_ERR_VERSION;")
+    elf = build_firmware(BOARD, Link.FAST, root=root)
+    suite = write_suite("new", vocabs.toy())
+    out = run_tokmote("replay", suite, "--on", QEMU, "--firmware", elf, status=2).stdout
+    assert "NOT RUN case 'two letters': The grammar image is newer than the firmware" in out
+
+
 @pytest.mark.parametrize(("suite", "case"), [("long", "*"), ("sampler", "*round twice")])
 def test_firmware_with_fused_multiply_add_is_caught(tmp_path, run_tokmote, suite, case):
     root = shutil.copytree(FIRMWARE, tmp_path / "firmware")

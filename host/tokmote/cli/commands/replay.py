@@ -143,8 +143,8 @@ def _raise_unless_passed(results: list[SuiteResult]) -> None:
         raise typer.Exit(MismatchError.exit_code)
     if any(case.not_run for result in results for case in result.cases):
         raise InputError(
-            "Some cases are over the device's limits, and did not run. Make them smaller, or "
-            "choose the others with --case."
+            "Some cases are over the device's limits or too new for its firmware, and did not "
+            "run. Do as their lines say, or choose the others with --case."
         )
     if not totals.passed:
         raise InputError(
