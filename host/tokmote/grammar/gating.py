@@ -114,7 +114,7 @@ class Gating:
         return self._graph.state_of(Gate(GateKind.OPEN, number, frozenset(), key_set.first_state))
 
     def note_call(self, entry: int, rests: list[int]) -> None:
-        """A key needs the frames of each procedure, with this `entry`, called before it is taken."""
+        """A key needs the frames of any procedure that is called before the key is taken."""
         for tag in {self.tags[rest][0] for rest in rests if rest in self.tags}:
             for key in tag.keys:
                 self.key_sets[tag.key_set].ways[key].add((entry, 1))

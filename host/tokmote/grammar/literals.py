@@ -26,12 +26,16 @@ def _is_literal(state: State, states: list[State]) -> bool:
 
 
 def _find_literals(automaton: Automaton, needs: list[int]) -> set[int]:
-    """A literal state stores no need of frames, so one that has a need may only follow its like."""
+    """The states to store as one byte.
+
+    That leaves no room for the frames needed to finish. So a state that needs some is a literal
+    only where the need has just been checked: after another literal, or after a key's gate.
+    """
     states = automaton.states
     entered = {0, *(procedure.entry for procedure in automaton.procedures)}
     literals = {number for number, state in enumerate(states) if _is_literal(state, states)}
     for number, state in enumerate(states):
-        if state.gate and state.gate.kind == GateKind.OPEN:  # other gates check their keys' needs
+        if state.gate and state.gate.kind == GateKind.OPEN:
             entered.add(state.gate.target)
         elif number not in literals:
             entered.update(target for _, _, target in state.ranges)

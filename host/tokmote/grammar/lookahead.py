@@ -1,4 +1,4 @@
-"""Facts about an automaton that spare the device from searching."""
+"""What the device must know ahead: how a procedure can start, and the frames needed to finish."""
 
 import collections
 import graphlib

@@ -141,7 +141,7 @@ class Rules:
         return name
 
     def inlined(self, body: int) -> int:
-        """`body`, as a rule whose users all go on in the same way, so that one copy serves them."""
+        """`body`, as a rule that is never called. Users that go on alike share one copy of it."""
         name = self.declare("part")
         self.bodies[name] = body
         self.inline.add(name)

@@ -1,7 +1,8 @@
 """How trigger patterns match, and how much text a match can ask to replay.
 
-Every pattern is made to span the whole output, so it matches when a token ends at its end. A spot
-is a position, with the capture group that the replay starts from so far.
+The patterns form one NFA. Each is made to span the whole output, so it matches when a token ends
+at its end. A move "marks" its byte if a replay would start there: at the first capture group that
+is not empty, or else at the match.
 """
 
 import collections
@@ -22,19 +23,21 @@ _ANY_BYTE = syntax.Characters(((0, 0xFF),))
 _WHOLE_MATCH = 1 << 20  # the number of the group to replay if no other has text
 _NO_GROUP = _WHOLE_MATCH + 1
 
-Spot = tuple[int, int]
+NfaState = tuple[int, int]  # a position in the program, and the group that was marked last
 
 
 @dataclass(frozen=True)
 class Move:
     position: int  # that reads the byte
     ranges: Ranges
-    target: Spot
+    target: NfaState
     marks: bool  # the replay would start at this byte
 
 
 @dataclass(frozen=True)
-class Outlook:
+class Closure:
+    """What an NFA state can do after following its empty moves."""
+
     moves: tuple[Move, ...]  # in order of preference
     matches: bool
 
@@ -43,27 +46,27 @@ class Patterns:
     def __init__(self) -> None:
         self.program = Program()
         self.matched = self.program.compile(syntax.Repeat(_ANY_BYTE, 0, None))  # takes the rest
-        self.worth_marking: set[Spot] = set()  # a mark here may yet be replayed from
+        self.worth_marking: set[NfaState] = set()  # a mark here may yet be replayed from
         self.lookback = 0  # the most bytes to replay from before the token that fires
-        self.outlook = functools.cache(self._outlook)
+        self.closure = functools.cache(self._closure)
 
-    def compile(self, node: syntax.Node, then: int, *, anywhere: bool) -> Spot:
+    def compile(self, node: syntax.Node, then: int, *, anywhere: bool) -> NfaState:
         skipped = (syntax.Repeat(_ANY_BYTE, 0, None, greedy=False),) if anywhere else ()
         return self.program.compile(syntax.Sequence((*skipped, node)), then), _NO_GROUP
 
-    def add_trigger(self, pattern: Pattern) -> Spot:
+    def add_trigger(self, pattern: Pattern) -> NfaState:
         node, then = syntax.Capture(_WHOLE_MATCH, pattern.node), self.matched
         anywhere = not (pattern.whole or _is_anchored(pattern.node))
         start = self.compile(node, MATCH if pattern.whole else then, anywhere=anywhere)
-        if self.outlook(start, True).matches:
+        if self.closure(start, True).matches:
             raise InputError(f"{pattern.label} can match empty text. Make it need some.")
         self._bound_replay(start, pattern.label)
         return start
 
-    def _outlook(self, spot: Spot, at_start: bool) -> Outlook:
-        """`opened` is the first group that has opened since the last byte."""
+    def _closure(self, nfa_state: NfaState, at_start: bool) -> Closure:
+        """Follow the empty moves. `opened` is the first group to open since the last byte."""
         moves, matches, seen = [], False, set()
-        pending = [(spot[0], _NO_GROUP, False)]
+        pending = [(nfa_state[0], _NO_GROUP, False)]
         while pending:
             index, opened, ended = pending.pop()
             position = self.program.positions[index]
@@ -73,15 +76,15 @@ class Patterns:
             seen.add((index, ended))
             matches |= index == MATCH
             if isinstance(test, syntax.Characters):
-                marks = opened <= min(spot[1], _WHOLE_MATCH)
-                target = position.successors[0], min(opened, spot[1])
+                marks = opened <= min(nfa_state[1], _WHOLE_MATCH)
+                target = position.successors[0], min(opened, nfa_state[1])
                 moves += [] if ended else [Move(index, test.ranges, target, marks)]
                 continue
             if isinstance(test, Boundary):
-                opened = self._opened_after(test, opened, spot[1])
+                opened = self._opened_after(test, opened, nfa_state[1])
             ended |= test == syntax.Anchor(at_end=True)
             pending += [(successor, opened, ended) for successor in reversed(position.successors)]
-        return Outlook(tuple(moves), matches)
+        return Closure(tuple(moves), matches)
 
     @staticmethod
     def _opened_after(boundary: Boundary, opened: int, marked: int) -> int:
@@ -92,33 +95,38 @@ class Patterns:
         # The group was empty. If the match has no text yet either, that is still to be marked.
         return _WHOLE_MATCH if marked == _NO_GROUP and opened != _WHOLE_MATCH else _NO_GROUP
 
-    def _has_fired(self, spot: Spot) -> bool:
+    def _has_fired(self, nfa_state: NfaState) -> bool:
         """Whether the trigger fires at the end of this token, whatever the rest of it is."""
-        outlook = self.outlook(spot, False)
-        return outlook.matches and any(move.target[0] == self.matched for move in outlook.moves)
+        closure = self.closure(nfa_state, False)
+        return closure.matches and any(move.target[0] == self.matched for move in closure.moves)
 
-    def _graph(self, start: Spot) -> dict[Spot, tuple[Move, ...]]:
-        graph = {start: self.outlook(start, True).moves}
+    def _graph(self, start: NfaState) -> dict[NfaState, tuple[Move, ...]]:
+        """The moves of every state that `start` leads to."""
+        graph = {start: self.closure(start, True).moves}
         pending = [move.target for move in graph[start]]
         while pending:
-            if (spot := pending.pop()) not in graph:
-                graph[spot] = self.outlook(spot, False).moves
-                pending += [move.target for move in graph[spot]]
+            if (nfa_state := pending.pop()) not in graph:
+                graph[nfa_state] = self.closure(nfa_state, False).moves
+                pending += [move.target for move in graph[nfa_state]]
         return graph
 
-    def _bound_replay(self, start: Spot, label: str) -> None:
+    def _bound_replay(self, start: NfaState, label: str) -> None:
+        """Refuse a pattern whose replay can be too long, and raise `lookback` to cover it."""
         graph = self._graph(start)
-        matching = {spot for spot in graph if self.outlook(spot, False).matches}
+        matching = {nfa_state for nfa_state in graph if self.closure(nfa_state, False).matches}
         surviving = _leading_to(matching, graph)
         self.worth_marking |= surviving
-        unfired = {spot: () if self._has_fired(spot) else moves for spot, moves in graph.items()}
+        unfired = {
+            nfa_state: () if self._has_fired(nfa_state) else moves
+            for nfa_state, moves in graph.items()
+        }
         waiting = _leading_to(surviving - matching, unfired)
-        if _longest_wait(unfired, waiting, space_counts=False) >= MAX_REPLAY:
+        if _longest_replay(unfired, waiting, space_counts=False) >= MAX_REPLAY:
             raise InputError(
                 f"{label} can have over {MAX_REPLAY} bytes to replay into the grammar. Shorten it, "
                 "or put a capture group where the grammar starts and (?:...) around the rest."
             )
-        longest = _longest_wait(unfired, waiting, space_counts=True)
+        longest = _longest_replay(unfired, waiting, space_counts=True)
         self.lookback = max(self.lookback, min(longest, MAX_REPLAY - 1))
 
 
@@ -126,12 +134,14 @@ def _is_anchored(node: syntax.Node) -> bool:
     return isinstance(node, syntax.Sequence) and node.items[:1] == (syntax.Anchor(at_end=False),)
 
 
-def _leading_to(goals: Iterable[Spot], graph: dict[Spot, tuple[Move, ...]]) -> set[Spot]:
-    """The spots from which a goal can be reached with the same mark."""
-    sources: dict[Spot, list[Spot]] = collections.defaultdict(list)
-    for spot, moves in graph.items():
+def _leading_to(
+    goals: Iterable[NfaState], graph: dict[NfaState, tuple[Move, ...]]
+) -> set[NfaState]:
+    """The states from which a goal can be reached with the same mark."""
+    sources: dict[NfaState, list[NfaState]] = collections.defaultdict(list)
+    for nfa_state, moves in graph.items():
         for move in moves:
-            sources[move.target] += [] if move.marks else [spot]
+            sources[move.target] += [] if move.marks else [nfa_state]
     found = set(goals)
     pending = list(found)
     while pending:
@@ -141,21 +151,21 @@ def _leading_to(goals: Iterable[Spot], graph: dict[Spot, tuple[Move, ...]]) -> s
     return found
 
 
-def _longest_wait(
-    graph: dict[Spot, tuple[Move, ...]], waiting: set[Spot], *, space_counts: bool
+def _longest_replay(
+    graph: dict[NfaState, tuple[Move, ...]], waiting: set[NfaState], *, space_counts: bool
 ) -> int:
-    """The most bytes from a mark to a spot in `waiting`, or MAX_REPLAY if that is fewer."""
+    """The most bytes from a mark to a state in `waiting`, or MAX_REPLAY if that is fewer."""
 
     def weight(move: Move) -> int:
         return int(space_counts or intersection(move.ranges, ASCII_SPACE) != move.ranges)
 
-    lengths: dict[Spot, int] = {}
+    lengths: dict[NfaState, int] = {}
     pending = [(m.target, weight(m)) for moves in graph.values() for m in moves if m.marks]
     while pending:
-        spot, length = pending.pop()
-        if spot in waiting and length > lengths.get(spot, -1):
+        nfa_state, length = pending.pop()
+        if nfa_state in waiting and length > lengths.get(nfa_state, -1):
             if length >= MAX_REPLAY:
                 return MAX_REPLAY
-            lengths[spot] = length
-            pending += [(m.target, length + weight(m)) for m in graph[spot] if not m.marks]
+            lengths[nfa_state] = length
+            pending += [(m.target, length + weight(m)) for m in graph[nfa_state] if not m.marks]
     return max(lengths.values(), default=0)

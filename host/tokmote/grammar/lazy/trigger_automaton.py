@@ -1,8 +1,8 @@
 """Builds the automaton that firmware/core/grammar/trigger.c runs.
 
-A state holds the threads that a backtracking matcher would still try, in its order. Each thread
-knows how far back its replay would start: as a number while that is fixed, and else as one of the
-marks that the device counts.
+It is a DFA. As in a Pike VM, each state holds the NFA's threads that are still alive, in order of
+preference. A thread's "age" is how many bytes back its replay would start. While that is a fixed
+number it is part of the state. Inside a loop it becomes a "mark", which the device counts.
 """
 
 import itertools
@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 
 from tokmote.formats.image import words
 from tokmote.formats.vocab_image import NO_TOKEN
-from tokmote.grammar.lazy.matching import MAX_REPLAY, Patterns, Spot
+from tokmote.grammar.lazy.matching import MAX_REPLAY, NfaState, Patterns
 from tokmote.grammar.lazy.trigger import Pattern, over_bytes
 from tokmote.regex import syntax
 from tokmote.regex.ranges import bounds, contains, of_characters
@@ -49,7 +49,7 @@ class TriggerSpec:
     leading_space: syntax.Node = LEADING_SPACE  # if `required`, what may come before the block
 
 
-_Thread = tuple[Spot, int | None]  # and its age
+_Thread = tuple[NfaState, int | None]  # and its age
 
 
 @dataclass(frozen=True)
@@ -72,8 +72,8 @@ def _too_complex() -> InputError:
     return InputError("The triggers need too large an automaton. Use fewer or simpler patterns.")
 
 
-def _entry(spots: Sequence[Spot]) -> _State:
-    return _State(tuple((spot, None) for spot in spots), at_start=True)
+def _entry(nfa_states: Sequence[NfaState]) -> _State:
+    return _State(tuple((nfa_state, None) for nfa_state in nfa_states), at_start=True)
 
 
 class _Builder:
@@ -103,11 +103,11 @@ class _Builder:
         singles = (bound for byte in self.closing for bound in (byte, byte + 1))
         self.cuts = sorted({0, 0x100}.union(singles, *edges))
 
-    def _advance(self, state: _State, byte: int) -> list[tuple[Spot, int | None, bool]]:
+    def _advance(self, state: _State, byte: int) -> list[tuple[NfaState, int | None, bool]]:
         """The threads after `byte`, each with its age and whether that can stay a fixed number."""
         arrivals, seen = [], set()
-        for spot, age in state.threads:
-            moves = self.patterns.outlook(spot, state.at_start).moves
+        for nfa_state, age in state.threads:
+            moves = self.patterns.closure(nfa_state, state.at_start).moves
             self.effort += len(moves) + 1
             for move in moves:
                 if move.position in seen or not contains(move.ranges, byte):
@@ -129,33 +129,35 @@ class _Builder:
         text = self.closing[:closed] + bytes([byte])
         return next(n for n in range(len(text), -1, -1) if text.endswith(self.closing[:n]))
 
-    def _matches(self, spot: Spot) -> bool:
-        return self.patterns.outlook(spot, False).matches
+    def _matches(self, nfa_state: NfaState) -> bool:
+        return self.patterns.closure(nfa_state, False).matches
 
     def step(self, state: _State, byte: int) -> tuple[_State, tuple[int, ...]] | None:
         """The next state, and where each of its marks comes from. The first is the one to fire."""
         arrivals = self._advance(state, byte)
-        winners = [age for spot, age, _ in arrivals if self._matches(spot)]
+        winners = [age for nfa_state, age, _ in arrivals if self._matches(nfa_state)]
         closed = None if state.closed is None or winners else self._closed_after(state.closed, byte)
         if closed == len(self.closing):
             return (self.prompt if state.in_prompt else self.after_block), ()
-        if not winners and any(spot[0] == self.opened for spot, _, _ in arrivals):
+        if not winners and any(nfa_state[0] == self.opened for nfa_state, _, _ in arrivals):
             return (_State((), closed=0, in_prompt=True) if state.in_prompt else self.block), ()
         if not arrivals and closed is None and self.spec.required:
             return None
         sources = [age or 0 for age in winners[:1]]
         threads = []
-        for spot, age, fixed in arrivals:
+        for nfa_state, age, fixed in arrivals:
             if age is not None and not fixed:
                 sources += [] if age in sources else [age]
                 age = _FROM_MARK + sources.index(age)
-            threads.append((spot, age))
+            threads.append((nfa_state, age))
         if len(sources) > _MAX_MARKS or self.effort > _MAX_EFFORT:
             raise _too_complex()
         return _State(tuple(threads), closed=closed, in_prompt=state.in_prompt), tuple(sources)
 
     def flags(self, state: _State, edges: list[_Edge]) -> int:
-        fires = not state.at_start and any(self._matches(spot) for spot, _ in state.threads)
+        fires = not state.at_start and any(
+            self._matches(nfa_state) for nfa_state, _ in state.threads
+        )
         flags = fires * _FIRES | (sum(e.high - e.low + 1 for e in edges) == 0x100) * _ANY_BYTE
         if state.closed is not None:
             return flags | _REASONING | self.closing[state.closed] << _CLOSING_BYTE_SHIFT
