@@ -89,6 +89,11 @@ def test_any_number_of_keys_works_within_the_reported_limits(count):
             assert not matcher.accepts(text_of([*required, key, key]))
 
 
+def test_more_keys_than_an_image_can_track_are_refused():
+    with pytest.raises(tokmote.Error, match=r"1,901 keys in any order.*at most 1,900"):
+        compiled(nulls(map(str, range(1901))))
+
+
 INNER = nulls("xy", "x")
 DEEP = record(["p"], p=INNER, q=NULL)
 NESTED = {

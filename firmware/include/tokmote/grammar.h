@@ -67,7 +67,8 @@ typedef struct tkm_matcher {
     bool dormant, started;
 } tkm_matcher;
 
-/* `nesting` bounds the stack: JSON takes one level for each open bracket, and one more.
+/* `nesting` bounds the stack: JSON takes one level for each open bracket, and one more. An object
+ * whose keys come in any order takes another for each 16 keys past the first 14.
  * `alternatives` bounds how many readings of the text are followed at once: JSON needs 2.
  * Each is from 1 to 4,096. `tokmote grammar` prints all three for a grammar. */
 #define TKM_MATCHER_WORK_SIZE(nesting, alternatives, lookback)                                     \

@@ -7,10 +7,13 @@ from dataclasses import dataclass
 
 from tokmote.grammar.automaton import MAX_ROUNDS
 from tokmote.grammar.rules import Reference, Rules, Unordered
+from tokmote.support.errors import InputError
 
 # In schema order any later key may follow each key, which takes edges for every pair. So a long
 # list of optional keys is cut into rules of this many, which the device follows side by side.
 _MAX_SKIPPED = 16
+
+_MAX_UNORDERED = 1900  # an image can ask for 127 frames at most, and each holds 16 seen keys
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,11 @@ class Members:
         if len(members) < 2 or self.most < 2:  # so there is no order to choose
             return self.in_listed_order()
         listed = len(members) - len(others)
+        if listed > _MAX_UNORDERED:
+            raise InputError(
+                f"An object has {listed:,} keys in any order, or an array as many unique values. "
+                f"Use at most {_MAX_UNORDERED:,}."
+            )
         some = self.rules.add(Unordered(members, self.between, len(required), listed, least, most))
         return some if required or least else self.rules.optional(some)
 
