@@ -20,12 +20,15 @@ from tests.support.schemas import (
     record,
     ten_tools,
 )
-from tests.support.walks import Walker, accepts, json_vocab
+from tests.support.walks import (
+    Walker,
+    accepts,
+    assert_same_masks,
+    client_with_just_its_needs,
+    json_vocab,
+)
 from tokmote.boards.board import FIRMWARE
-from tokmote.device.channel import PortChannel
-from tokmote.device.client import Client
-from tokmote.device.reference import HOST_LIMITS, ReferencePort, host_client
-from tokmote.formats.protocol import Opcode
+from tokmote.device.reference import HOST_LIMITS
 from tokmote.grammar.sizing import STRUCTS_SIZE, sizing_of
 from tokmote.toolcalls.formats import FORMATS
 
@@ -147,21 +150,12 @@ def test_threads_compile_the_same_images():
 
 def assert_runs_within_its_needs(grammar, walks):
     """Returns the needs. With just those limits, every mask is that of the host's large ones."""
-    needs = sizing_of(bytes(grammar), nesting=HOST_LIMITS.nesting)
-    limits = {name: getattr(needs, name) for name in ("nesting", "alternatives", "lookback")}
-    port = ReferencePort(bytes(VOCAB), "tight", HOST_LIMITS._replace(**limits))
-    clients, walker = (Client(PortChannel(port), VOCAB), host_client(VOCAB)), Walker(VOCAB, 0)
+    limited, walker = client_with_just_its_needs(grammar, VOCAB), Walker(VOCAB, 0)
     with tokmote.connect("host", VOCAB) as device:
         for _ in range(walks):
             walker.walk(device, grammar)
-            for client in clients:
-                client.set_grammar(bytes(grammar))
-            for token in walker.tokens:
-                tight, roomy = (client.list_ids(Opcode.ALLOWED) for client in clients)
-                assert tight == roomy
-                for client in clients:
-                    client.accept(token)
-    return needs
+            assert_same_masks(limited, VOCAB, grammar, walker.tokens)
+    return sizing_of(bytes(grammar), nesting=HOST_LIMITS.nesting)
 
 
 def test_the_reported_limits_are_enough():

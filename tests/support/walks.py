@@ -4,7 +4,12 @@ import numpy as np
 
 import tokmote
 from tests.support import vocabs
+from tokmote.device.channel import PortChannel
+from tokmote.device.client import Client
+from tokmote.device.reference import HOST_LIMITS, ReferencePort, host_client
 from tokmote.device.text_check import check_text
+from tokmote.formats.protocol import Opcode
+from tokmote.grammar.sizing import sizing_of
 
 # Tokens that straddle the parts of JSON, as a real vocabulary's do.
 JSON_WORDS = (
@@ -70,6 +75,26 @@ class Walker:
                 assert device.turn.end_reason == "complete"
                 return device.detokenize(tokens)
         raise AssertionError(f"no end in sight: {device.detokenize(tokens)}")
+
+
+def client_with_just_its_needs(grammar, vocab):
+    """A host build whose limits are those that are reported for the grammar."""
+    needs = sizing_of(bytes(grammar), nesting=HOST_LIMITS.nesting)
+    limits = {name: getattr(needs, name) for name in ("nesting", "alternatives", "lookback")}
+    port = ReferencePort(bytes(vocab), "tight", HOST_LIMITS._replace(**limits))
+    return Client(PortChannel(port), vocab)
+
+
+def assert_same_masks(limited, vocab, grammar, tokens):
+    """Along `tokens`, the client allows just what one with the host's large limits does."""
+    clients = limited, host_client(vocab)
+    for client in clients:
+        client.set_grammar(bytes(grammar))
+    for token in tokens:
+        tight, roomy = (client.list_ids(Opcode.ALLOWED) for client in clients)
+        assert tight == roomy
+        for client in clients:
+            client.accept(token)
 
 
 def follow(device, vocab, tokens, lead=10.0, noise=None, stats=False):

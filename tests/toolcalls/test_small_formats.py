@@ -1,9 +1,11 @@
 """What is particular to each of the small models' formats, and to fixed spacing."""
 
+import contextlib
 import dataclasses
 import functools
 import itertools
 import json
+import random
 
 import pytest
 
@@ -13,6 +15,7 @@ from tests.support.schemas import INT, TEXT, array, record, tool
 from tests.support.walks import accepts, calls_in
 from tokmote.toolcalls.call_writer import write_calls
 from tokmote.toolcalls.formats import FORMATS
+from tokmote.toolcalls.parser import UnreadableCallError
 from tokmote.vocab.source import Attribute
 from tokmote.vocab.writer import write_image
 
@@ -259,3 +262,19 @@ def test_a_marker_may_be_one_token_or_spelled_out(tool_format, attribute):
                 device.accept(token)
             assert device.turn.end_reason == "complete"
             assert read_back(device.detokenize(ids).decode(), tool_format) == BOTH
+
+
+@pytest.mark.parametrize("tool_format", FORMATS)
+def test_a_damaged_call_gives_one_message_however_it_is_cut(tool_format):
+    rng = random.Random(tool_format)
+    good = write_calls(FORMATS[tool_format], [("f", {"k": "x'y\\z", "v": [1, {"k": None}]})] * 2)
+    for _ in range(15):
+        at, source = rng.randrange(len(good)), rng.randrange(len(good))
+        text = good[:at] + good[source : source + rng.randint(0, 12)] + good[at + 2 :]
+        whole, cut = (tokmote.Parser(tool_format, TOOLS) for _ in range(2))
+        for parser, pieces in ((whole, [text]), (cut, text)):
+            for piece in pieces:
+                parser.feed(piece)
+            with contextlib.suppress(UnreadableCallError):
+                parser.finish()
+        assert whole.message == cut.message, text

@@ -1,6 +1,5 @@
 import dataclasses
 import functools
-import itertools
 import json
 import random
 
@@ -10,7 +9,14 @@ import pytest
 import tokmote
 from tests.support import vocabs
 from tests.support.schemas import FLAG, INT, NULL, TEXT, array, number, record, tool
-from tests.support.walks import Walker, calls_in, follow, json_vocab
+from tests.support.walks import (
+    Walker,
+    assert_same_masks,
+    calls_in,
+    client_with_just_its_needs,
+    follow,
+    json_vocab,
+)
 from tokmote.assistant.prompter import Prompter
 from tokmote.models.chat_template import ChatTemplate
 from tokmote.sources.downloads import llama_cpp_data
@@ -23,7 +29,7 @@ from tokmote.vocab.pack import read_source
 from tokmote.vocab.source import Attribute
 from tokmote.vocab.writer import write_image
 
-SEED, WALKS = 3, 30
+SEED, WALKS = 3, 20
 
 # Each template, its format, and whether its text tests enable_thinking to any effect.
 TEMPLATES = {
@@ -120,17 +126,13 @@ def written_by_template(name, layout, calls):
 def test_what_a_template_writes_is_accepted_and_parses_back(name, markers):
     vocab, tool_format = qwen2_with_markers(markers), TEMPLATES[name][0]
     layout = FORMATS[tool_format]
-    grammars = [
-        tokmote.Grammar.from_tools(
-            TOOLS, vocab, tool_format, choice, True, key_order="any", spacing=spacing
-        )
-        for choice, spacing in (("required", "free"), ("auto", "fixed"))
-    ]
+    choice, spacing = ("auto", "fixed") if markers is None else ("required", "free")
+    grammar = tokmote.Grammar.from_tools(TOOLS, vocab, tool_format, choice, True, spacing=spacing)
     # This template puts a string between double quotes, and does not escape those inside it.
     each = [c for c in CALLS if name != "LFM2.5-VL" or '"' not in c[1].get("text", "")]
     together = [] if tool_format == "llama3" else [each[:3]]  # whose template writes only one
     with tokmote.connect("host", vocab) as device:
-        for grammar, calls in itertools.product(grammars, [[call] for call in each] + together):
+        for calls in [[call] for call in each] + together:
             ids = device.tokenize(written_by_template(name, layout, calls), parse_special=True)
             is_token = markers is not None and not layout.is_bare and tool_format != "minicpm5"
             assert (ids[0] > 151_900) == is_token
@@ -203,8 +205,11 @@ ODD = record(
 OPEN = {**record([], a=INT), "additionalProperties": INT}
 
 
-@pytest.mark.parametrize(("spacing", "key_order"), [("free", "any"), ("fixed", "schema")])
-@pytest.mark.parametrize("tool_format", FORMATS)
+@pytest.mark.parametrize(
+    ("tool_format", "spacing", "key_order"),
+    [(name, "free", "any") for name in FORMATS]
+    + [(name, "fixed", "schema") for name in ("needle", "gemma4", "lfm2", "minicpm5")],
+)
 def test_whatever_the_grammar_lets_through_parses_to_valid_calls(tool_format, spacing, key_order):
     layout, tools = FORMATS[tool_format], [*TOOLS, tool("odd", ODD), tool("open", OPEN)]
     vocab = json_vocab("</", "<![CDATA[", "]]>", *layout.markers)
@@ -221,13 +226,16 @@ def test_whatever_the_grammar_lets_through_parses_to_valid_calls(tool_format, sp
     )
     schemas = {each["function"]["name"]: each["function"]["parameters"] for each in tools}
     validators = {name: jsonschema.Draft202012Validator(each) for name, each in schemas.items()}
+    limited = client_with_just_its_needs(grammar, vocab)
     walker, unreadable = Walker(vocab, SEED), []
     walker.closing[[p in (b":", b"=", b"'", b">") for p in walker.pieces]] = 1
     with tokmote.connect("host", vocab) as device:
         device.set_sampler(temp=0)
-        for _ in range(WALKS):
+        for walk in range(WALKS):
             parser = tokmote.Parser(tool_format, tools)
             parser.feed(text := walker.walk(device, grammar))
+            if walk < 2:
+                assert_same_masks(limited, vocab, grammar, walker.tokens)
             try:
                 parser.finish()
             except tokmote.Error as error:

@@ -133,6 +133,7 @@ def test_a_request_for_an_answer_gives_its_schema(from_file, asked):
         ([{**DIM, "input_schema": record(other=INT)}], "both parameters and input_schema"),
         ([{"name": "f", "parameters": {"level": "integer"}}], "'level' directly in"),
         ([{"name": "f", "parameters": {"title": {"type": "string"}}}], "'title' directly in"),
+        ([{"name": "f", "parameters": {"default": INT}}], "'default' directly in"),
         ([{"name": "f", "parameters": {"properties": {}, "level": INT}}], "'level' directly in"),
         ([{"name": "f", "parameters": [{"name": "level"}]}], "Use a JSON Schema"),
         ([{"name": "f", "parameters": json.dumps(LEVEL)}], "Use a JSON Schema"),

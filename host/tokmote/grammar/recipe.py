@@ -47,6 +47,8 @@ _YAML = re.compile(r"""---|%YAML|-\s|["']?[\w$-]+["']?:(?:\s|$)""")
 
 def _parse_json(text: str, origin: str) -> Any:
     code = _COMMENTS.sub("", text, count=1)
+    if not text.strip():
+        raise InputError(f"{origin} is empty. Put a schema or a list of tools in it.")
     if _YAML.match(code):
         raise InputError(f"{origin} looks like YAML, which is not read. Convert it to JSON.")
     if code.startswith("```"):

@@ -53,8 +53,8 @@ class CallReader:
         return fields
 
     def _raw_value(self, tags: Tags) -> Reading[RawValue]:
-        if tags.verbatim and (yield from self._scanner.skip(tags.verbatim[0])):
-            text = yield from self._scanner.through(tags.verbatim[1] + tags.closing)
+        if tags.verbatim and (yield from self._scanner.skip(tags.verbatim.opening)):
+            text = yield from self._scanner.through(tags.verbatim.closing + tags.closing)
             return RawValue(text, is_string=True)
         text = yield from self._scanner.through(tags.closing)
         return RawValue(text.removeprefix(tags.padding).removesuffix(tags.padding))

@@ -7,14 +7,14 @@ from typing import Any
 
 from tokmote.grammar.schema.style import BARE_KEY, Style
 from tokmote.toolcalls.formats import Format, Keywords, Tags
-from tokmote.toolcalls.layout import Field, Space, pieces_of
+from tokmote.toolcalls.layout import Field, Piece, Space, pieces_of
 
 
 def _filled(layout: str, **fields: str) -> str:
-    def text(piece: Any) -> str:
+    def text(piece: Piece) -> str:
         if isinstance(piece, Space):
             return piece.spellings(fixed=True)[0]
-        return fields[piece.name] if isinstance(piece, Field) else str(piece.text)
+        return fields[piece.name] if isinstance(piece, Field) else piece.text
 
     return "".join(map(text, pieces_of(layout)))
 
@@ -41,8 +41,8 @@ def _value(value: Any, style: Style) -> str:
 
 def _tagged(key: str, value: Any, tags: Tags, style: Style) -> str:
     text = value if isinstance(value, str) else _value(value, style)
-    if tags.verbatim and isinstance(value, str) and re.search("[<&\n]", value):
-        text = value.join(tags.verbatim)
+    if tags.verbatim and isinstance(value, str) and tags.verbatim.is_used(value):
+        text = tags.verbatim.around(value)
     opening = _filled(tags.opening, KEY=key)
     return f"{opening}{tags.padding}{text}{tags.padding}{tags.closing}{_filled(tags.after)}"
 

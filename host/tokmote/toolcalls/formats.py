@@ -14,6 +14,21 @@ from tokmote.toolcalls.layout import Field, Marker, first_text, pieces_of, spell
 
 
 @dataclass(frozen=True)
+class Verbatim:
+    """Brackets that mark a raw value as a string, and let it hold what looks like a tag."""
+
+    opening: str
+    closing: str
+    used_for: str  # the template brackets a string that has one of these characters
+
+    def is_used(self, text: str) -> bool:
+        return any(character in text for character in self.used_for)
+
+    def around(self, text: str) -> str:
+        return self.opening + text + self.closing
+
+
+@dataclass(frozen=True)
 class Tags:
     """Arguments between tags. A string has no quotes, so the schema decides a value's type."""
 
@@ -22,7 +37,7 @@ class Tags:
     after: str = "\n"  # the layout that follows each closing tag
     padding: str = ""  # on each side of a value
     key_stops: str = "<>"  # the characters that a key cannot hold
-    verbatim: tuple[str, str] | None = None  # the brackets that a string may be put between
+    verbatim: Verbatim | None = None
 
 
 @dataclass(frozen=True)
@@ -183,7 +198,7 @@ FORMATS = {
             "</param>",
             after="^",
             key_stops='<>"',
-            verbatim=("<![CDATA[", "]]>"),
+            verbatim=Verbatim("<![CDATA[", "]]>", used_for="<&\n"),
         ),
         style=_PYTHON_VALUES,
         leading_newlines=2,

@@ -74,7 +74,7 @@ class _CallWriter:
         rules, raw = self.rules, self.values.lexemes.raw_string
         if tags.verbatim is None:
             return raw(shape, tags.closing)
-        opening, closing = tags.verbatim
+        opening, closing = tags.verbatim.opening, tags.verbatim.closing
         # Outside the brackets, two characters of a tag are ruled out; all would take more states.
         plain = replace(shape, language=shape.language & texts_without(opening[:2]))
         verbatim = [rules.text(opening), raw(shape, closing + tags.closing), rules.text(closing)]
@@ -86,11 +86,10 @@ class _CallWriter:
 
     def _raw_constant(self, text: str, tags: Tags) -> int:
         spellings = [] if tags.closing in text else [text]
-        if tags.verbatim:
-            opening, closing = tags.verbatim
-            spellings = [] if opening in text else spellings
-            if closing + tags.closing not in text and (not spellings or re.search("[<&\n]", text)):
-                spellings.append(opening + text + closing)
+        if verbatim := tags.verbatim:
+            spellings = [] if verbatim.opening in text else spellings
+            if verbatim.is_used(text) and verbatim.closing + tags.closing not in text:
+                spellings.append(verbatim.around(text))
         return self.rules.choice(map(self.rules.text, spellings))
 
     def _raw_shape(self, shape: Shape, parts: Parts, tags: Tags) -> int:

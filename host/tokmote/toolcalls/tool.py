@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from tokmote.grammar.schema.keywords import is_keyword
+from tokmote.grammar.schema.keywords import is_assertion, is_keyword
 from tokmote.grammar.schema.location import Location
 from tokmote.support.errors import InputError
 
@@ -89,11 +89,13 @@ def _refuse_stray_keys(name: str, others: Mapping[Any, Any], *, has_schema: bool
 
 
 def _is_argument(key: str, value: Any, schema: Mapping[str, Any]) -> bool:
-    """Whether a key of a schema that has no "properties" is more likely an argument's name."""
-    if key in ("title", "description", "format", "pattern"):
+    """Whether a key of a schema that lists no properties is more likely an argument's name."""
+    if key in ("format", "pattern"):
         return isinstance(value, Mapping)
-    if is_keyword(key) or key.startswith(("$", "x-")):
+    if is_assertion(key) or key.startswith("x-") or key in ("$defs", "definitions"):
         return False
+    if is_keyword(key) or key.startswith("$") or "properties" in schema:
+        return isinstance(value, Mapping) and isinstance(value.get("type"), str)
     is_untyped = "type" not in schema and isinstance(value, str | list)
     return isinstance(value, Mapping) or value in _TYPE_NAMES or is_untyped
 
