@@ -51,7 +51,8 @@ typedef uint32_t tkm_token;
     X(TKM_ERR_LOOKBACK, 32)     /* a trigger fired with more than 256 bytes to replay */           \
     X(TKM_ERR_TRUNCATED, 33)    /* the turn has had its max_tokens */                              \
     X(TKM_ERR_NOT_FLASHED, 34)  /* no grammar beside the server's vocabulary has this checksum */  \
-    X(TKM_ERR_FAULT, 35)        /* the server's processor has faulted */
+    X(TKM_ERR_FAULT, 35)        /* the server's processor has faulted */                           \
+    X(TKM_ERR_CALL, 42)         /* text that is not a call to these tools */
 /* clang-format on */
 
 #define TKM_STATUS_ENUMERATOR_(name, value) name = (value),

@@ -13,5 +13,5 @@ _TEMPLATES = jinja2.Environment(
 
 
 def render(template: str, **values: object) -> str:
-    """Nothing is escaped, so no value may hold a user's own text."""
+    """Nothing is escaped, so a user's own text must have passed through identifiers.py."""
     return _TEMPLATES.get_template(f"{template}.jinja").render(values)

@@ -74,6 +74,7 @@ class Status(enum.IntEnum):
     ERR_TRUNCATED = 33
     ERR_NOT_FLASHED = 34
     ERR_FAULT = 35
+    ERR_CALL = 42
 
 
 class Frame(enum.IntFlag):

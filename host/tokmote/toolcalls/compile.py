@@ -84,6 +84,7 @@ def compile_tools(
         parallel=bool(listed.parallel if parallel is None else parallel),
         fixed=fixed,
         any_order=any_order,
+        bounds=listed.bounds,
     )
     reasoning = None
     if layout.reasoning:

@@ -19,6 +19,7 @@ from tokmote.regex.language import spelled
 from tokmote.regex.program import TooComplexError
 from tokmote.regex.ranges import Ranges
 from tokmote.support.errors import InputError
+from tokmote.toolcalls.bounds import BoundedReader, Bounds
 from tokmote.toolcalls.formats import Format, Keywords, Tags
 from tokmote.toolcalls.layout import Field, Marker, Space, Text, pieces_of
 from tokmote.toolcalls.tool import Tool
@@ -44,8 +45,8 @@ def _key_pattern(arguments: Tags | Keywords) -> str:
 
 
 class _CallWriter:
-    def __init__(self, values: ValueWriter, layout: Format) -> None:
-        self.values, self.rules, self.layout = values, values.rules, layout
+    def __init__(self, values: ValueWriter, layout: Format, bounds: Bounds | None) -> None:
+        self.values, self.rules, self.layout, self.bounds = values, values.rules, layout, bounds
         self.index = self.rules.share(texts_of(self.rules, spelled(_INDEX), self.rules.characters))
         self._raw_string = functools.cache(self._write_raw_string)
 
@@ -101,6 +102,7 @@ class _CallWriter:
         """A value and its closing tag."""
         rules, shapes = self.rules, self.values.reader.to_write(parts)
         try:
+            shapes = self.bounds.raw_shapes(parts, shapes) if self.bounds else shapes
             strings = [self._raw_string(s, tags) for s in shapes if isinstance(s, String)]
         except TooComplexError:
             raise too_complex(parts) from None
@@ -182,6 +184,7 @@ def call_rules(
     parallel: bool,
     fixed: bool,
     any_order: bool,
+    bounds: Bounds | None = None,
 ) -> Rules:
     """`markers` are those of the format that the vocabulary has as control tokens."""
     _require_writable_names(tools, layout)
@@ -189,8 +192,9 @@ def call_rules(
     rules.alphabet = alphabet
     forbidden = layout.arguments.closing if isinstance(layout.arguments, Tags) else ""
     style = replace(layout.style, fixed=fixed, any_order=any_order, forbidden=forbidden)
-    values = ValueWriter(rules, Reader(ignore, thorough=any_order), style, markers)
-    writer = _CallWriter(values, layout)
+    reader = (BoundedReader if bounds else Reader)(ignore, thorough=any_order)
+    values = ValueWriter(rules, reader, style, markers)
+    writer = _CallWriter(values, layout, bounds)
     arguments = {tool.name: rules.sequence(()) for tool in tools}
     with within_reason():
         for tool in tools:
@@ -198,7 +202,11 @@ def call_rules(
                 arguments[tool.name] = writer.arguments(tool.schema)
         values.finish()
     calls = writer.call(arguments)
-    if parallel:
+    if parallel and bounds:
+        call = rules.share(calls)
+        another = rules.sequence([writer.filled(layout.between), call])
+        calls = rules.sequence([call, rules.repeat(another, 0, bounds.calls - 1)])
+    elif parallel:
         calls = values.one_or_more(calls, writer.filled(layout.between))
     start, end = writer.filled(layout.start), writer.filled(layout.end)
     rules.bodies[ROOT] = rules.sequence([start, calls, end])

@@ -9,6 +9,7 @@ from typing import Any
 import pydantic
 
 from tokmote.support.errors import InputError
+from tokmote.toolcalls.bounds import Bounds
 from tokmote.toolcalls.python_tools import tool_of
 from tokmote.toolcalls.request import (
     LIST_KEYS,
@@ -28,6 +29,7 @@ class ToolList:
     # What a request around the tools has asked for, if anything.
     tool_choice: Any = None
     parallel: bool | None = None
+    bounds: Bounds | None = None  # for calls that must fit C structs
 
 
 def _plain(value: Any) -> Any:

@@ -1,0 +1,188 @@
+"""Writes the tables that the C reader follows. See docs/formats.md."""
+
+import enum
+import struct
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from tokmote.assistant.typed.c_types import (
+    Bool,
+    CallType,
+    CType,
+    Double,
+    Enum,
+    Integer,
+    List,
+    Place,
+    Struct,
+    Text,
+)
+from tokmote.assistant.typed.struct_bytes import default_bytes
+from tokmote.support.errors import InputError
+from tokmote.toolcalls.formats import Format, Keywords, Tags
+from tokmote.toolcalls.layout import Field, Piece, Space, pieces_of
+from tokmote.toolcalls.tool import NOT_IN_NAMES
+
+_SPACE = "\x01"
+_CODES = {Field.INDEX: "\x02", Field.NAME: "\x03", Field.KEY: "\x04"}
+_NO_FLAG = 0xFFFF
+_MAX_SIZE = 1 << 16
+
+
+class _Kind(enum.IntEnum):
+    BOOL, UNSIGNED, SIGNED, DOUBLE, ENUM, STRING, JSON, EXTRA, ARRAY, STRUCT = range(10)
+
+
+class _FormatTexts(NamedTuple):
+    """In the order of tkm_header_item, which says what each is."""
+
+    decline: str
+    opener: str
+    other_opener: str
+    start: str
+    between: str
+    end: str
+    wrapper_start: str
+    wrapper_end: str
+    head: str
+    tail: str
+    argument_start: str
+    argument_between: str
+    raw_end: str
+    verbatim_start: str
+    verbatim_end: str
+    delimiter: str
+    quotes: str
+    word_stops: str
+    name_stops: str
+    key_stops: str
+
+
+def _coded(layout: str) -> str:
+    def code(piece: Piece) -> str:
+        if isinstance(piece, Field):
+            return _CODES[piece]
+        return _SPACE if isinstance(piece, Space) else piece.text
+
+    return "".join(map(code, pieces_of(layout)))
+
+
+def _format_texts(layout: Format) -> _FormatTexts:
+    arguments, style = layout.arguments, layout.style
+    tags = arguments if isinstance(arguments, Tags) else None
+    keywords = arguments if isinstance(arguments, Keywords) else None
+    head, _, tail = map(_coded, layout.unwrapped_call.replace("ARGUMENTS", "\0").partition("\0"))
+    before, after = map(_coded, layout.optional_wrapper or ("", ""))
+    padding, raw_end = (tags.padding, tags.padding + tags.closing) if tags else ("", "")
+    verbatim = tags.verbatim if tags else None
+    return _FormatTexts(
+        decline=_coded(layout.start + layout.end) if layout.empty_declines else "",
+        opener=layout.openers[0],
+        other_opener=layout.openers[-1],
+        start=_coded(layout.start),
+        between=_SPACE + _coded(layout.between),
+        end=_SPACE + _coded(layout.end) + _SPACE,
+        wrapper_start=before,
+        wrapper_end=after,
+        head=head,
+        tail=_SPACE + tail,
+        argument_start=_SPACE + _coded(arguments.opening) + padding if arguments else "",
+        argument_between=_coded(keywords.between) if keywords else "",
+        raw_end=raw_end,
+        verbatim_start=verbatim[0] if verbatim else "",
+        verbatim_end=verbatim[1] + raw_end if verbatim else "",
+        delimiter=style.delimiter,
+        quotes="\"'" if style.python_strings else '"',
+        word_stops=",:]}" + (tail[:1] if keywords else ""),
+        name_stops=f"{NOT_IN_NAMES}{layout.name_stops}\n",
+        key_stops=arguments.key_stops if arguments else "",
+    )
+
+
+class _Row(NamedTuple):
+    """In the order of tkm_field_column, with the texts and children that it will point to."""
+
+    kind: _Kind
+    name: bytes = b""
+    default: bytes = b""
+    offset: int = 0
+    size: int = 1
+    has_flag: int = _NO_FLAG
+    null_flag: int = _NO_FLAG
+    children: tuple["_Row", ...] = ()
+    capacity: int = 0  # of an array
+
+
+def _member_row(place: Place) -> _Row:
+    member, row = place.member, _row(place.member.type)
+    has_flag = _NO_FLAG if place.has_flag is None else place.has_flag
+    return row._replace(
+        kind=_Kind.EXTRA if member.key is None else row.kind,
+        name=(member.key or "").encode(),
+        default=default_bytes(member).rstrip(b"\0") if member.optional else b"",
+        offset=place.offset,
+        has_flag=has_flag,
+        null_flag=place.null_flag or has_flag if member.nullable else _NO_FLAG,
+    )
+
+
+def _row(ctype: CType) -> _Row:
+    match ctype:
+        case Bool():
+            row = _Row(_Kind.BOOL)
+        case Integer():
+            row = _Row(_Kind.SIGNED if ctype.is_signed else _Kind.UNSIGNED)
+        case Double():
+            row = _Row(_Kind.DOUBLE)
+        case Enum(values):
+            row = _Row(_Kind.ENUM, children=tuple(_Row(_Kind.BOOL, v.encode()) for v in values))
+        case Text():
+            row = _Row(_Kind.JSON if ctype.is_json else _Kind.STRING)
+        case List(item, capacity):
+            items = _row(item)._replace(offset=ctype.items_offset)
+            row = _Row(_Kind.ARRAY, children=(items,), capacity=capacity)
+        case Struct():
+            row = _Row(_Kind.STRUCT, children=tuple(map(_member_row, ctype.places)))
+    return row._replace(size=ctype.size)
+
+
+def _halves(values: Sequence[int]) -> bytes:
+    return struct.pack(f"<{len(values)}H", *values)
+
+
+def write_descriptors(call: CallType, layout: Format, max_calls: int) -> bytes:
+    """Equal texts are stored once, and so are equal lists of children."""
+    tools = tuple(
+        _row(tool.arguments)._replace(name=tool.name.encode(), offset=call.arguments_offset)
+        for tool in call.tools
+    )
+    rows = [_Row(_Kind.ENUM, size=call.size, children=tools)]
+    first_rows: dict[tuple[_Row, ...], int] = {(): 0}
+    for row in rows:
+        if row.children not in first_rows:
+            first_rows[row.children] = len(rows)
+            rows += row.children
+    format_texts = [text.encode() for text in _format_texts(layout)]
+    counts = [layout.is_bare, max_calls, len(rows)]
+    size = 2 * (len(format_texts) + len(counts) + len(rows) * len(_Row._fields))
+    offsets: dict[bytes, int] = {}
+    for text in dict.fromkeys([*format_texts, *(t for r in rows for t in (r.name, r.default))]):
+        offsets[text] = size
+        size += 2 + len(text) + len(text) % 2
+    if size > _MAX_SIZE:
+        raise InputError(
+            f"The tools need {size:,} bytes of descriptors, and there is room for {_MAX_SIZE:,}. "
+            "Use fewer tools, or fewer values in their enums."
+        )
+
+    def pieces() -> Iterator[bytes]:
+        yield _halves([*(offsets[text] for text in format_texts), *counts])
+        for kind, name, default, *place, children, capacity in rows:
+            count = capacity or len(children)
+            yield _halves(
+                [kind, offsets[name], offsets[default], *place, first_rows[children], count]
+            )
+        for text in offsets:
+            yield _halves([len(text)]) + text + bytes(len(text) % 2)
+
+    return b"".join(pieces())
