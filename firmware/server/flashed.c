@@ -1,5 +1,5 @@
-/* Finds a grammar among the images in flash. */
-#include "../core/base/image.h"
+/* Finds a grammar or an assistant among the images in flash. */
+#include "../core/assistant/assistant_image.h"
 #include "operations.h"
 
 #define GRAMMAR_MAGIC TKM_TAG('T', 'K', 'M', 'G')
@@ -9,17 +9,17 @@ typedef struct {
     uint32_t magic, checksum, size;
 } image_start;
 
-/* Steps from each image to the next by its size. Only the first may be other than a grammar. */
+/* Steps from each image to the next by its size. Only the first may be of another kind. */
 static tkm_bytes search_region(const tkm_server_image *region, uint32_t checksum) {
     tkm_bytes rest = {region->data, region->size};
     image_start image;
     while (rest.size >= sizeof image) {
         memcpy(&image, rest.data, sizeof image);
-        bool is_grammar = image.magic == GRAMMAR_MAGIC;
-        if (is_grammar && image.checksum == checksum) {
+        bool is_listed = image.magic == GRAMMAR_MAGIC || image.magic == TKM_ASSISTANT_MAGIC;
+        if (is_listed && image.checksum == checksum) {
             return rest;
         }
-        if ((!is_grammar && rest.size < region->size) || image.size < sizeof image ||
+        if ((!is_listed && rest.size < region->size) || image.size < sizeof image ||
             image.size % 4 != 0 || image.size > rest.size) {
             break;
         }
@@ -28,10 +28,16 @@ static tkm_bytes search_region(const tkm_server_image *region, uint32_t checksum
     return (tkm_bytes){NULL, 0};
 }
 
-tkm_bytes tkm_flashed_grammar(const tkm_server_config *config, uint32_t checksum) {
-    tkm_bytes found = search_region(&config->vocab, checksum);
-    for (size_t i = 0; found.data == NULL && i < config->grammar_count; i++) {
-        found = search_region(&config->grammars[i], checksum);
+tkm_status tkm_find_flashed(const tkm_server *server, tkm_bytes *image) {
+    const tkm_server_config *config = &server->config;
+    tkm_input in = {server->scratch, server->uploaded, false};
+    uint32_t checksum = tkm_get_word(&in);
+    if (!tkm_input_is_complete(&in)) {
+        return TKM_ERR_REQUEST;
     }
-    return found;
+    *image = search_region(&config->vocab, checksum);
+    for (size_t i = 0; image->data == NULL && i < config->grammar_count; i++) {
+        *image = search_region(&config->grammars[i], checksum);
+    }
+    return image->data != NULL ? TKM_OK : TKM_ERR_NOT_FLASHED;
 }

@@ -26,9 +26,9 @@ static tkm_status begin_row(tkm_server *server, tkm_request *request) {
         return TKM_ERR_REQUEST;
     }
     size_t work_size =
-        TKM_ROW_WORK_SIZE(server->sampler.config.top_k, server->config.limits.few_ids);
-    return tkm_turn_begin_row(&server->turn, &server->work.row, &options, server->scratch,
-                              work_size);
+        TKM_ROW_WORK_SIZE(server->as.parts.sampler.config.top_k, server->config.limits.few_ids);
+    return tkm_turn_begin_row(&server->as.parts.turn, &server->as.parts.work.row, &options,
+                              server->scratch, work_size);
 }
 
 static tkm_status feed_dense(tkm_row *row, const tkm_input *in, tkm_token first) {
@@ -39,7 +39,7 @@ static tkm_status feed_dense(tkm_row *row, const tkm_input *in, tkm_token first)
     return tkm_row_feed(row, in->at, first, in->left / size);
 }
 
-static tkm_status feed_sparse(tkm_row *row, tkm_input *in, tkm_token first) {
+tkm_status tkm_feed_sparse(tkm_row *row, tkm_input *in, tkm_token first) {
     size_t size = tkm_logit_size(row->options.type);
     tkm_status status = in->failed ? TKM_ERR_REQUEST : TKM_OK;
     while (status == TKM_OK && in->left > 0) {
@@ -66,7 +66,7 @@ static void put_candidates(tkm_output *out, const tkm_choice *choice, size_t ind
     }
 }
 
-static void put_odds(tkm_output *out, tkm_odds odds) {
+void tkm_put_odds(tkm_output *out, tkm_odds odds) {
     tkm_put_float(out, odds.probability);
     tkm_put_word(out, odds.runner_up);
     tkm_put_float(out, odds.runner_up_probability);
@@ -74,25 +74,26 @@ static void put_odds(tkm_output *out, tkm_odds odds) {
 
 static tkm_status finish_row(tkm_server *server, tkm_request *request) {
     tkm_choice choice;
-    tkm_status status = tkm_turn_finish_row(&server->turn, &server->work.row, &choice);
+    tkm_status status =
+        tkm_turn_finish_row(&server->as.parts.turn, &server->as.parts.work.row, &choice);
     if (status != TKM_OK) {
         return status;
     }
     tkm_output *out = &request->out;
     put_candidate(out, &choice.chosen);
-    tkm_put_word(out, (uint32_t)tkm_turn_channel(&server->turn, choice.chosen.token));
+    tkm_put_word(out, (uint32_t)tkm_turn_channel(&server->as.parts.turn, choice.chosen.token));
     tkm_put_word(out, (uint32_t)choice.candidate_count);
     tkm_put_word(out, choice.stats.count);
     tkm_put_float(out, choice.stats.log_sum_exp);
     tkm_put_float(out, choice.stats.mean);
     tkm_put_float(out, choice.stats.variance);
-    if (server->work.row.options.confidence) {
-        put_odds(out, tkm_turn_weigh(&server->turn, &server->work.row));
+    if (server->as.parts.work.row.options.confidence) {
+        tkm_put_odds(out, tkm_turn_weigh(&server->as.parts.turn, &server->as.parts.work.row));
     }
     if (request->options & TKM_SAMPLE_CANDIDATES) {
         put_candidates(out, &choice, 0);
     }
-    server->work.choice = choice;
+    server->as.parts.work.choice = choice;
     server->job = TKM_JOB_CHOICE;
     return TKM_OK;
 }
@@ -105,9 +106,9 @@ tkm_status tkm_op_sample(tkm_server *server, tkm_request *request) {
     if (status != TKM_OK) {
         return status;
     }
-    tkm_row *row = &server->work.row;
+    tkm_row *row = &server->as.parts.work.row;
     tkm_token first = tkm_get_word(&request->in);
-    status = row->options.sparse ? feed_sparse(row, &request->in, first)
+    status = row->options.sparse ? tkm_feed_sparse(row, &request->in, first)
                                  : feed_dense(row, &request->in, first);
     if (status == TKM_ERR_REQUEST) {
         return status;
@@ -125,21 +126,21 @@ tkm_status tkm_op_candidates(tkm_server *server, tkm_request *request) {
     if (!tkm_input_is_complete(&request->in) || request->job != TKM_JOB_CHOICE) {
         return TKM_ERR_REQUEST;
     }
-    put_candidates(&request->out, &server->work.choice, index);
+    put_candidates(&request->out, &server->as.parts.work.choice, index);
     server->job = TKM_JOB_CHOICE;
     return TKM_OK;
 }
 
 tkm_status tkm_op_accept(tkm_server *server, tkm_request *request) {
     tkm_token token = tkm_get_word(&request->in);
-    return tkm_input_is_complete(&request->in) ? tkm_turn_accept(&server->turn, token)
+    return tkm_input_is_complete(&request->in) ? tkm_turn_accept(&server->as.parts.turn, token)
                                                : TKM_ERR_REQUEST;
 }
 
 tkm_status tkm_op_prime(tkm_server *server, tkm_request *request) {
     size_t count = 0;
     const tkm_token *ids = tkm_get_words(&request->in, &count);
-    return tkm_input_is_complete(&request->in) ? tkm_turn_prime(&server->turn, ids, count)
+    return tkm_input_is_complete(&request->in) ? tkm_turn_prime(&server->as.parts.turn, ids, count)
                                                : TKM_ERR_REQUEST;
 }
 
@@ -147,7 +148,7 @@ tkm_status tkm_op_turn(tkm_server *server, tkm_request *request) {
     if (!tkm_input_is_complete(&request->in)) {
         return TKM_ERR_REQUEST;
     }
-    tkm_turn_result result = tkm_turn_result_of(&server->turn);
+    tkm_turn_result result = tkm_turn_result_of(&server->as.parts.turn);
     tkm_put_word(&request->out, (uint32_t)result.end_reason);
     tkm_put_word(&request->out, result.tokens);
     tkm_put_word(&request->out, result.has_logprob);
@@ -169,7 +170,7 @@ tkm_status tkm_op_forced(tkm_server *server, tkm_request *request) {
     tkm_token *ids = tkm_reserve(&request->out, 0);
     size_t count = 0;
     tkm_status status =
-        tkm_turn_forced(&server->turn, ids, request->out.left / sizeof *ids, first, &count,
+        tkm_turn_forced(&server->as.parts.turn, ids, request->out.left / sizeof *ids, first, &count,
                         server->scratch, server->config.limits.scratch_size);
     tkm_reserve(&request->out, count * sizeof *ids);
     return status;

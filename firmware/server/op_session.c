@@ -7,11 +7,7 @@ TKM_STATIC_ASSERT(sizeof(tkm_limits) == 9 * sizeof(uint32_t), limits_are_the_gre
 
 static tkm_status reset(tkm_server *server) {
     server->instructions = 0;
-    if (server->vocab_status != TKM_OK) {
-        return TKM_OK;
-    }
-    tkm_decoder_init(&server->decoder, &server->vocab, 0);
-    return tkm_server_reset(server);
+    return server->vocab_status == TKM_OK ? tkm_server_reset(server) : TKM_OK;
 }
 
 /* Ignores any payload, so that a later host can always learn which version this is. */

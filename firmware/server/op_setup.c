@@ -3,21 +3,20 @@
 #include "../core/sampler/options.h"
 #include "operations.h"
 
-/* Adds this frame's payload to the upload, which stays open unless the frame is the last. */
-static tkm_status append_upload(tkm_server *server, const tkm_request *request, tkm_job job) {
+tkm_status tkm_append_upload(tkm_server *server, const tkm_request *request, tkm_job job, void *to,
+                             size_t room) {
     if (request->first) {
-        server->work.uploaded = 0;
+        server->uploaded = 0;
     } else if (request->job != job) {
         return TKM_ERR_REQUEST;
     }
-    if (request->in.left > server->config.limits.scratch_size - server->work.uploaded) {
+    if (request->in.left > room - server->uploaded) {
         return TKM_ERR_SPACE;
     }
-    uint8_t *upload = server->scratch;
-    memcpy(upload + server->work.uploaded, request->in.at, request->in.left);
-    server->work.uploaded += request->in.left;
+    memcpy((uint8_t *)to + server->uploaded, request->in.at, request->in.left);
+    server->uploaded += request->in.left;
     if (!request->last) {
-        server->job = job;
+        server->job = (uint8_t)job;
     }
     return TKM_OK;
 }
@@ -28,8 +27,9 @@ typedef struct {
 } settings;
 
 static void start_turn(tkm_server *server) {
-    tkm_matcher *matcher = server->has_grammar ? &server->matcher : NULL;
-    tkm_turn_init(&server->turn, &server->vocab, &server->sampler, matcher, &server->turn_options);
+    tkm_matcher *matcher = server->as.parts.has_grammar ? &server->as.parts.matcher : NULL;
+    tkm_turn_init(&server->as.parts.turn, &server->vocab, &server->as.parts.sampler, matcher,
+                  &server->as.parts.turn_options);
 }
 
 /* llama.cpp's defaults, lowered to fit the limits. The host sends a model's own defaults, so that
@@ -48,17 +48,19 @@ static tkm_status apply(tkm_server *server, const settings *wanted) {
     if (wanted->sampler.top_k > limits->top_k) {
         return TKM_ERR_SPACE;
     }
-    tkm_status status = tkm_sampler_init(&server->sampler, &wanted->sampler, server->vocab.size,
-                                         server->sampler_work, limits->sampler_size);
+    tkm_status status =
+        tkm_sampler_init(&server->as.parts.sampler, &wanted->sampler, server->vocab.size,
+                         server->sampler_work, limits->sampler_size);
     if (status == TKM_OK) {
-        server->turn_options = wanted->turn;
+        server->as.parts.turn_options = wanted->turn;
         start_turn(server);
     }
     return status;
 }
 
 tkm_status tkm_server_reset(tkm_server *server) {
-    server->has_grammar = false;
+    server->has_assistant = server->as.parts.has_grammar = false;
+    tkm_decoder_init(&server->as.parts.decoder, &server->vocab, 0);
     settings defaults = default_settings(server);
     return apply(server, &defaults);
 }
@@ -88,7 +90,8 @@ static tkm_status read_setting(tkm_input *in, settings *wanted, tkm_bias *biases
 }
 
 tkm_status tkm_op_set_sampler(tkm_server *server, tkm_request *request) {
-    tkm_status status = append_upload(server, request, TKM_JOB_SAMPLER_UPLOAD);
+    tkm_status status = tkm_append_upload(server, request, TKM_JOB_SAMPLER_UPLOAD, server->scratch,
+                                          server->config.limits.scratch_size);
     if (status != TKM_OK || !request->last) {
         return status;
     }
@@ -96,7 +99,7 @@ tkm_status tkm_op_set_sampler(tkm_server *server, tkm_request *request) {
     tkm_bias *biases = server->scratch;
     settings wanted = default_settings(server);
     wanted.sampler.biases = biases;
-    tkm_input in = {server->scratch, server->work.uploaded, false};
+    tkm_input in = {server->scratch, server->uploaded, false};
     while (status == TKM_OK && in.left > 0) {
         status = read_setting(&in, &wanted, biases);
     }
@@ -106,7 +109,8 @@ tkm_status tkm_op_set_sampler(tkm_server *server, tkm_request *request) {
 static tkm_status start_matcher(tkm_server *server, const tkm_grammar *grammar) {
     const tkm_limits *limits = &server->config.limits;
     return tkm_matcher_init(
-        &server->matcher, grammar, limits->nesting, limits->alternatives, server->matcher_work,
+        &server->as.parts.matcher, grammar, limits->nesting, limits->alternatives,
+        server->matcher_work,
         TKM_MATCHER_WORK_SIZE(limits->nesting, limits->alternatives, limits->lookback));
 }
 
@@ -120,12 +124,12 @@ static tkm_status load_grammar(tkm_server *server, tkm_bytes image) {
     if (status != TKM_OK) {
         return status;
     }
-    server->grammar = staged;
-    return start_matcher(server, &server->grammar);
+    server->as.parts.grammar = staged;
+    return start_matcher(server, &server->as.parts.grammar);
 }
 
 static tkm_status load_upload(tkm_server *server) {
-    size_t size = server->work.uploaded;
+    size_t size = server->uploaded;
     if (size > server->config.limits.grammar_size) {
         return TKM_ERR_SPACE;
     }
@@ -138,27 +142,24 @@ static tkm_status load_upload(tkm_server *server) {
 }
 
 static tkm_status load_flashed(tkm_server *server) {
-    tkm_input in = {server->scratch, server->work.uploaded, false};
-    uint32_t checksum = tkm_get_word(&in);
-    if (!tkm_input_is_complete(&in)) {
-        return TKM_ERR_REQUEST;
-    }
-    tkm_bytes image = tkm_flashed_grammar(&server->config, checksum);
-    return image.data != NULL ? load_grammar(server, image) : TKM_ERR_NOT_FLASHED;
+    tkm_bytes image;
+    tkm_status status = tkm_find_flashed(server, &image);
+    return status == TKM_OK ? load_grammar(server, image) : status;
 }
 
 tkm_status tkm_op_set_grammar(tkm_server *server, tkm_request *request) {
-    tkm_status status = append_upload(server, request, TKM_JOB_GRAMMAR_UPLOAD);
+    tkm_status status = tkm_append_upload(server, request, TKM_JOB_GRAMMAR_UPLOAD, server->scratch,
+                                          server->config.limits.scratch_size);
     if (status != TKM_OK || !request->last) {
         return status;
     }
     if (request->options & TKM_GRAMMAR_FLASHED) {
         status = load_flashed(server);
-    } else if (server->work.uploaded > 0) {
+    } else if (server->uploaded > 0) {
         status = load_upload(server);
     }
     if (status == TKM_OK) {
-        server->has_grammar = server->work.uploaded > 0;
+        server->as.parts.has_grammar = server->uploaded > 0;
         start_turn(server);
     }
     return status;

@@ -26,11 +26,11 @@ static tkm_status encode(tkm_encoder *encoder, tkm_request *request) {
 tkm_status tkm_op_tokenize(tkm_server *server, tkm_request *request) {
     tkm_status status = request->job == TKM_JOB_TEXT ? TKM_OK : TKM_ERR_REQUEST;
     if (request->first) {
-        status = tkm_encoder_init(&server->work.encoder, &server->vocab, request->options,
+        status = tkm_encoder_init(&server->as.parts.work.encoder, &server->vocab, request->options,
                                   server->scratch, server->config.limits.scratch_size);
     }
     if (status == TKM_OK) {
-        status = encode(&server->work.encoder, request);
+        status = encode(&server->as.parts.work.encoder, request);
     }
     if (status == TKM_OUTPUT_FULL || (status == TKM_OK && !request->last)) {
         server->job = TKM_JOB_TEXT;
@@ -44,12 +44,13 @@ tkm_status tkm_op_detokenize(tkm_server *server, tkm_request *request) {
     if (!tkm_input_is_complete(&request->in)) {
         return TKM_ERR_REQUEST;
     }
-    tkm_decoder decoder = server->decoder;
+    tkm_decoder decoder = server->as.parts.decoder;
     if (request->first) {
         tkm_decoder_init(&decoder, &server->vocab, request->options);
     }
-    const tkm_grammar *grammar = &server->grammar;
-    tkm_decoder_keep(&decoder, grammar->markers, server->has_grammar ? grammar->marker_count : 0);
+    const tkm_grammar *grammar = &server->as.parts.grammar;
+    tkm_decoder_keep(&decoder, grammar->markers,
+                     server->as.parts.has_grammar ? grammar->marker_count : 0);
     tkm_output *out = &request->out;
     uint32_t *read = tkm_reserve(out, sizeof *read);
     tkm_progress done;
@@ -62,7 +63,7 @@ tkm_status tkm_op_detokenize(tkm_server *server, tkm_request *request) {
         tkm_reserve(out, done.written);
     }
     if (status == TKM_OK || status == TKM_OUTPUT_FULL) {
-        server->decoder = decoder;
+        server->as.parts.decoder = decoder;
     }
     return status;
 }

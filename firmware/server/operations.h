@@ -5,14 +5,17 @@
 #include "payload.h"
 #include "slip.h"
 
-/* What the scratch area holds between requests, and so which member of server->work is live. */
+/* The operation that the next request may continue, and so what the scratch area holds. */
 typedef enum {
     TKM_JOB_NONE,
     TKM_JOB_TEXT,
     TKM_JOB_ROW,
     TKM_JOB_CHOICE,
     TKM_JOB_SAMPLER_UPLOAD,
-    TKM_JOB_GRAMMAR_UPLOAD
+    TKM_JOB_GRAMMAR_UPLOAD,
+    TKM_JOB_ASSISTANT_UPLOAD,
+    TKM_JOB_TEXT_UPLOAD,
+    TKM_JOB_ASSISTANT_ROW
 } tkm_job;
 
 typedef struct {
@@ -27,11 +30,26 @@ typedef struct {
     tkm_status handler(tkm_server *server, tkm_request *request);
 TKM_OPCODES_(TKM_DECLARE_HANDLER)
 
-/* Returns the bytes from the grammar whose header has `checksum` to the end of its region, or NULL
- * data. The image is not checked. */
-tkm_bytes tkm_flashed_grammar(const tkm_server_config *config, uint32_t checksum);
+/* Adds this frame's payload to the upload in `to`, which stays open unless the frame is the last.
+ */
+tkm_status tkm_append_upload(tkm_server *server, const tkm_request *request, tkm_job job, void *to,
+                             size_t room);
 
-/* Removes the grammar, and gives the sampler llama.cpp's defaults, lowered to fit the limits. */
+/* Finds the image in flash whose checksum has been uploaded to the scratch area. *image then runs
+ * to the end of its region, and has not been checked. */
+tkm_status tkm_find_flashed(const tkm_server *server, tkm_bytes *image);
+
+/* Feeds the pairs of a sparse row, whose ids count from `first`. */
+tkm_status tkm_feed_sparse(tkm_row *row, tkm_input *in, tkm_token first);
+
+void tkm_put_odds(tkm_output *out, tkm_odds odds);
+
+/* Writes as many of the ascending `ids` as fit, each as a varint of the ids skipped before it,
+ * counting from `first`. Returns whether all did. */
+bool tkm_put_ids(tkm_output *out, const tkm_token *ids, size_t count, tkm_token first);
+
+/* Removes any grammar or assistant, and gives the sampler llama.cpp's defaults, lowered to fit the
+ * limits. */
 tkm_status tkm_server_reset(tkm_server *server);
 
 #endif

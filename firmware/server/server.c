@@ -1,14 +1,31 @@
 /* Sessions, sequence numbers and dispatch. */
 #include "operations.h"
 
+#ifndef TOKMOTE_SERVER_ASSISTANT
+#define TOKMOTE_SERVER_ASSISTANT 1
+#endif
+
+#define IS_BUILT(opcode)                                                                           \
+    (TOKMOTE_SERVER_ASSISTANT || (opcode) < TKM_OP_SET_ASSISTANT || (opcode) > TKM_OP_OUTCOME)
+
+/* An assistant and the single parts share their memory, so each has its own opcodes. */
+static bool suits_mode(const tkm_server *server, uint32_t opcode) {
+    bool needs_assistant = opcode >= TKM_OP_ASK && opcode <= TKM_OP_OUTCOME;
+    return needs_assistant == server->has_assistant || opcode == TKM_OP_HELLO ||
+           opcode == TKM_OP_METER || opcode == TKM_OP_SET_ASSISTANT;
+}
+
 #define CALL_HANDLER(name, value, handler, options)                                                \
     case name:                                                                                     \
-        return handler(server, request);
+        return IS_BUILT(name) ? handler(server, request) : TKM_ERR_UNSUPPORTED;
 
 /* A switch and no table of pointers, so that the stack analysis can follow every call. */
 static tkm_status dispatch(tkm_server *server, uint32_t opcode, tkm_request *request) {
     if (opcode != TKM_OP_HELLO && server->vocab_status != TKM_OK) {
         return server->vocab_status;
+    }
+    if (!suits_mode(server, opcode)) {
+        return TKM_ERR_MODE;
     }
     switch (opcode) {
         TKM_OPCODES_(CALL_HANDLER)
@@ -47,7 +64,8 @@ static uint32_t state_digest(const tkm_server *server) {
     if (server->session == 0 || server->vocab_status != TKM_OK) {
         return 0;
     }
-    return tkm_turn_digest(&server->turn);
+    return tkm_turn_digest(server->has_assistant ? &server->as.assistant.turn
+                                                 : &server->as.parts.turn);
 }
 
 static void serve(tkm_server *server, const tkm_request_header *header, size_t payload_size) {

@@ -25,6 +25,14 @@ int memcmp(const void *left, const void *right, size_t size);
 #define TKM_INLINE static inline
 #endif
 
+/* For a function whose variables would otherwise stay on the stack under its caller's other calls.
+ */
+#if defined(__GNUC__)
+#define TKM_OUTLINE static __attribute__((noinline))
+#else
+#define TKM_OUTLINE static
+#endif
+
 /* Stops the build unless `condition` holds. C99 has no keyword for it, so the error names a type.
  */
 #define TKM_STATIC_ASSERT(condition, name) typedef char tkm_assert_##name[(condition) ? 1 : -1]

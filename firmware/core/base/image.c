@@ -17,7 +17,7 @@ static bool is_optional(uint32_t tag) {
 }
 
 static tkm_status read_directory(tkm_section *sections, const tkm_image_kind *kind,
-                                 const uint32_t *words) {
+                                 const uint32_t *words, bool skips_any) {
     const header *head = (const header *)words;
     uint32_t section_count = tkm_high_half(head->version_and_count);
     if (section_count > (head->size - sizeof *head) / sizeof(directory_entry)) {
@@ -38,7 +38,7 @@ static tkm_status read_directory(tkm_section *sections, const tkm_image_kind *ki
         }
         if (index < kind->tag_count) {
             sections[index] = (tkm_section){words + entry->offset / 4, entry->size};
-        } else if (!is_optional(entry->tag)) {
+        } else if (!skips_any && !is_optional(entry->tag)) {
             return TKM_ERR_VERSION;
         }
     }
@@ -63,5 +63,12 @@ tkm_status tkm_image_open(tkm_section *sections, uint32_t *checksum, const tkm_i
         return TKM_ERR_VERSION;
     }
     *checksum = head->checksum;
-    return read_directory(sections, kind, image);
+    return read_directory(sections, kind, image, false);
+}
+
+tkm_section tkm_image_section(const uint32_t *image, uint32_t tag) {
+    tkm_section section = {image, 0};
+    const tkm_image_kind kind = {.tags = &tag, .tag_count = 1};
+    read_directory(&section, &kind, image, true);
+    return section;
 }

@@ -1,4 +1,4 @@
-/* The container of tagged sections that vocabulary and grammar images share. */
+/* The container of tagged sections that all images share. */
 #ifndef TKM_IMAGE_H
 #define TKM_IMAGE_H
 
@@ -22,5 +22,8 @@ typedef struct {
 /* Checks the header, the checksum and the directory, then sets sections[i] for each tags[i]. */
 tkm_status tkm_image_open(tkm_section *sections, uint32_t *checksum, const tkm_image_kind *kind,
                           const void *image, size_t size);
+
+/* One section of an image that has been opened, for a reader that does not keep them all. */
+tkm_section tkm_image_section(const uint32_t *image, uint32_t tag);
 
 #endif

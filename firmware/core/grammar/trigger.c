@@ -78,8 +78,7 @@ static bool is_hidden(const tkm_grammar *grammar, tkm_token token) {
     return tkm_grammar_hides(grammar, token, tkm_vocab_attributes(grammar->vocab, token));
 }
 
-/* A control token that is not a marker never reaches the host's parser, so it has no text here. */
-static tkm_bytes visible_text(const tkm_grammar *grammar, tkm_token token) {
+tkm_bytes tkm_trigger_visible_text(const tkm_grammar *grammar, tkm_token token) {
     return tkm_vocab_piece(grammar->vocab, is_hidden(grammar, token) ? TKM_NO_TOKEN : token);
 }
 
@@ -97,7 +96,7 @@ void tkm_trigger_prime(tkm_matcher *matcher, tkm_token token) {
     const tkm_trigger_head *head = grammar->trigger.head;
     tkm_trigger_ *trigger = &matcher->trigger;
     tkm_trigger_state_ place = {.state = trigger->prompt_state};
-    follow(matcher, &place, visible_text(grammar, token), false);
+    follow(matcher, &place, tkm_trigger_visible_text(grammar, token), false);
     trigger->prompt_state =
         is_hidden(grammar, token) ? tkm_trigger_prompt_state(head) : place.state;
     bool opened = is_in(matcher, trigger->prompt_state, REASONING);
@@ -110,6 +109,10 @@ tkm_token tkm_trigger_forced_token(const tkm_matcher *matcher) {
 
 bool tkm_trigger_takes_any_text(const tkm_matcher *matcher) {
     return is_in(matcher, matcher->trigger.place.state, ANY_BYTE) && !is_forcing(matcher);
+}
+
+bool tkm_trigger_is_reasoning(const tkm_matcher *matcher) {
+    return matcher->dormant && is_in(matcher, matcher->trigger.place.state, REASONING);
 }
 
 bool tkm_trigger_may_end(const tkm_matcher *matcher) {
@@ -133,7 +136,7 @@ size_t tkm_trigger_span(const tkm_matcher *matcher, tkm_bytes text, uint32_t *ne
 
 bool tkm_trigger_try(const tkm_matcher *matcher, tkm_token token, tkm_trigger_outcome *outcome) {
     const tkm_trigger_tables_ *tables = &matcher->grammar->trigger;
-    tkm_bytes text = visible_text(matcher->grammar, token);
+    tkm_bytes text = tkm_trigger_visible_text(matcher->grammar, token);
     tkm_token forced = tkm_trigger_forced_token(matcher);
     tkm_trigger_state_ *place = &outcome->place;
     *place = matcher->trigger.place;
@@ -177,7 +180,7 @@ void tkm_trigger_advance(tkm_matcher *matcher, tkm_token token,
     tkm_trigger_ *trigger = &matcher->trigger;
     trigger->reasoned += is_in(matcher, trigger->place.state, REASONING);
     trigger->place = outcome->place;
-    tkm_bytes text = visible_text(grammar, token);
+    tkm_bytes text = tkm_trigger_visible_text(grammar, token);
     for (size_t i = 0; i < text.size; i++) {
         bool continues = tkm_utf8_is_continuation(text.data[i]) && trigger->bytes_due > 0;
         trigger->bytes_due = (continues ? trigger->bytes_due : tkm_utf8_length(text.data[i])) - 1;

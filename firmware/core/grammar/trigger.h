@@ -73,6 +73,12 @@ bool tkm_trigger_ignores(const tkm_matcher *matcher, tkm_token token);
 /* False only on the way to a required call, or while a spent budget closes the block. */
 bool tkm_trigger_takes_any_text(const tkm_matcher *matcher);
 
+/* A token's piece. A control token that is not a marker never reaches a parser, so it has none. */
+tkm_bytes tkm_trigger_visible_text(const tkm_grammar *grammar, tkm_token token);
+
+/* Whether the text so far ends inside the reasoning block. */
+bool tkm_trigger_is_reasoning(const tkm_matcher *matcher);
+
 /* Whether the turn may end here with no call. */
 bool tkm_trigger_may_end(const tkm_matcher *matcher);
 

@@ -2,8 +2,7 @@
 #ifndef TOKMOTE_PROTOCOL_H
 #define TOKMOTE_PROTOCOL_H
 
-#include "tokmote/sampler.h"
-#include "tokmote/tokenizer.h"
+#include "tokmote/assistant.h"
 
 #define TKM_PROTOCOL_VERSION    1u
 #define TKM_REQUEST_HEADER_SIZE 12u
@@ -26,6 +25,15 @@
 /* The option of TKM_OP_TURN: the reply also has the confidence. */
 #define TKM_TURN_CONFIDENCE 0x1u
 
+/* With the options of tkm_assistant_init(), one of TKM_OP_SET_ASSISTANT: as TKM_GRAMMAR_FLASHED. */
+#define TKM_ASSISTANT_FLASHED 0x8000u
+
+/* The option of TKM_OP_ASK: the text is a tool's result. */
+#define TKM_ASK_RESULT 0x1u
+
+#define TKM_LOOP_OPTIONS_                                                                          \
+    (TKM_ASSISTANT_NO_REWIND | TKM_ASSISTANT_NO_FORCING | TKM_ASSISTANT_WHOLE_ROWS)
+#define TKM_ASSISTANT_OPTIONS_ (TKM_LOOP_OPTIONS_ | TKM_ASSISTANT_FLASHED)
 #define TKM_SAMPLE_OPTIONS_                                                                        \
     (TKM_SAMPLE_SPARSE | TKM_SAMPLE_STATS | TKM_SAMPLE_CANDIDATES | TKM_SAMPLE_CONFIDENCE)
 #define TKM_TOKENIZE_OPTIONS_ (TKM_ENCODE_ADD_SPECIAL | TKM_ENCODE_PARSE_SPECIAL)
@@ -46,7 +54,12 @@
     X(TKM_OP_CANDIDATES,     11, tkm_op_candidates,  0)                                            \
     X(TKM_OP_METER,          12, tkm_op_meter,       0)                                            \
     X(TKM_OP_TURN,           13, tkm_op_turn,        TKM_TURN_CONFIDENCE)                          \
-    X(TKM_OP_FORCED,         14, tkm_op_forced,      0)
+    X(TKM_OP_FORCED,         14, tkm_op_forced,      0)                                            \
+    X(TKM_OP_SET_ASSISTANT,  17, tkm_op_assistant,   TKM_ASSISTANT_OPTIONS_)                       \
+    X(TKM_OP_ASK,            18, tkm_op_ask,         TKM_ASK_RESULT)                               \
+    X(TKM_OP_STEP,           19, tkm_op_step,        0)                                            \
+    X(TKM_OP_GIVE,           20, tkm_op_give,        TKM_SAMPLE_SPARSE)                            \
+    X(TKM_OP_OUTCOME,        21, tkm_op_outcome,     0)
 /* clang-format on */
 
 /* The members of tkm_turn_options that TKM_OP_SET_SAMPLER sets, in the form of

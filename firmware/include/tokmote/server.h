@@ -3,7 +3,8 @@
  *
  * It only turns request bytes into reply bytes: it never waits, and needs no timer, interrupt or
  * heap. Call one server from one task, and not from an interrupt handler, because a request can
- * take as long as a sampling step. docs/protocol.md specifies the bytes.
+ * take as long as a sampling step. docs/protocol.md specifies the bytes. To save flash, compile the
+ * library with TOKMOTE_SERVER_ASSISTANT defined as 0, which leaves out the opcodes for assistants.
  *
  *     static tkm_server server;
  *     static uint32_t work[TKM_SERVER_DEFAULT_WORK_SIZE / 4];
@@ -21,8 +22,7 @@
 #ifndef TOKMOTE_SERVER_H
 #define TOKMOTE_SERVER_H
 
-#include "tokmote/tokenizer.h"
-#include "tokmote/turn.h"
+#include "tokmote/assistant.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -54,7 +54,8 @@ typedef struct tkm_limits {
 #define TKM_SERVER_DEFAULT_WORK_SIZE TKM_DEFAULT_LIMITS_(TKM_SERVER_WORK_SIZE)
 
 /* Where an image is, such as {tokmote_grammar_tools, sizeof tokmote_grammar_tools}. `size` may
- * cover a whole flash region: grammar images that directly follow the first image are found too. */
+ * cover a whole flash region: grammars and assistants that directly follow the first image are
+ * found too. */
 typedef struct tkm_server_image {
     const void *data;
     size_t size;
@@ -64,7 +65,7 @@ typedef struct tkm_server_config {
     tkm_limits limits;
     tkm_server_image vocab;
 
-    /* Grammars that the host may choose by checksum, so that they need not fit in grammar_size. */
+    /* Grammars and assistants that the host may choose by checksum, so that they need no RAM. */
     const tkm_server_image *grammars;
     size_t grammar_count;
 
@@ -90,6 +91,22 @@ typedef struct {
     bool escaped;
 } tkm_slip_writer_;
 
+/* What the opcodes for single steps work on. */
+typedef struct {
+    tkm_decoder decoder;
+    tkm_sampler sampler;
+    tkm_grammar grammar;
+    tkm_matcher matcher;
+    bool has_grammar;
+    tkm_turn_options turn_options;
+    tkm_turn turn;
+    union {
+        tkm_encoder encoder;
+        tkm_row row;
+        tkm_choice choice;
+    } work;
+} tkm_server_parts_;
+
 typedef struct tkm_server {
     /* private */
     tkm_server_config config;
@@ -101,21 +118,13 @@ typedef struct tkm_server {
 
     tkm_vocab vocab;
     tkm_status vocab_status;
-    tkm_decoder decoder;
-    tkm_sampler sampler;
-    tkm_grammar grammar;
-    tkm_matcher matcher;
-    bool has_grammar;
-    tkm_turn_options turn_options;
-    tkm_turn turn;
-
-    uint32_t job;
+    bool has_assistant;
+    uint8_t job;
+    size_t uploaded;
     union {
-        tkm_encoder encoder;
-        tkm_row row;
-        tkm_choice choice;
-        size_t uploaded;
-    } work;
+        tkm_server_parts_ parts;
+        tkm_assistant assistant;
+    } as;
 } tkm_server;
 
 /* A configuration that serves this vocabulary image, with the limits of a 16 KiB board. */

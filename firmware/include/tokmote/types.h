@@ -50,8 +50,12 @@ typedef uint32_t tkm_token;
     X(TKM_ERR_NO_SESSION, 31)   /* the server has not been greeted since it started */             \
     X(TKM_ERR_LOOKBACK, 32)     /* a trigger fired with more than 256 bytes to replay */           \
     X(TKM_ERR_TRUNCATED, 33)    /* the turn has had its max_tokens */                              \
-    X(TKM_ERR_NOT_FLASHED, 34)  /* no grammar beside the server's vocabulary has this checksum */  \
+    X(TKM_ERR_NOT_FLASHED, 34)  /* no image beside the server's vocabulary has this checksum */    \
     X(TKM_ERR_FAULT, 35)        /* the server's processor has faulted */                           \
+    X(TKM_ERR_MODEL, 38)            /* the model failed a step */                                  \
+    X(TKM_ERR_NO_CALL, 39)          /* a result, where the last turn made no call */               \
+    X(TKM_ERR_UNSPELLABLE, 40)      /* text that the vocabulary has no tokens for */               \
+    X(TKM_ERR_MODE, 41)             /* this opcode needs an assistant loaded, or needs none */     \
     X(TKM_ERR_CALL, 42)         /* text that is not a call to these tools */
 /* clang-format on */
 

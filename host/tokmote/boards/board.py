@@ -35,6 +35,7 @@ class Board:
     baud: int
     uart_irq: int
     stack_size: int
+    assistants: bool
     machine: str | None
     limits: Limits
     flash: FlasherOptions

@@ -66,6 +66,7 @@ class Description(Table):
     baud: Annotated[int, Field(ge=300, le=12_000_000)] = DEFAULT_BAUD
     uart_irq: Annotated[int, Field(ge=0, lt=480)]
     stack_size: Annotated[int, Field(ge=256, le=_LARGEST, multiple_of=16)]
+    assistants: bool = False  # whether the server has their opcodes
     machine: Annotated[str, Field(pattern=r"^\w[\w.-]*$")] | None = None  # QEMU's name for it
     limits: Annotated[Limits, _FROM_TABLE]
     flash: FlasherOptions = FlasherOptions()

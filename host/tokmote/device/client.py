@@ -10,7 +10,7 @@ import numpy as np
 from tokmote.device import rows
 from tokmote.device.channel import Channel
 from tokmote.device.rows import Row
-from tokmote.device.sampler_options import encode_options
+from tokmote.device.sampler_options import SamplerPayload, encode_options
 from tokmote.device.session import RefusedError, Session, explaining
 from tokmote.device.step import Candidate, Odds, Stats, Step, Turn
 from tokmote.formats import protocol
@@ -73,9 +73,9 @@ class Client:
                 "it with `tokmote flash --images-only`."
             )
 
-    def _split(self, data: bytes) -> list[bytes]:
-        room = self._session.room
-        return [data[at : at + room] for at in range(0, len(data) or 1, room)]
+    @property
+    def session(self) -> Session:
+        return self._session
 
     def _stream(
         self, opcode: Opcode, data: bytes, item_size: int, ends: Frame, options: int
@@ -115,16 +115,20 @@ class Client:
         options = special * Decode.SPECIAL
         return b"".join(self._stream(Opcode.DETOKENIZE, words(ids), 4, ends, options))
 
+    def sampler_payload(self, options: Mapping[str, object]) -> SamplerPayload:
+        """Check the options against this device, and encode them."""
+        return encode_options(options, self._model_defaults, self.greeting, self._plain_ids)
+
     def set_sampler(self, options: Mapping[str, object]) -> int:
         """Set every option, and return the seed, which is chosen here if `options` has none."""
-        settings = encode_options(options, self._model_defaults, self.greeting, self._plain_ids)
+        settings = self.sampler_payload(options)
         too_large = (
             f"These options need more than the {self.greeting.limits.sampler_size:,} bytes that "
             f"{self.greeting.board} has for them: 8 for each bias and for each token of "
             "repeat_last_n, 8 more with DRY, and 2,500 for XTC. Use less of those."
         )
         with explaining(Status.ERR_SPACE, too_large):
-            self._session.send_all(Opcode.SET_SAMPLER, self._split(settings.payload))
+            self._session.send_all(Opcode.SET_SAMPLER, self._session.split(settings.payload))
         self._width = settings.width
         return settings.seed
 
@@ -139,7 +143,7 @@ class Client:
             if flashed or len(image) > limits.grammar_size:
                 self._choose_flashed(image)
             else:
-                self._session.send_all(Opcode.SET_GRAMMAR, self._split(image))
+                self._session.send_all(Opcode.SET_GRAMMAR, self._session.split(image))
 
     def _choose_flashed(self, image: bytes) -> None:
         board, room = self.greeting.board, self.greeting.limits.grammar_size
@@ -158,7 +162,7 @@ class Client:
             )
 
     def prime(self, ids: Sequence[int]) -> None:
-        self._session.send_all(Opcode.PRIME, self._split(words(ids)))
+        self._session.send_all(Opcode.PRIME, self._session.split(words(ids)))
 
     def accept(self, token: int) -> None:
         forbidden = f"The grammar does not allow token {token} here. Accept one of allowed()."

@@ -3,7 +3,7 @@
 import contextlib
 import secrets
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from tokmote.device.channel import Channel
 from tokmote.formats.protocol import (
@@ -52,14 +52,18 @@ class RefusedError(InputError):
 
 
 @contextlib.contextmanager
-def explaining(status: Status, message: str) -> Iterator[None]:
-    """Replace the message of a refusal with this status, where the caller knows the cause."""
+def explaining_each(messages: Mapping[Status, str]) -> Iterator[None]:
+    """Replace the message of a refusal by its status, where the caller knows the cause."""
     try:
         yield
     except RefusedError as error:
-        if error.status != status:
+        if error.status not in messages:
             raise
-        raise RefusedError(status, message) from None
+        raise RefusedError(error.status, messages[Status(error.status)]) from None
+
+
+def explaining(status: Status, message: str) -> contextlib.AbstractContextManager[None]:
+    return explaining_each({status: message})
 
 
 class Session:
@@ -83,6 +87,10 @@ class Session:
     def room(self) -> int:
         """The most payload that one request can carry."""
         return self.greeting.limits.frame_size - REQUEST_HEADER.size - CRC_SIZE
+
+    def split(self, data: bytes) -> list[bytes]:
+        """Cut `data` into payloads. There is always at least one."""
+        return [data[at : at + self.room] for at in range(0, len(data) or 1, self.room)]
 
     def call(
         self, opcode: Opcode, payload: bytes = b"", frame: Frame = Frame.WHOLE, options: int = 0

@@ -4,7 +4,7 @@ import enum
 import struct
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, Self, get_args
 
 from tokmote.formats.limits import Limits
 from tokmote.support.errors import LinkError
@@ -20,15 +20,21 @@ CANDIDATE = struct.Struct("<Iff")
 TURN = struct.Struct("<IIIf")  # end reason, tokens, whether there is a log-probability, and that
 ODDS = struct.Struct("<fIf")  # the choice's probability, the runner-up, and its probability
 CONFIDENCE = struct.Struct("<IffI")  # whether it is known, the product, the weakest, and its step
+STEP = struct.Struct("<III")  # kind, position, count
+OUTCOME = struct.Struct(
+    "<IIffIIIII"
+)  # outcome, status, confidence, weakest, three counts, two sizes
 METER = struct.Struct("<QI")
 
 Channel = Literal["content", "reasoning", "call"]
 EndReason = Literal["complete", "truncated", "no_call", "error"]
+Outcome = Literal["call", "declined", "unsure", "truncated", "error", "answer"]
 
 # Each of these travels as its index.
 LOGIT_TYPES = ("float32", "float16", "bfloat16", "int8", "uint8", "int16", "uint16", "int32")
 CHANNELS: tuple[Channel, ...] = ("content", "reasoning", "call")
 END_REASONS: tuple[EndReason | None, ...] = (None, "complete", "truncated", "no_call", "error")
+OUTCOMES: tuple[Outcome | None, ...] = (None, *get_args(Outcome))
 
 
 class Opcode(enum.IntEnum):
@@ -46,6 +52,11 @@ class Opcode(enum.IntEnum):
     METER = 12
     TURN = 13
     FORCED = 14
+    SET_ASSISTANT = 17
+    ASK = 18
+    STEP = 19
+    GIVE = 20
+    OUTCOME = 21
 
 
 class Status(enum.IntEnum):
@@ -74,6 +85,10 @@ class Status(enum.IntEnum):
     ERR_TRUNCATED = 33
     ERR_NOT_FLASHED = 34
     ERR_FAULT = 35
+    ERR_MODEL = 38
+    ERR_NO_CALL = 39
+    ERR_UNSPELLABLE = 40
+    ERR_MODE = 41
     ERR_CALL = 42
 
 
@@ -110,6 +125,24 @@ class Sample(enum.IntFlag):
 
 class TurnOption(enum.IntFlag):
     CONFIDENCE = 0x1
+
+
+class SetAssistant(enum.IntFlag):
+    NO_REWIND = 0x1
+    NO_FORCING = 0x2
+    WHOLE_ROWS = 0x4
+    FLASHED = 0x8000
+
+
+class Ask(enum.IntFlag):
+    RESULT = 0x1
+
+
+class StepKind(enum.IntEnum):
+    DONE = 0
+    REWIND = 1
+    FEED = 2
+    LOGITS = 3
 
 
 class RequestHeader(NamedTuple):

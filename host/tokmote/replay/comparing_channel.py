@@ -15,11 +15,12 @@ class RepliesDifferError(Exception):
 
 
 def _shows_older_firmware(request: bytes, reply: bytes) -> bool:
-    """Whether the device has refused a newer grammar image, or the request for confidence."""
+    """Whether the device has refused a newer grammar image, an assistant, or confidence."""
     header = RequestHeader.parse(request)
     if header.opcode == Opcode.SET_GRAMMAR:
         return Reply.parse(reply).status == Status.ERR_VERSION
     asks = header.opcode == Opcode.TURN and header.options != 0
+    asks |= header.opcode == Opcode.SET_ASSISTANT
     return asks and Reply.parse(reply).status == Status.ERR_UNSUPPORTED
 
 

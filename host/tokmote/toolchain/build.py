@@ -71,6 +71,7 @@ def board_flags(board: Board, root: Path = FIRMWARE) -> list[str]:
     return [
         f"-I{root / 'runtime'}",
         f"-DTOKMOTE_KERNEL={board.kernel}",
+        f"-DTOKMOTE_SERVER_ASSISTANT={board.assistants:d}",
         f'-DBOARD_NAME="{escaped_name}"',
         *(f"-DBOARD_{name.upper()}={value}u" for name, value in numbers.items()),
     ]
