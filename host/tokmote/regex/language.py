@@ -149,7 +149,9 @@ def _automaton(node: syntax.Node, *, prefix: bool) -> Dfa:
 
 def containing(node: syntax.Node) -> Dfa:
     """The texts that have a match somewhere."""
-    texts = _automaton(syntax.Sequence((syntax.ANYTHING, node)), prefix=True)
+    texts = _automaton(
+        node if syntax.is_anchored(node) else syntax.Sequence((syntax.ANYTHING, node)), prefix=True
+    )
     is_open_ended = any(edges == ((ANY_CHARACTER, n),) for n, edges in enumerate(texts.edges))
     if len(texts.edges) <= _FEW_STATES and is_open_ended:
         # The same texts, in the states that stored grammar images have.

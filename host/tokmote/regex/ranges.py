@@ -50,13 +50,14 @@ def contains(ranges: Ranges, value: int) -> bool:
 
 def partition(sets: Iterable[Ranges]) -> list[Ranges]:
     """All code points, in the classes that none of `sets` tells apart."""
-    distinct = set(sets)
-    cuts = sorted({0, MAX_CODE_POINT + 1}.union(*map(bounds, distinct)))
-    classes = collections.defaultdict(list)
-    for low, end in itertools.pairwise(cuts):
-        classes[frozenset(i for i, s in enumerate(distinct) if contains(s, low))].append(
-            (low, end - 1)
-        )
+    flips = collections.defaultdict(int, {0: 0, MAX_CODE_POINT + 1: 0})  # a bit for each set
+    for number, ranges in enumerate(set(sets)):
+        for bound in bounds(ranges):
+            flips[bound] ^= 1 << number
+    classes, inside = collections.defaultdict(list), 0
+    for low, end in itertools.pairwise(sorted(flips)):
+        inside ^= flips[low]
+        classes[inside].append((low, end - 1))
     return [union(spans) for spans in classes.values()]
 
 

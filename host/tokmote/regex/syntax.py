@@ -111,6 +111,11 @@ def literal(text: str) -> Node:
     return Sequence(tuple(Characters(of_characters(character)) for character in text))
 
 
+def is_anchored(node: Node) -> bool:
+    """Whether it plainly matches only at the start of the text."""
+    return isinstance(node, Sequence) and node.items[:1] == (Anchor(at_end=False),)
+
+
 class _Parser:
     def __init__(self, pattern: str, dialect: Dialect) -> None:
         self.pattern = pattern

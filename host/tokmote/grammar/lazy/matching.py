@@ -56,7 +56,7 @@ class Patterns:
 
     def add_trigger(self, pattern: Pattern) -> NfaState:
         node, then = syntax.Capture(_WHOLE_MATCH, pattern.node), self.matched
-        anywhere = not (pattern.whole or _is_anchored(pattern.node))
+        anywhere = not (pattern.whole or syntax.is_anchored(pattern.node))
         start = self.compile(node, MATCH if pattern.whole else then, anywhere=anywhere)
         if self.closure(start, True).matches:
             raise InputError(f"{pattern.label} can match empty text. Make it need some.")
@@ -128,10 +128,6 @@ class Patterns:
             )
         longest = _longest_replay(unfired, waiting, space_counts=True)
         self.lookback = max(self.lookback, min(longest, MAX_REPLAY - 1))
-
-
-def _is_anchored(node: syntax.Node) -> bool:
-    return isinstance(node, syntax.Sequence) and node.items[:1] == (syntax.Anchor(at_end=False),)
 
 
 def _leading_to(
