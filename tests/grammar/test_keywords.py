@@ -255,6 +255,19 @@ def test_references(schema):
     assert_exact(schema, SCALARS)
 
 
+def test_a_pointer_under_a_generated_id_may_start_from_the_root():
+    parts = [{"id": "part", "allOf": [{"$ref": "#/definitions/n"}], "minimum": n} for n in (0, 1)]
+    assert taken({**DRAFT_4, "allOf": parts, "definitions": {"n": INT}}, SCALARS) == [2, 3]
+
+
+def test_the_alternatives_of_an_object_do_not_each_copy_a_large_value():
+    rng = random.Random(0)
+    place = record(zone={"enum": ["".join(rng.choices("abcdefgh", k=12)) for _ in range(2000)]})
+    plain = record(a=NULL, place=place, **dict.fromkeys("bcdefghi", INT))
+    split = {**plain, "anyOf": [{"properties": {key: {"const": 1}}} for key in "bcdefghi"]}
+    assert len(bytes(compiled(split))) < 3 * len(bytes(compiled(plain)))
+
+
 @pytest.mark.parametrize(
     ("written", "meant"),
     [

@@ -46,11 +46,11 @@ class References:
     def __init__(self, document: Document) -> None:
         self._root = Location(document, "#", document.root)
         self._draft = document.draft
-        self._bases: dict[str, str] = {}  # by pointer
+        self._bases: dict[str, tuple[str, Location]] = {}  # by pointer: a URI, and its schema
         self._named: dict[tuple[str, str], list[Location]] = {}  # by URI and anchor
-        self._index(self._root, "")
+        self._index(self._root, "", self._root)
 
-    def _index(self, schema: Location, base: str) -> None:
+    def _index(self, schema: Location, base: str, resource: Location) -> None:
         if not isinstance(schema.value, dict):
             return
         old = self._draft is not None and self._draft <= 4  # when $id was spelled id
@@ -61,17 +61,17 @@ class References:
                     self._named.setdefault((uri, anchor), []).append(schema)
                 hidden = "$ref" in schema.value and schema.document.ignores_ref_siblings
                 if schema is self._root or not (anchor or hidden or (keyword == "id" and not old)):
-                    base = uri
+                    base, resource = uri, schema if uri != base else resource
         if schema is self._root:
             self._named[base, ""] = [schema]
-        self._bases[schema.pointer] = base
+        self._bases[schema.pointer] = base, resource
         for anchor in {str(schema.value.get(key, "")) for key in ("$anchor", "$dynamicAnchor")}:
             if anchor:
                 self._named.setdefault((base, anchor), []).append(schema)
         for inner in _subschemas(schema):
-            self._index(inner, base)
+            self._index(inner, base, resource)
 
-    def _base_of(self, place: Location) -> str:
+    def _base_of(self, place: Location) -> tuple[str, Location]:
         pointer = place.pointer
         while pointer not in self._bases:
             pointer = pointer.rpartition("/")[0]
@@ -86,14 +86,14 @@ class References:
     def target(self, reference: Location) -> Location:
         """What a `$ref` points to."""
         text = reference.text()
-        uri, fragment = _resolved(self._base_of(reference), text)
-        found = self._only(uri, fragment, reference) if fragment else None
-        resource = found or self._only(uri, "", reference)
-        if fragment.startswith("/") or not fragment:
-            found = _follow(self._only(uri, "", reference), fragment) or found
+        base, enclosing = self._base_of(reference)
+        uri, fragment = _resolved(base, text)
+        resource = enclosing if uri == base else self._only(uri, "", reference)
+        found = _follow(resource, fragment) if fragment[:1] in ("", "/") else None
         # Generators of draft 4 put an id on every schema, and still point from the root.
-        if not found and text.startswith("#/") and resource and "$id" not in resource.value:
+        if not found and text.startswith("#/") and "$id" not in enclosing.value:
             found = _follow(self._root, fragment)
+        found = found or self._only(uri, fragment, reference)
         if found:
             return found
         if resource:

@@ -1,5 +1,6 @@
 """Rules for the values of a schema."""
 
+import collections
 import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -19,6 +20,11 @@ from tokmote.support.errors import InputError
 
 _MAX_RULES = 50_000
 
+# Each alternative of an object copies its members' values. A large grammar calls large ones.
+_MAX_COPIES = 2
+_MANY_NODES = 2000
+_FEW_SHAPES = 16
+
 
 class ValueWriter:
     def __init__(
@@ -28,6 +34,7 @@ class ValueWriter:
         self.lexemes = Lexemes(rules, style, markers or {})
         self.gap, self.comma = self.lexemes.gap, self.lexemes.comma
         self.uses: list[tuple[Parts, int]] = []  # each schema that was written, and its rule
+        self._copies = collections.Counter[Parts]()
         self._names: dict[Shape, str] = {}
         self._pending: list[tuple[Shape, Parts]] = []
         self._numerals = functools.cache(lambda dfa: texts_of(rules, dfa, rules.characters))
@@ -36,6 +43,10 @@ class ValueWriter:
         shapes = self.reader.to_write(parts)
         expression = self.rules.share(self.rules.choice(self.shape(s, parts) for s in shapes))
         self.uses.append((parts, expression))
+        is_large = len(shapes) > _FEW_SHAPES or any(isinstance(s, Array | Object) for s in shapes)
+        self._copies[parts] += bool(parts) and is_large
+        if self._copies[parts] > _MAX_COPIES and len(self.rules.nodes) > _MANY_NODES:
+            return self.rules.call(expression)
         return expression
 
     def shape(self, shape: Shape, parts: Parts) -> int:
