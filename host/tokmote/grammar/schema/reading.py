@@ -24,9 +24,14 @@ from tokmote.regex.program import TooComplexError
 
 _MAX_SCHEMAS = 20_000
 _MAX_SHAPES = 20_000
+_MAX_OBJECTS = 2000  # among those shapes
 _MAX_MEETINGS = 200_000
 
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
+
+
+def _too_many(where: Location) -> BudgetError:
+    return BudgetError(str(where.error("there are too many alternatives to combine. Use fewer.")))
 
 
 class Reading(abc.ABC):
@@ -111,8 +116,7 @@ class Reading(abc.ABC):
     def _spend(self, meetings: int, where: Location) -> None:
         self._meetings += meetings
         if self._meetings > _MAX_MEETINGS:
-            problem = "there are too many alternatives to combine. Use fewer."
-            raise BudgetError(str(where.error(problem)))
+            raise _too_many(where)
 
     def _meet(self, left: list[Shape], right: list[Shape], where: Location) -> list[Shape]:
         index, shapes = Index(right), []
@@ -120,8 +124,9 @@ class Reading(abc.ABC):
             others = index.near(shape)
             self._spend(len(others), where)
             shapes += [both for other in others if (both := meet(shape, right[other]))]
-        if len(shapes) > _MAX_SHAPES:
-            self._spend(_MAX_MEETINGS, where)
+        objects = sum(isinstance(shape, Object) for shape in shapes)
+        if len(shapes) > _MAX_SHAPES or objects > _MAX_OBJECTS:
+            raise _too_many(where)
         return distinct(shapes)
 
     def _combine(self, schema: Location) -> list[Shape]:
