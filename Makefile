@@ -11,7 +11,7 @@ $(foreach name,$(.VARIABLES),$(if $(findstring command line,$(origin $(name))), 
 	$(eval export TOKMOTE_MAKE_$(name) = $$(value $(name)))))
 
 TASKS = flash test lint format bench fuzz coverage mutants expected-ids record-traces
-REPLAYS = $(addprefix test-mcu-e2e-,replay-all tokenizer sampler lazy tools replay \
+REPLAYS = $(addprefix test-mcu-e2e-,replay-all tokenizer sampler lazy tools confidence replay \
 	replay-gemma3 replay-gemma3-spm replay-granite replay-llama3 replay-long replay-mtmd \
 	replay-smollm2)
 
@@ -19,6 +19,7 @@ test-mcu-e2e-replay-all:        SUITES = qwen3 gemma3 llama3 long
 test-mcu-e2e-tokenizer:         SUITES = tokenizer-bpe tokenizer-spm
 test-mcu-e2e-sampler:           SUITES = sampler
 test-mcu-e2e-lazy:              SUITES = lazy
+test-mcu-e2e-confidence:        SUITES = confidence
 test-mcu-e2e-tools:             SUITES = tools
 test-mcu-e2e-replay:            SUITES = qwen3
 test-mcu-e2e-replay-gemma3:     SUITES = gemma3

@@ -108,9 +108,9 @@ def _grammars(vocab: Vocab) -> list[tuple[Grammar, str]]:
 
 
 def _choices(text: str) -> bytes:
-    """For fuzz_walk(): limits, and then each byte as a token, and then some allowed tokens."""
+    """For fuzz_walk(): limits, and then each byte as a token, then forced and allowed ones."""
     steps = (bytes([0, byte]) for byte in text.encode())
-    return bytes([9, 9, 200]) + b"".join(steps) + b"\xc0\x01" * 3
+    return bytes([9, 9, 200]) + b"".join(steps) + b"\xe0\x1f\xc0\x01" * 3
 
 
 class _Recording(PortChannel):
@@ -132,6 +132,7 @@ def _sessions(vocab: Vocab, images: bytes, grammars: list[Grammar]) -> Iterator[
         client = Client(channel, vocab)
         client.set_sampler({**_SAMPLERS[index % len(_SAMPLERS)], "seed": 1, "logit_bias": {97: 2}})
         client.set_grammar(bytes(grammar))
+        client.weigh_choices(on=index % 2 == 1)
         client.prime(ids := client.tokenize(_TEXT, parse_special=True).ids)
         row = Row.of(np.arange(vocab.size, dtype=np.uint16) * 37 % 101, None, 0.1, 50)
         client.accept(client.sample_dense(row, stats=True).token)
@@ -139,6 +140,7 @@ def _sessions(vocab: Vocab, images: bytes, grammars: list[Grammar]) -> Iterator[
             client.sample_sparse(row)
         client.detokenize(ids)
         client.list_ids(Opcode.ALLOWED)
+        client.forced()
         client.turn()
         yield channel.requests
 

@@ -30,8 +30,17 @@ _DENSE_STEPS_WITHOUT_FPU = 8
 
 # What is known not to fit. Any other case that does not run is a fault.
 _ONLY_ROOM_FOR = {
-    "microbit": ("small", "tools"),
-    "stm32f405": ("lazy", "mtmd", "sampler", "small", "smollm2", "tokenizer-spm", "tools"),
+    "microbit": ("confidence", "small", "tools"),
+    "stm32f405": (
+        "confidence",
+        "lazy",
+        "mtmd",
+        "sampler",
+        "small",
+        "smollm2",
+        "tokenizer-spm",
+        "tools",
+    ),
 }
 _CASES_OVER_LIMITS = {("hifive1", "lazy"): 1, ("hifive1", "sampler"): 1}
 

@@ -1,4 +1,5 @@
-/* Any options, history and row. Chunked and sparse equal whole, and a refusal changes nothing. */
+/* Any options, history and row. Chunked and sparse equal whole, confidence changes no choice, and a
+ * refusal changes nothing. */
 #include "../../firmware/core/sampler/logits.h"
 #include "../../firmware/core/sampler/options.h"
 #include "fuzz.h"
@@ -13,6 +14,7 @@ typedef struct {
     size_t work_size;
     tkm_status status;
     tkm_choice choice;
+    tkm_odds odds;
 } contestant;
 
 static float float_of(uint32_t bits) {
@@ -71,6 +73,11 @@ static void sample(contestant *one, const tkm_row_options *options, const uint8_
     }
     one->status = tkm_row_finish(&one->row, &one->choice);
     REQUIRE(one->status == TKM_OK || tkm_sampler_digest(&one->sampler) == digest);
+    tkm_turn turn;
+    tkm_turn_init(&turn, one->sampler.config.vocab, &one->sampler, NULL, &(tkm_turn_options){0});
+    one->odds = tkm_turn_weigh(&turn, &one->row);
+    REQUIRE(one->odds.probability >= 0.0f && one->odds.runner_up_probability >= 0.0f);
+    REQUIRE(one->odds.probability + one->odds.runner_up_probability <= 1.000001f);
 }
 
 static void require_same_choice(const contestant *left, const contestant *right) {
@@ -111,6 +118,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     options.bound = float_of(fuzz_word(&input));
     options.mask = read_mask(&input);
     size_t chunk = 1u + fuzz_byte(&input);
+    const bool weighs = chunk % 2 == 1;
 
     size_t row_size = vocab->size * tkm_logit_size(options.type);
     uint8_t *logits = fuzz_allocate(row_size);
@@ -120,12 +128,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (start(&whole, &config, history, 300) && start(&chunked, &config, history, 0) &&
         start(&sparse, &config, history, 300) && config.top_k <= 200) {
         sample(&whole, &options, logits, vocab->size);
+        options.confidence = weighs;
         sample(&chunked, &options, logits, chunk);
         require_same_choice(&whole, &chunked);
         options.sparse = true;
         sample(&sparse, &options, logits, 1);
         if (sparse.status == TKM_OK && whole.status != TKM_ERR_LOGIT) {
             require_same_choice(&whole, &sparse);
+            REQUIRE(sparse.odds.probability == chunked.odds.probability);
+            REQUIRE(sparse.odds.runner_up == chunked.odds.runner_up);
         }
     }
     fuzz_release();

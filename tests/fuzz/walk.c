@@ -35,6 +35,20 @@ static tkm_token pick_allowed(walker *walk, uint32_t choice) {
     return count > 0 ? walk->page[choice % count] : TKM_NO_TOKEN;
 }
 
+/* Whether the text of every allowed token agrees with that of `token`, as far as both go. */
+static bool is_only_way(walker *walk, tkm_token token) {
+    tkm_bytes forced = tkm_vocab_piece(walk->vocab, token);
+    for (tkm_token id = 0; id < walk->vocab->size; id++) {
+        tkm_bytes piece = tkm_vocab_piece(walk->vocab, id);
+        if (tkm_matcher_check(&walk->matcher, id) == TKM_OK &&
+            memcmp(piece.data, forced.data, piece.size < forced.size ? piece.size : forced.size) !=
+                0) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static void offer(walker *walk, tkm_turn *turn, tkm_token token) {
     uint32_t digest = tkm_turn_digest(turn);
     tkm_status checked = tkm_matcher_check(&walk->matcher, token);
@@ -45,6 +59,31 @@ static void offer(walker *walk, tkm_turn *turn, tkm_token token) {
     REQUIRE(accepted == TKM_OK || tkm_turn_digest(turn) == digest);
     REQUIRE(tkm_turn_result_of(turn).end_reason != TKM_END_COMPLETE ||
             tkm_matcher_is_complete(&walk->matcher));
+}
+
+/* Asking changes nothing, a later page goes on from the first, and every id can be accepted. */
+static void take_forced(walker *walk, tkm_turn *turn, size_t capacity) {
+    size_t size = tkm_turn_forced_work_size(turn);
+    void *work = fuzz_allocate(size);
+    tkm_token *ids = fuzz_allocate(capacity * sizeof *ids);
+    uint32_t digest = tkm_turn_digest(turn);
+    size_t count = 0;
+    tkm_status status = tkm_turn_forced(turn, ids, capacity, 0, &count, work, size);
+    REQUIRE(status == TKM_OK || (status == TKM_OUTPUT_FULL && count == capacity));
+    if (count > 0) {
+        tkm_token last = TKM_NO_TOKEN;
+        size_t one = 0;
+        tkm_turn_forced(turn, &last, 1, count - 1, &one, work, size);
+        REQUIRE(one == 1 && last == ids[count - 1]);
+    }
+    REQUIRE(tkm_turn_digest(turn) == digest);
+    tkm_turn_result before = tkm_turn_result_of(turn);
+    for (size_t i = 0; i < count; i++) {
+        REQUIRE(i > 0 || !walk->trusted || is_only_way(walk, ids[0]));
+        REQUIRE(tkm_turn_accept(turn, ids[i]) == TKM_OK);
+        REQUIRE(tkm_turn_result_of(turn).has_confidence ==
+                (before.has_confidence || before.tokens == 0));
+    }
 }
 
 void fuzz_walk(const tkm_vocab *vocab, const tkm_grammar *grammar, tkm_bytes choices,
@@ -71,6 +110,9 @@ void fuzz_walk(const tkm_vocab *vocab, const tkm_grammar *grammar, tkm_bytes cho
         tkm_token token = (action & 1) << 8 | fuzz_byte(&choices);
         if (action >= 0xF0) {
             tkm_turn_prime(&turn, &token, 1);
+        } else if (action >= 0xE0) {
+            take_forced(&walk, &turn, token % 32);
+            listings++;
         } else if (action >= 0xC0) {
             offer(&walk, &turn, pick_allowed(&walk, token));
             listings++;

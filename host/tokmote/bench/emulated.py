@@ -33,6 +33,8 @@ _JSON_WORST = "Sample under JSON: worst step"
 _ALLOWED_MEAN = "List under 500 allowed ids, a step"
 _ALLOWED_WORST = "List under 500 allowed ids: worst step"
 _ANY_ORDER = "A tool-call step in any key order, times one in schema order"
+_CONFIDENCE = "Confidence, added to a greedy step of a call"
+_FORCED = "Forced text, a forced token"
 _TOKENIZE = "Tokenize, a byte"
 
 _TARGETS = {
@@ -42,6 +44,7 @@ _TARGETS = {
         _JSON_MEAN: 1.5,
         _JSON_WORST: 4,
         _ANY_ORDER: 1.3,
+        _CONFIDENCE: 15_000,
         _TOKENIZE: 300,
         **dict.fromkeys((_ALLOWED_MEAN, _ALLOWED_WORST), 300_000),
     },
@@ -150,6 +153,44 @@ def _any_order_ratio(board: str) -> float:
         return _call_cost(counter, work, "any") / _call_cost(counter, work, "schema")
 
 
+def _greedy_call_cost(counter: _InstructionCounter, work: inputs.Workload, *, weigh: bool) -> float:
+    """Return the mean cost of a greedy step, over a call whose tokens each lead their row."""
+    grammar, call = inputs.tool_call(work.vocab)
+    counter.start(grammar)
+    counter.count(lambda client: client.set_sampler({"seed": 1, "temp": 0}))
+    counter.count(lambda client: client.weigh_choices(on=weigh))
+    costs = []
+    for step, token in enumerate(host_client(work.vocab).tokenize(call).ids):
+        logits = work.plain.rows.row(step % work.plain.spec.steps).logits.copy()
+        logits[token] = logits.max() + 1
+        costs.append(counter.sample(Row.of(logits)) + counter.accept(token))
+    counter.count(lambda client: client.weigh_choices(on=False))
+    return statistics.mean(costs)
+
+
+def _confidence_cost(counter: _InstructionCounter, work: inputs.Workload) -> float:
+    """Greedy sampling is the worst case, because it otherwise keeps only the best logit."""
+    weighed, plain = (_greedy_call_cost(counter, work, weigh=on) for on in (True, False))
+    return weighed - plain
+
+
+def _forced_cost(counter: _InstructionCounter, work: inputs.Workload) -> float:
+    """Ask for the forced text before each choice of a call, and divide by the tokens that gives."""
+    host, grammar = host_client(work.vocab), inputs.home_tools(work.vocab, "schema", "fixed")
+    host.set_grammar(bytes(grammar))
+    counter.start(grammar)
+    tokens = host.tokenize(inputs.NARROW_CALL).ids
+    cost = forced = 0
+    while tokens:
+        cost += counter.count(Client.forced)
+        count = len(host.forced())
+        for token in tokens[: count + 1]:
+            host.accept(token)
+            counter.accept(token)
+        forced, tokens = forced + count, tokens[count + 1 :]
+    return cost / forced
+
+
 def _worst_cases(
     counter: _InstructionCounter, work: inputs.Workload
 ) -> Iterator[tuple[str, float]]:
@@ -187,6 +228,8 @@ def count_on(board: str) -> Iterator[Figure]:
         counts += [
             (_TOKENIZE, counter.tokenize(inputs.sample_text())),
             *_worst_cases(counter, work),
+            (_CONFIDENCE, _confidence_cost(counter, work)),
+            (_FORCED, _forced_cost(counter, work)),
         ]
     counts.append((_ANY_ORDER, _any_order_ratio(board)))
     return (Figure(job, board, float(count), targets.get(job)) for job, count in counts)

@@ -88,9 +88,11 @@ def as_int8(row: Row) -> Row:
     return Row.of(levels.astype(np.int8), None, scale, round(-128 - low / scale))
 
 
-def home_tools(vocab: Vocab, key_order: str) -> Grammar:
+def home_tools(vocab: Vocab, key_order: str, spacing: str = "free") -> Grammar:
     tools = json.loads(read_text(BUNDLED / "tools" / "home.json"))
-    return Grammar.from_tools(tools, vocab, "json", "required", key_order=key_order)
+    return Grammar.from_tools(
+        tools, vocab, "json", "required", key_order=key_order, spacing=spacing
+    )
 
 
 def tool_call(vocab: Vocab) -> tuple[Grammar, bytes]:

@@ -1,6 +1,7 @@
 """Compares transcripts with each other, and with what a suite expects."""
 
 import itertools
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from tokmote.replay.play import Transcript
 from tokmote.replay.results import Failure
 from tokmote.replay.suite import CaseSpec
 
+_CONFIDENCE_TOLERANCE = 1e-3  # so that a suite need give only four digits
 _STALE = " from the suite's (if you edited the case, update or remove its expect_ keys)"
 
 
@@ -49,6 +51,13 @@ def _outcome_differences(spec: CaseSpec, transcript: Transcript, turn: Turn) -> 
         wanted["text"] = spec.expect_text.encode()
     if spec.expect_end is not None:
         wanted["end"] = spec.expect_end
+    if spec.expect_forced is not None:
+        given |= numbered("forced", transcript.forced)
+        wanted |= numbered("forced", map(str.encode, spec.expect_forced))
+    if spec.expect_confidence is not None and not math.isclose(
+        spec.expect_confidence, turn.confidence or 0, rel_tol=_CONFIDENCE_TOLERANCE
+    ):
+        given["confidence"], wanted["confidence"] = turn.confidence, spec.expect_confidence
     for channel, text in (spec.expect_channels or {}).items():
         pairs = zip(transcript.steps, transcript.texts, strict=True)
         given[channel] = b"".join(piece for step, piece in pairs if step.channel == channel)

@@ -1,7 +1,6 @@
 """Names the fields of replies and steps, so that a difference can be put in words."""
 
 import dataclasses
-import itertools
 import struct
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -19,6 +18,8 @@ _CHOICE_FIELDS = (
     *("candidate count", "stats.count", "stats.log_sum_exp", "stats.mean", "stats.variance"),
 )
 _TURN_FIELDS = ("end reason", "tokens", "has logprob", "logprob")
+_ODDS_FIELDS = ("odds.probability", "odds.runner_up", "odds.runner_up_probability")
+_CONFIDENCE_FIELDS = ("has confidence", "confidence", "weakest", "weakest step")
 
 
 def _bits(value: float) -> int:
@@ -69,22 +70,38 @@ def _candidates(rows: Iterable[Iterable[Value]], first: int = 0) -> Iterator[tup
             yield f"candidates[{index}].{name}", value
 
 
-def _payload_fields(opcode: int, asked: int, payload: bytes) -> dict[str, Value]:
+def _choice_fields(options: int, payload: bytes) -> dict[str, Value]:
+    fields = dict(zip(_CHOICE_FIELDS, protocol.CHOICE.unpack_from(payload), strict=True))
+    rest = payload[protocol.CHOICE.size :]
+    if options & protocol.Sample.CONFIDENCE:
+        fields.update(zip(_ODDS_FIELDS, protocol.ODDS.unpack_from(rest), strict=True))
+        rest = rest[protocol.ODDS.size :]
+    return fields | dict(_candidates(protocol.CANDIDATE.iter_unpack(rest)))
+
+
+def _turn_fields(payload: bytes) -> dict[str, Value]:
+    fields = dict(zip(_TURN_FIELDS, protocol.TURN.unpack_from(payload), strict=True))
+    if rest := payload[protocol.TURN.size :]:
+        fields.update(zip(_CONFIDENCE_FIELDS, protocol.CONFIDENCE.unpack(rest), strict=True))
+    return fields
+
+
+def _payload_fields(request: RequestHeader, asked: int, payload: bytes) -> dict[str, Value]:
     """A reply's values by name. `asked` is the first id or index that the request wanted."""
-    match opcode:
+    match request.opcode:
         case Opcode.TOKENIZE:
             read, dropped, *ids = protocol.unpack_words(payload)
             return {**numbered("ids", ids), "bytes read": read, "bytes dropped": dropped}
         case Opcode.DETOKENIZE:
             return {"text": payload[4:], "ids read": int.from_bytes(payload[:4], "little")}
         case Opcode.SAMPLE:
-            choice = zip(_CHOICE_FIELDS, protocol.CHOICE.unpack_from(payload), strict=True)
-            listed = protocol.CANDIDATE.iter_unpack(payload[protocol.CHOICE.size :])
-            return dict(itertools.chain(choice, _candidates(listed)))
+            return _choice_fields(request.options, payload)
         case Opcode.CANDIDATES:
             return dict(_candidates(protocol.CANDIDATE.iter_unpack(payload), asked))
         case Opcode.TURN:
-            return dict(zip(_TURN_FIELDS, protocol.TURN.unpack(payload), strict=True))
+            return _turn_fields(payload)
+        case Opcode.FORCED:
+            return numbered("forced ids", protocol.unpack_words(payload))
         case Opcode.ALLOWED | Opcode.BOOSTED:
             return numbered("ids", protocol.unpack_ids(payload, asked))
         case _:
@@ -95,7 +112,7 @@ def _reply_fields(request: bytes, message: bytes) -> dict[str, Value]:
     reply = Reply.parse(message)
     asked = int.from_bytes(request[protocol.REQUEST_HEADER.size :][:4], "little")
     try:
-        payload = _payload_fields(RequestHeader.parse(request).opcode, asked, reply.payload)
+        payload = _payload_fields(RequestHeader.parse(request), asked, reply.payload)
     except (struct.error, ValueError):
         payload = {"payload": reply.payload.hex(" ")} if reply.payload else {}
     return {
@@ -119,5 +136,6 @@ def step_fields(step: Step) -> dict[str, Value]:
         "probability": step.probability,
         "channel": step.channel,
         **dict(_candidates(map(dataclasses.astuple, step.candidates))),
+        **dict(zip(_ODDS_FIELDS, dataclasses.astuple(step.odds), strict=True) if step.odds else ()),
         "state digest": f"{step.digest:#010x}",
     }

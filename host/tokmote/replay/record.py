@@ -46,7 +46,9 @@ def run_model(model: Model) -> NextLogits:
     def next_logits(_: CaseSpec, so_far: Transcript) -> Logits:
         if not so_far.ids:
             raise InputError("A model needs a prompt. Give it some text.")
-        return model.advance(so_far.steps[-1].token) if so_far.steps else model.start(so_far.ids)
+        if not so_far.steps:
+            return model.start(so_far.ids + so_far.unfed)
+        return model.feed(so_far.unfed)
 
     return next_logits
 

@@ -17,6 +17,7 @@ VERSION = 2
 MAX_STEPS = 100_000
 
 _OPTIONS_SINCE_2 = ("key_order", "spacing")
+_KEYS_SINCE_2 = ("confidence", "forced")
 
 _Seed = Annotated[int, Field(ge=0, le=0xFFFFFFFF)]
 _Real = Annotated[float, Field(ge=-1e6, le=1e6)]
@@ -91,11 +92,15 @@ class CaseSpec(_Table):
     options: dict[str, Any] = Field(default={})
     logits: LogitsSpec = LogitsSpec()
     stats: bool = False
+    confidence: bool = False
+    forced: bool = False
     expect_ids: list[int] | None = None
     expect_tokens: list[int] | None = None
     expect_text: str | None = None
     expect_channels: dict[Channel, str] | None = None
     expect_end: EndReason | None = None
+    expect_confidence: Annotated[float, Field(ge=0, le=1)] | None = None
+    expect_forced: list[str] | None = None
     _version: int = VERSION
 
     @property
@@ -108,6 +113,11 @@ class CaseSpec(_Table):
             raise ValueError(
                 f"case '{self.name}' has the option '{newer[0]}', which is not in version 1. "
                 "Write version = 2, in which a tool's keys may come in any order by default."
+            )
+        if version < 2 and (newer := self._given(*_KEYS_SINCE_2)):
+            raise ValueError(
+                f"case '{self.name}' has '{newer[0]}', which is not in version 1. "
+                "Write version = 2."
             )
         self._version = version
 
@@ -137,6 +147,11 @@ class CaseSpec(_Table):
         for_steps = self._given(*_STEP_KEYS)
         if for_steps and self.steps == 0:
             raise ValueError(f"it has '{for_steps[0]}' but samples nothing. Give it 'steps'.")
+        for key in _KEYS_SINCE_2:
+            if self._given(f"expect_{key}") and not getattr(self, key):
+                raise ValueError(f"it has 'expect_{key}' but not '{key} = true'. Add that.")
+        if self.forced:  # a device reports a channel only with a choice
+            self._refuse_together("forced", "expect_channels")
         known = self.expect_tokens is not None and self.expect_end is None
         if known and len(self.expect_tokens or ()) != self.steps:
             raise ValueError(
@@ -148,7 +163,7 @@ class CaseSpec(_Table):
 
 _GRAMMAR_KEYS = ("grammar", "grammar_file", "json_schema", "schema_file", "tools", "tools_file")
 _STEP_KEYS = (
-    *("sampler", "logits", "stats", *_GRAMMAR_KEYS),
+    *("sampler", "logits", "stats", *_KEYS_SINCE_2, *_GRAMMAR_KEYS),
     *("expect_tokens", "expect_text", "expect_channels", "expect_end"),
 )
 
