@@ -10,6 +10,7 @@ from tokmote.grammar.lazy.trigger_automaton import Reasoning, TriggerSpec, compi
 from tokmote.grammar.schema.build import is_any_order, keyword_set
 from tokmote.grammar.writer import write_image
 from tokmote.support.errors import InputError
+from tokmote.support.garbage import collector_paused
 from tokmote.support.values import one_of
 from tokmote.toolcalls.formats import Format, calls_close_reasoning, find_format
 from tokmote.toolcalls.rules import call_rules
@@ -44,6 +45,7 @@ def _collector_paused() -> Iterator[None]:
 
 
 @_collector_paused()
+@collector_paused()
 def compile_tools(
     tools: Any,
     vocab: Vocab,
