@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from tokmote import Error, Grammar, Trigger, Vocab
+from tokmote.assistant.typed.typed_tools import TypedTools
 from tokmote.device.channel import PortChannel
 from tokmote.device.client import Client
 from tokmote.device.reference import HOST_LIMITS, ReferencePort
@@ -20,6 +21,9 @@ from tokmote.formats.protocol import LOGIT_TYPES, REQUEST_HEADER, Frame, Opcode,
 from tokmote.formats.slip import frame
 from tokmote.replay.cases import BUNDLED
 from tokmote.support.files import read_text
+from tokmote.toolcalls.call_writer import write_calls
+from tokmote.toolcalls.formats import FORMATS
+from tokmote.toolcalls.tool import Tool
 from tokmote.vocab.pretokenizers import DIGIT_PATTERN, GPT2_PATTERN
 from tokmote.vocab.source import Attribute, Kind, Lines, Source, Spacing
 from tokmote.vocab.spelling import ALPHABET
@@ -163,6 +167,30 @@ def _sampler_seeds() -> Iterator[bytes]:
         yield bytes([len(options)]) + pairs + rest + row + logits
 
 
+def _typed_calls() -> Iterator[tuple[bytes, bytes]]:
+    """For each format, descriptors with every kind of field, and an input that fills them."""
+    short = {"type": "string", "maxLength": 4}
+    point = {"properties": {"x": {"type": "number"}, "on": {"type": "boolean", "default": True}}}
+    members = {
+        "s": {"anyOf": [short, {"type": "null"}], "default": "ab"},
+        "n": {"type": "integer", "minimum": -9, "maximum": 999},
+        "e": {"enum": ["a", "é"]},
+        "l": {"items": point, "maxItems": 2},
+        "j": {"anyOf": [short, {"items": {"enum": [1, True]}, "maxItems": 3}]},
+    }
+    tools = [Tool("f", None, {"properties": members, "additionalProperties": True})]
+    tools.append(Tool("g", None, {}))
+    first = {"s": "<\n🔔", "n": -9, "e": "é", "l": [{"x": 2.5e-30}, {"on": False}], "j": [1, True]}
+    calls: list[tuple[str, dict[str, Any]]] = [
+        ("f", first),
+        ("g", {}),
+        ("f", {"s": None, "k": {"a": ["\x01"]}, "j": "x"}),
+    ]
+    for number, (name, layout) in enumerate(FORMATS.items()):
+        text = write_calls(layout, calls).replace("🔔", "\\ud83d\\udd14").encode()
+        yield TypedTools(tools, {"format": name}).descriptors, bytes([number, 4, 0]) + text
+
+
 def make_inputs() -> tuple[dict[str, bytes], dict[str, list[bytes]]]:
     """The fixtures by file name, and the first inputs by fuzzer."""
     vocabs = [Vocab(write_image(source)) for source in _sources()]
@@ -170,7 +198,9 @@ def make_inputs() -> tuple[dict[str, bytes], dict[str, list[bytes]]]:
     grammars = [grammar for grammar, _ in examples]
     images = b"".join(map(bytes, [vocabs[0], *grammars]))
     greetings = (REQUEST_HEADER.pack(Opcode.HELLO, Frame.WHOLE, 0, 1, id_) for id_ in (8, 9))
+    typed = list(_typed_calls())
     fixtures = {
+        **{f"descriptors-{i}": descriptors for i, (descriptors, _) in enumerate(typed)},
         **{f"vocab-{i}": bytes(vocab) for i, vocab in enumerate(vocabs)},
         **{f"grammar-{i}": bytes(grammar) for i, grammar in enumerate(grammars)},
         "images-0": images,
@@ -181,6 +211,7 @@ def make_inputs() -> tuple[dict[str, bytes], dict[str, list[bytes]]]:
     heads = (bytes([i, 9, 9, 200]) + b"\xc0\x01" * 6 + _TEXT.ljust(64) for i in (3, 6))
     return fixtures, {
         "automaton": [bytes([i]) + walk for i, walk in enumerate(walks)],
+        "calls": [seed for _, seed in typed],
         "frames": [b"".join(map(frame, requests)) for requests in sessions],
         "grammar_image": [
             w[:96].ljust(96, b"\xc0") + bytes(g) for w, g in zip(walks, grammars, strict=True)

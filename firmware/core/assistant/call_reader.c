@@ -16,7 +16,7 @@ static bool find_calls(tkm_scanner *scanner) {
             (sees(scanner, TKM_FORMAT_OPENER) || sees(scanner, TKM_FORMAT_OTHER_OPENER))) {
             return true;
         }
-        if (tkm_half_at(scanner->descriptors, TKM_FORMAT_IS_BARE)) {
+        if (tkm_scanner_header(scanner, TKM_FORMAT_IS_BARE)) {
             break;
         }
     }
@@ -27,13 +27,13 @@ static bool find_calls(tkm_scanner *scanner) {
  * type. Where it could be either, the grammar allows no string that looks like another value. */
 static void read_raw_argument(tkm_scanner *scanner, tkm_field field, uint8_t *arguments) {
     bool is_bracketed = tkm_field_get(field, TKM_FIELD_KIND) > TKM_KIND_STRING &&
-                        scanner->at < scanner->end && (*scanner->at == '[' || *scanner->at == '{');
+                        (tkm_scanner_peek(scanner) == '[' || tkm_scanner_peek(scanner) == '{');
     if (is_bracketed) {
         tkm_scanner_next(scanner);
     } else if (tkm_scanner_take(scanner, TKM_FORMAT_VERBATIM_START)) {
         tkm_scanner_take_through(scanner, TKM_FORMAT_VERBATIM_END, TKM_LEXEME_STRING);
     } else {
-        tkm_scanner_take_through(scanner, TKM_FORMAT_RAW_END, TKM_LEXEME_STRING | TKM_LEXEME_WORD);
+        tkm_scanner_take_through(scanner, TKM_FORMAT_RAW_END, TKM_LEXEME_RAW);
     }
     tkm_call_read_value(scanner, field, arguments);
     if (is_bracketed) {
@@ -54,7 +54,7 @@ static void read_separate_arguments(tkm_scanner *scanner, tkm_field tool, uint8_
             return;
         }
         tkm_field field = tkm_field_child(scanner->descriptors, tool, index);
-        if (tkm_scanner_format_has(scanner, TKM_FORMAT_RAW_END)) {
+        if (tkm_scanner_header(scanner, TKM_FORMAT_ARGUMENTS) == TKM_ARGUMENTS_TAGS) {
             read_raw_argument(scanner, field, arguments);
         } else {
             tkm_scanner_next(scanner);
@@ -78,7 +78,7 @@ static void read_call(tkm_scanner *scanner, uint8_t *call) {
     }
     memset(call, 0, tkm_field_get(whole, TKM_FIELD_SIZE));
     tkm_call_put_number(call, tkm_field_get(whole, TKM_FIELD_SIZE), index);
-    if (tkm_scanner_format_has(scanner, TKM_FORMAT_ARGUMENT_START)) {
+    if (tkm_scanner_header(scanner, TKM_FORMAT_ARGUMENTS) != TKM_ARGUMENTS_OBJECT) {
         read_separate_arguments(scanner, tool, call + tkm_field_get(tool, TKM_FIELD_OFFSET));
     } else {
         tkm_scanner_next(scanner);

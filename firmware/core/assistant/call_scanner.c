@@ -1,34 +1,5 @@
 #include "call_scanner.h"
 
-#define SET(characters) ((tkm_bytes){(const uint8_t *)(characters), sizeof(characters) - 1})
-
-#define HIGH_SURROGATES 0xD800u
-#define LOW_SURROGATES  0xDC00u
-#define SURROGATE_COUNT 0x400u /* of each kind */
-#define NO_CHARACTER    0xFFFFFFFFu
-
-/* The position of `byte` in `set`, or else the set's size. */
-static size_t find(tkm_bytes set, uint8_t byte) {
-    size_t index = 0;
-    while (index < set.size && set.data[index] != byte) {
-        index++;
-    }
-    return index;
-}
-
-static tkm_bytes format_text(const tkm_scanner *scanner, tkm_header_item item) {
-    return tkm_descriptor_text(scanner->descriptors, tkm_half_at(scanner->descriptors, item));
-}
-
-static bool sees_one_of(const tkm_scanner *scanner, tkm_bytes set) {
-    return scanner->at < scanner->end && find(set, *scanner->at) < set.size;
-}
-
-static void set_lexeme(tkm_lexeme *lexeme, const uint8_t *start, const uint8_t *end,
-                       uint32_t kind) {
-    *lexeme = (tkm_lexeme){{start, (size_t)(end - start)}, kind};
-}
-
 void tkm_scanner_fail(tkm_scanner *scanner, tkm_status status) {
     if (scanner->status == TKM_OK) {
         scanner->status = status;
@@ -42,84 +13,82 @@ void tkm_scanner_require(tkm_scanner *scanner, bool condition) {
     }
 }
 
-bool tkm_scanner_format_has(const tkm_scanner *scanner, tkm_header_item text) {
-    return format_text(scanner, text).size > 0;
+uint32_t tkm_scanner_peek(const tkm_scanner *scanner) {
+    return scanner->at < scanner->end ? *scanner->at : 0;
 }
 
-static void skip_all(tkm_scanner *scanner, tkm_bytes set) {
-    while (sees_one_of(scanner, set)) {
-        scanner->at++;
+static const uint8_t *format_text(const tkm_scanner *scanner, tkm_header_item item) {
+    return scanner->descriptors + tkm_scanner_header(scanner, item);
+}
+
+static bool sees_one_of(const tkm_scanner *scanner, const uint8_t *set) {
+    uint32_t next = tkm_scanner_peek(scanner);
+    while (*set != 0 && *set != next) {
+        set++;
     }
+    return *set != 0;
 }
 
 void tkm_scanner_skip_space(tkm_scanner *scanner) {
-    skip_all(scanner, SET(" \t\n\v\f\r"));
+    while (sees_one_of(scanner, (const uint8_t *)" \t\n\v\f\r")) {
+        scanner->at++;
+    }
 }
 
 static void take_until(tkm_scanner *scanner, tkm_header_item stops, tkm_lexeme *lexeme) {
-    const uint8_t *start = scanner->at;
+    lexeme->kind = TKM_LEXEME_STRING;
+    lexeme->start = scanner->at;
     while (scanner->at < scanner->end && !sees_one_of(scanner, format_text(scanner, stops))) {
         scanner->at++;
     }
-    set_lexeme(lexeme, start, scanner->at, TKM_LEXEME_STRING);
+    lexeme->end = scanner->at;
 }
 
 bool tkm_scanner_take(tkm_scanner *scanner, tkm_header_item layout) {
     const uint8_t *start = scanner->at;
-    tkm_bytes codes = format_text(scanner, layout);
-    for (size_t i = 0; i < codes.size; i++) {
-        uint8_t code = codes.data[i];
-        if (code == TKM_LAYOUT_SPACE) {
+    for (const uint8_t *code = format_text(scanner, layout); *code != 0; code++) {
+        if (*code == TKM_LAYOUT_SPACE) {
             tkm_scanner_skip_space(scanner);
-        } else if (code == TKM_LAYOUT_INDEX) {
-            skip_all(scanner, SET("0123456789"));
-        } else if (code == TKM_LAYOUT_NAME || code == TKM_LAYOUT_KEY) {
-            bool is_key = code == TKM_LAYOUT_KEY;
-            take_until(scanner, is_key ? TKM_FORMAT_KEY_STOPS : TKM_FORMAT_NAME_STOPS,
-                       &scanner->key);
-        } else if (scanner->at < scanner->end && *scanner->at == code) {
+        } else if (*code <= TKM_LAYOUT_KEY) {
+            size_t stops = (size_t)TKM_FORMAT_INDEX_STOPS + *code - TKM_LAYOUT_INDEX;
+            tkm_lexeme *lexeme = *code == TKM_LAYOUT_INDEX ? &scanner->lexeme : &scanner->key;
+            take_until(scanner, (tkm_header_item)stops, lexeme);
+        } else if (tkm_scanner_peek(scanner) == *code) {
             scanner->at++;
         } else {
             scanner->at = start;
             return false;
         }
     }
-    return codes.size > 0;
+    return true;
 }
 
 void tkm_scanner_expect(tkm_scanner *scanner, tkm_header_item layout) {
-    tkm_scanner_require(scanner, tkm_scanner_take(scanner, layout) ||
-                                     !tkm_scanner_format_has(scanner, layout));
+    tkm_scanner_require(scanner, tkm_scanner_take(scanner, layout));
 }
 
-void tkm_scanner_take_through(tkm_scanner *scanner, tkm_header_item layout, uint32_t kind) {
-    for (const uint8_t *start = scanner->at;; scanner->at++) {
-        set_lexeme(&scanner->lexeme, start, scanner->at, kind);
-        if (tkm_scanner_take(scanner, layout)) {
-            return;
-        }
+void tkm_scanner_take_through(tkm_scanner *scanner, tkm_header_item layout, tkm_lexeme_kind kind) {
+    scanner->lexeme.kind = kind;
+    scanner->lexeme.start = scanner->lexeme.end = scanner->at;
+    while (!tkm_scanner_take(scanner, layout)) {
         if (scanner->at == scanner->end) {
             tkm_scanner_fail(scanner, TKM_ERR_CALL);
             return;
         }
+        scanner->lexeme.end = ++scanner->at;
     }
 }
 
-static bool is_letter(uint8_t byte) {
-    return (byte | 0x20) >= 'a' && (byte | 0x20) <= 'z';
-}
-
 /* A quote that a letter follows is an apostrophe, which some templates do not escape. */
-static void take_quoted(tkm_scanner *scanner) {
-    uint8_t quote = *scanner->at++;
-    for (const uint8_t *at = scanner->at; at < scanner->end; at++) {
-        bool is_last = at + 1 == scanner->end;
-        if (*at == quote && (is_last || !is_letter(at[1]))) {
-            set_lexeme(&scanner->lexeme, scanner->at, at, TKM_LEXEME_STRING | TKM_LEXEME_ESCAPED);
-            scanner->at = at + 1;
+static void take_quoted(tkm_scanner *scanner, uint32_t quote) {
+    const uint8_t *start = ++scanner->at;
+    for (bool is_escaped = false; scanner->at < scanner->end;) {
+        uint32_t byte = *scanner->at++;
+        if (byte == quote && !is_escaped && (tkm_scanner_peek(scanner) | 0x20) - 'a' >= 26) {
+            scanner->lexeme = (tkm_lexeme){start, scanner->at - 1, TKM_LEXEME_QUOTED};
             return;
         }
-        at += *at == '\\' && !is_last;
+        is_escaped = byte == '\\' && !is_escaped;
     }
     tkm_scanner_fail(scanner, TKM_ERR_CALL);
 }
@@ -128,80 +97,27 @@ static void take_quoted(tkm_scanner *scanner) {
 static void take_bare(tkm_scanner *scanner) {
     tkm_lexeme *lexeme = &scanner->lexeme;
     take_until(scanner, TKM_FORMAT_WORD_STOPS, lexeme);
-    while (lexeme->text.size > 0 && lexeme->text.data[lexeme->text.size - 1] <= ' ') {
-        lexeme->text.size--;
+    while (lexeme->end > lexeme->start && lexeme->end[-1] <= ' ') {
+        lexeme->end--;
     }
-    lexeme->kind = sees_one_of(scanner, SET(":")) ? TKM_LEXEME_STRING : TKM_LEXEME_WORD;
-    tkm_scanner_require(scanner, lexeme->text.size > 0);
+    if (tkm_scanner_peek(scanner) != ':') {
+        lexeme->kind = TKM_LEXEME_WORD;
+    }
 }
 
 uint32_t tkm_scanner_next(tkm_scanner *scanner) {
     tkm_scanner_skip_space(scanner);
+    uint32_t first = tkm_scanner_peek(scanner);
     if (tkm_scanner_take(scanner, TKM_FORMAT_DELIMITER)) {
         tkm_scanner_take_through(scanner, TKM_FORMAT_DELIMITER, TKM_LEXEME_STRING);
-    } else if (sees_one_of(scanner, SET("[]{},:"))) {
-        scanner->lexeme.kind = *scanner->at++;
-    } else if (sees_one_of(scanner, format_text(scanner, TKM_FORMAT_QUOTES))) {
-        take_quoted(scanner);
+    } else if ((first == '"' || first == '\'') &&
+               tkm_scanner_header(scanner, TKM_FORMAT_HAS_QUOTES)) {
+        take_quoted(scanner, first);
+    } else if (sees_one_of(scanner, (const uint8_t *)"[]{},:")) {
+        scanner->lexeme.kind = first;
+        scanner->at++;
     } else {
         take_bare(scanner);
     }
     return scanner->lexeme.kind;
-}
-
-/* Gives 0 once the text has run out, which is part of no escape. */
-static uint8_t take_byte(tkm_bytes *text) {
-    if (text->size == 0) {
-        return 0;
-    }
-    text->size--;
-    return *text->data++;
-}
-
-/* What follows a backslash, as a code point or one half of a surrogate pair. */
-static uint32_t take_escape(tkm_bytes *text) {
-    static const uint8_t meanings[] = "\b\f\n\r\t\\/\"'";
-    uint8_t letter = take_byte(text);
-    if (letter != 'u' && letter != 'x') {
-        size_t index = find(SET("bfnrt\\/\"'"), letter);
-        return meanings[index] != 0 ? meanings[index] : NO_CHARACTER;
-    }
-    uint32_t code = 0;
-    for (int left = letter == 'u' ? 4 : 2; left > 0; left--) {
-        uint8_t byte = take_byte(text);
-        size_t digit = find(SET("0123456789abcdef"), is_letter(byte) ? byte | 0x20 : byte);
-        if (digit == 16) {
-            return NO_CHARACTER;
-        }
-        code = code << 4 | (uint32_t)digit;
-    }
-    return code;
-}
-
-static size_t write_utf8(uint32_t code, uint8_t *bytes) {
-    size_t size = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
-    for (size_t i = size - 1; i > 0; i--) {
-        bytes[i] = (uint8_t)(0x80 | (code & 0x3F));
-        code >>= 6;
-    }
-    bytes[0] = (uint8_t)(size == 1 ? code : code | 0xF00u >> size);
-    return size;
-}
-
-size_t tkm_scanner_unescape(tkm_scanner *scanner, tkm_lexeme *lexeme,
-                            uint8_t bytes[TKM_CHARACTER_SIZE]) {
-    tkm_bytes *text = &lexeme->text;
-    bytes[0] = take_byte(text);
-    if (bytes[0] != '\\' || !(lexeme->kind & TKM_LEXEME_ESCAPED)) {
-        return 1;
-    }
-    uint32_t code = take_escape(text);
-    uint32_t high = code - HIGH_SURROGATES;
-    if (high < 2 * SURROGATE_COUNT) {
-        uint32_t low = (take_byte(text) == '\\' ? take_escape(text) : 0) - LOW_SURROGATES;
-        bool is_pair = high < SURROGATE_COUNT && low < SURROGATE_COUNT;
-        code = is_pair ? 0x10000 + high * SURROGATE_COUNT + low : NO_CHARACTER;
-    }
-    tkm_scanner_require(scanner, code != NO_CHARACTER);
-    return write_utf8(code, bytes);
 }

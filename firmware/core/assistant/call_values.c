@@ -1,28 +1,7 @@
 #include "call_values.h"
 
+#include "call_text.h"
 #include "numerals.h"
-
-typedef enum {
-    WORD_FALSE,
-    WORD_TRUE,
-    WORD_NULL,
-    WORD_OTHER
-} word;
-
-/* Each word as JSON spells it, and then as Python does. */
-static const struct {
-    uint8_t text[5];
-    uint8_t size;
-} words[2 * WORD_OTHER] = {
-    {{'f', 'a', 'l', 's', 'e'}, 5}, {"true", 4}, {"null", 4},
-    {{'F', 'a', 'l', 's', 'e'}, 5}, {"True", 4}, {"None", 4},
-};
-
-/* Fills a string member. `length` counts on past `capacity`, so it is checked once, at the end. */
-typedef struct {
-    uint8_t *text;
-    size_t length, capacity;
-} text_writer;
 
 /* A struct or an array whose closing bracket is still to come. */
 typedef struct {
@@ -30,38 +9,15 @@ typedef struct {
     uint8_t *value;
 } container;
 
-static bool equals(tkm_scanner *scanner, const tkm_lexeme *lexeme, tkm_bytes wanted) {
-    tkm_lexeme rest = *lexeme;
-    size_t matched = 0;
-    while (rest.text.size > 0) {
-        uint8_t bytes[TKM_CHARACTER_SIZE];
-        size_t size = tkm_scanner_unescape(scanner, &rest, bytes);
-        if (size > wanted.size - matched || memcmp(bytes, wanted.data + matched, size) != 0) {
-            return false;
-        }
-        matched += size;
-    }
-    return matched == wanted.size;
-}
-
-static word which_word(tkm_scanner *scanner) {
-    for (size_t i = 0; (scanner->lexeme.kind & TKM_LEXEME_WORD) && i < 2 * (size_t)WORD_OTHER;
-         i++) {
-        if (equals(scanner, &scanner->lexeme, (tkm_bytes){words[i].text, words[i].size})) {
-            return (word)(i < WORD_OTHER ? i : i - WORD_OTHER);
-        }
-    }
-    return WORD_OTHER;
-}
-
 size_t tkm_call_find_child(tkm_scanner *scanner, tkm_field parent) {
-    size_t count =
-        scanner->key.kind & TKM_LEXEME_STRING ? tkm_field_get(parent, TKM_FIELD_COUNT) : 0;
-    for (size_t i = 0; i < count; i++) {
+    uint8_t key[UINT8_MAX];
+    tkm_text_writer writer = {scanner, key, 0, sizeof key};
+    tkm_write_string(&writer, &scanner->key, false);
+    for (size_t i = 0; i < tkm_field_get(parent, TKM_FIELD_COUNT); i++) {
         tkm_field child = tkm_field_child(scanner->descriptors, parent, i);
-        size_t name = tkm_field_get(child, TKM_FIELD_NAME);
+        const uint8_t *name = scanner->descriptors + tkm_field_get(child, TKM_FIELD_NAME);
         if (tkm_field_get(child, TKM_FIELD_KIND) == TKM_KIND_EXTRA ||
-            equals(scanner, &scanner->key, tkm_descriptor_text(scanner->descriptors, name))) {
+            (name[0] == writer.length && memcmp(name + 1, key, name[0]) == 0)) {
             return i;
         }
     }
@@ -80,83 +36,16 @@ static size_t length_of(const uint8_t *value) {
     return value[0] | (size_t)value[1] << 8;
 }
 
-static void put(text_writer *writer, uint32_t byte) {
-    if (writer->length < writer->capacity) {
-        writer->text[writer->length] = (uint8_t)byte;
-    }
-    writer->length++;
-}
-
-static void put_all(text_writer *writer, const uint8_t *bytes, size_t size) {
-    for (size_t i = 0; i < size; i++) {
-        put(writer, bytes[i]);
-    }
-}
-
-/* Puts what a string stands for; `as_json` adds quotes, and the escapes that JSON needs. */
-static void put_string(tkm_scanner *scanner, text_writer *writer, const tkm_lexeme *lexeme,
-                       bool as_json) {
-    tkm_lexeme rest = *lexeme;
-    tkm_scanner_require(scanner, (rest.kind & TKM_LEXEME_STRING) != 0);
-    put_all(writer, (const uint8_t *)"\"", as_json);
-    while (rest.text.size > 0) {
-        uint8_t bytes[TKM_CHARACTER_SIZE];
-        size_t size = tkm_scanner_unescape(scanner, &rest, bytes);
-        if (as_json && bytes[0] < ' ') {
-            put_all(writer, (const uint8_t *)"\\u00", 4);
-            put(writer, '0' + bytes[0] / 16u);
-            bytes[0] = (uint8_t) "0123456789abcdef"[bytes[0] % 16];
-        } else if (as_json && (bytes[0] == '"' || bytes[0] == '\\')) {
-            put(writer, '\\');
-        }
-        put_all(writer, bytes, size);
-    }
-    put_all(writer, (const uint8_t *)"\"", as_json);
-}
-
-/* Puts a whole value as JSON with no spaces, whatever style it was written in. */
-static void put_json(tkm_scanner *scanner, text_writer *writer) {
-    const tkm_lexeme *lexeme = &scanner->lexeme;
-    for (int depth = 0;; tkm_scanner_next(scanner)) {
-        uint8_t number[sizeof(uint64_t)];
-        word known = which_word(scanner);
-        if (lexeme->kind < TKM_LEXEME_WORD) {
-            put(writer, lexeme->kind);
-            depth += lexeme->kind == '[' || lexeme->kind == '{';
-            depth -= lexeme->kind == ']' || lexeme->kind == '}';
-        } else if (known != WORD_OTHER) {
-            put_all(writer, words[known].text, words[known].size);
-        } else if ((lexeme->kind & TKM_LEXEME_WORD) && tkm_parse_double(lexeme->text, number)) {
-            put_all(writer, lexeme->text.data, lexeme->text.size);
-        } else {
-            put_string(scanner, writer, lexeme, true);
-        }
-        if (depth <= 0 || scanner->status != TKM_OK) {
-            return;
-        }
-    }
-}
-
-/* Adds scanner->key and its value to a JSON object, or starts one. */
-static void put_extra(tkm_scanner *scanner, text_writer *writer) {
-    bool is_first = writer->length == 0;
-    writer->length -= !is_first; /* the closing brace */
-    put(writer, is_first ? '{' : ',');
-    put_string(scanner, writer, &scanner->key, true);
-    put(writer, ':');
-    put_json(scanner, writer);
-    put(writer, '}');
-}
-
 /* The NUL is there already, as the member starts as zeros and its last byte is never written. */
 static void read_text(tkm_scanner *scanner, size_t kind, uint8_t *value, size_t size) {
-    text_writer writer = {value + TKM_LENGTH_SIZE, length_of(value), size - TKM_LENGTH_SIZE - 1};
+    tkm_text_writer writer = {scanner, value + TKM_LENGTH_SIZE, length_of(value),
+                              size - TKM_LENGTH_SIZE - 1};
     if (kind == TKM_KIND_STRING) {
-        put_string(scanner, &writer, &scanner->lexeme, false);
+        tkm_write_string(&writer, &scanner->lexeme, false);
     } else if (kind == TKM_KIND_JSON) {
-        put_json(scanner, &writer);
+        tkm_write_json(&writer);
     } else {
-        put_extra(scanner, &writer);
+        tkm_write_json_member(&writer);
     }
     if (writer.length > writer.capacity) {
         tkm_scanner_fail(scanner, TKM_ERR_SPACE);
@@ -164,19 +53,19 @@ static void read_text(tkm_scanner *scanner, size_t kind, uint8_t *value, size_t 
     tkm_call_put_number(value, TKM_LENGTH_SIZE, writer.length);
 }
 
-static bool read_word(tkm_scanner *scanner, size_t kind, uint8_t *value, size_t size) {
-    if (!(scanner->lexeme.kind & TKM_LEXEME_WORD)) {
+static bool read_word(const tkm_lexeme *lexeme, size_t kind, uint8_t *value, size_t size) {
+    if (lexeme->kind > TKM_LEXEME_RAW) {
         return false;
     }
     if (kind == TKM_KIND_BOOL) {
-        word known = which_word(scanner);
-        value[0] = known == WORD_TRUE;
-        return known <= WORD_TRUE;
+        tkm_word word = tkm_word_of(lexeme);
+        value[0] = word == TKM_WORD_TRUE;
+        return word == TKM_WORD_TRUE || word == TKM_WORD_FALSE;
     }
     if (kind == TKM_KIND_DOUBLE) {
-        return tkm_parse_double(scanner->lexeme.text, value);
+        return tkm_parse_double(lexeme->start, lexeme->end, value);
     }
-    return tkm_parse_integer(scanner->lexeme.text, kind == TKM_KIND_SIGNED, value, size);
+    return tkm_parse_integer(lexeme->start, lexeme->end, kind == TKM_KIND_SIGNED, value, size);
 }
 
 static void set_flag(tkm_field field, tkm_field_column flag, uint8_t *parent, bool on) {
@@ -188,9 +77,9 @@ static void set_flag(tkm_field field, tkm_field_column flag, uint8_t *parent, bo
 void tkm_call_fill_defaults(const tkm_scanner *scanner, tkm_field field, uint8_t *value) {
     for (size_t i = 0; i < tkm_field_get(field, TKM_FIELD_COUNT); i++) {
         tkm_field member = tkm_field_child(scanner->descriptors, field, i);
-        size_t text = tkm_field_get(member, TKM_FIELD_DEFAULT);
-        tkm_bytes bytes = tkm_descriptor_text(scanner->descriptors, text);
-        memcpy(value + tkm_field_get(member, TKM_FIELD_OFFSET), bytes.data, bytes.size);
+        memcpy(value + tkm_field_get(member, TKM_FIELD_OFFSET),
+               scanner->descriptors + tkm_field_get(member, TKM_FIELD_DEFAULT),
+               tkm_field_get(member, TKM_FIELD_DEFAULT_SIZE));
     }
 }
 
@@ -203,7 +92,7 @@ static bool start_value(tkm_scanner *scanner, tkm_field field, uint8_t *parent) 
         memset(value, 0, size);
     }
     bool is_nullable = tkm_field_get(field, TKM_FIELD_NULL_FLAG) != TKM_NO_FLAG;
-    bool is_null = is_nullable && which_word(scanner) == WORD_NULL;
+    bool is_null = is_nullable && tkm_word_of(&scanner->lexeme) == TKM_WORD_NULL;
     /* A required member has has_x for both flags, so has_x is written last. */
     set_flag(field, TKM_FIELD_NULL_FLAG, parent, is_null);
     set_flag(field, TKM_FIELD_HAS_FLAG, parent, !is_null);
@@ -211,7 +100,7 @@ static bool start_value(tkm_scanner *scanner, tkm_field field, uint8_t *parent) 
         return false;
     }
     if (kind < TKM_KIND_ENUM) {
-        tkm_scanner_require(scanner, read_word(scanner, kind, value, size));
+        tkm_scanner_require(scanner, read_word(&scanner->lexeme, kind, value, size));
     } else if (kind == TKM_KIND_ENUM) {
         scanner->key = scanner->lexeme;
         tkm_call_put_number(value, size, tkm_call_find_child(scanner, field));

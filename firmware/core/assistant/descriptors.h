@@ -7,10 +7,10 @@
 #include "../base/base.h"
 #include "tokmote/call.h"
 
-/* The header. Each item up to TKM_FORMAT_TEXTS is the offset of a text, which is empty where the
- * format has no such thing. */
+/* The header. Each item before TKM_FORMAT_TEXTS is the offset of a text that ends with a NUL. */
 typedef enum {
-    /* Layouts, in which the bytes of tkm_layout_code stand for what varies. */
+    /* Layouts, in which the bytes of tkm_layout_code stand for what varies. One that a format lacks
+     * is the byte 0xFF, which no call holds. */
     TKM_FORMAT_DECLINE, /* says that no tool fits */
     TKM_FORMAT_OPENER,  /* shows that the calls begin */
     TKM_FORMAT_OTHER_OPENER,
@@ -21,7 +21,7 @@ typedef enum {
     TKM_FORMAT_WRAPPER_END,
     TKM_FORMAT_HEAD, /* of a call: up to its arguments */
     TKM_FORMAT_TAIL,
-    TKM_FORMAT_ARGUMENT_START, /* up to a value; empty if the arguments are one object */
+    TKM_FORMAT_ARGUMENT_START, /* up to a value, unless the arguments are one object */
     TKM_FORMAT_ARGUMENT_BETWEEN,
     TKM_FORMAT_RAW_END, /* ends an argument, where a string has no quotes */
     TKM_FORMAT_VERBATIM_START,
@@ -29,13 +29,16 @@ typedef enum {
     TKM_FORMAT_DELIMITER, /* on both sides of a string that has no escapes */
 
     /* Sets of bytes. */
-    TKM_FORMAT_QUOTES,
-    TKM_FORMAT_WORD_STOPS, /* these end a number, a word, or a key with no quotes */
+    TKM_FORMAT_WORD_STOPS,  /* these end a number, a word, or a key with no quotes */
+    TKM_FORMAT_INDEX_STOPS, /* these three end the fields of a layout, in the order of their codes
+                             */
     TKM_FORMAT_NAME_STOPS,
     TKM_FORMAT_KEY_STOPS,
     TKM_FORMAT_TEXTS,
 
     TKM_FORMAT_IS_BARE = TKM_FORMAT_TEXTS, /* a call can only be the first thing in the text */
+    TKM_FORMAT_HAS_QUOTES,
+    TKM_FORMAT_ARGUMENTS, /* a tkm_argument_style */
     TKM_HEADER_MAX_CALLS,
     TKM_HEADER_FIELD_COUNT,
     TKM_HEADER_ITEMS
@@ -43,20 +46,27 @@ typedef enum {
 
 typedef enum {
     TKM_LAYOUT_SPACE = 1, /* any amount of white space */
-    TKM_LAYOUT_INDEX,     /* any digits */
+    TKM_LAYOUT_INDEX,     /* a call's number, which is skipped */
     TKM_LAYOUT_NAME,
     TKM_LAYOUT_KEY
 } tkm_layout_code;
+
+typedef enum {
+    TKM_ARGUMENTS_OBJECT,
+    TKM_ARGUMENTS_KEYWORDS, /* as in a Python call */
+    TKM_ARGUMENTS_TAGS
+} tkm_argument_style;
 
 /* The row of a field: a member of a struct, the item of an array, or the name of an enum's value.
  * The first row is a whole call: an enum whose children are the tools' structs. */
 typedef enum {
     TKM_FIELD_KIND,
-    TKM_FIELD_NAME,     /* the offset of a text */
-    TKM_FIELD_DEFAULT,  /* the offset of a text: the first bytes of the value when it is absent */
-    TKM_FIELD_OFFSET,   /* of the value in its parent */
-    TKM_FIELD_SIZE,     /* of the value */
-    TKM_FIELD_HAS_FLAG, /* the offset in its parent of a bool, or TKM_NO_FLAG */
+    TKM_FIELD_NAME,         /* the offset of a byte with its size, and then its bytes */
+    TKM_FIELD_DEFAULT,      /* the offset of the first bytes of the value when it is absent... */
+    TKM_FIELD_DEFAULT_SIZE, /* ...after which it has zeros */
+    TKM_FIELD_OFFSET,       /* of the value in its parent */
+    TKM_FIELD_SIZE,         /* of the value */
+    TKM_FIELD_HAS_FLAG,     /* the offset in its parent of a bool, or TKM_NO_FLAG */
     TKM_FIELD_NULL_FLAG,
     TKM_FIELD_CHILDREN, /* the row of the first child; the others follow it */
     TKM_FIELD_COUNT,    /* of children. An array has one child, and this is its capacity. */
@@ -100,12 +110,6 @@ TKM_INLINE tkm_field tkm_call_field(const uint8_t *descriptors) {
 
 TKM_INLINE tkm_field tkm_field_child(const uint8_t *descriptors, tkm_field parent, size_t index) {
     return tkm_field_at(descriptors, tkm_field_get(parent, TKM_FIELD_CHILDREN) + index);
-}
-
-/* A text is a 16-bit length and then its bytes. */
-TKM_INLINE tkm_bytes tkm_descriptor_text(const uint8_t *descriptors, size_t offset) {
-    return (tkm_bytes){descriptors + offset + TKM_LENGTH_SIZE,
-                       tkm_half_at(descriptors + offset, 0)};
 }
 
 #endif

@@ -9,8 +9,9 @@
 
 /* The exact value of a numeral, as two little-endian integers of `size` bytes. */
 typedef struct {
+    const uint8_t *at, *end; /* its text that is still unread */
     size_t size;
-    bool overflowed;
+    bool failed; /* it is malformed, or too long */
     uint8_t numerator[BIGNUM_SIZE];
     uint8_t denominator[BIGNUM_SIZE];
 } fraction;
@@ -25,32 +26,19 @@ static uint32_t multiply_add(uint8_t *number, size_t size, uint32_t factor, uint
     return carry;
 }
 
-static bool take(tkm_bytes *text, char wanted) {
-    if (text->size == 0 || text->data[0] != (uint8_t)wanted) {
+bool tkm_parse_integer(const uint8_t *at, const uint8_t *end, bool is_signed, uint8_t *value,
+                       size_t size) {
+    bool is_negative = at < end && *at == '-';
+    at += is_negative;
+    if (at == end) {
         return false;
     }
-    text->data++;
-    text->size--;
-    return true;
-}
-
-/* The value of the digit that was taken, or -1 if none comes next. */
-static int take_digit(tkm_bytes *text) {
-    if (text->size == 0 || text->data[0] < '0' || text->data[0] > '9') {
-        return -1;
-    }
-    text->size--;
-    return *text->data++ - '0';
-}
-
-bool tkm_parse_integer(tkm_bytes text, bool is_signed, uint8_t *value, size_t size) {
-    bool is_negative = take(&text, '-');
-    do {
-        int digit = take_digit(&text);
-        if (digit < 0 || multiply_add(value, size, 10, (uint32_t)digit) != 0) {
+    for (; at < end; at++) {
+        uint32_t digit = (uint32_t)*at - '0';
+        if (digit >= 10 || multiply_add(value, size, 10, digit) != 0) {
             return false;
         }
-    } while (text.size > 0);
+    }
     if (is_negative) {
         for (size_t i = 0; i < size; i++) {
             value[i] = (uint8_t)~value[i];
@@ -64,42 +52,46 @@ bool tkm_parse_integer(tkm_bytes text, bool is_signed, uint8_t *value, size_t si
 static void scale(fraction *exact, uint8_t *part, uint32_t factor, uint32_t addend) {
     uint32_t carry = multiply_add(part, exact->size, factor, addend);
     if (carry != 0 && exact->size == BIGNUM_SIZE) {
-        exact->overflowed = true;
+        exact->failed = true;
     } else if (carry != 0) {
         part[exact->size++] = (uint8_t)carry;
     }
 }
 
-/* Appends a run of digits to the numerator, and returns how many there were. */
-static size_t take_digits(tkm_bytes *text, fraction *exact, uint32_t denominator_factor) {
-    size_t count = 0;
-    for (int digit = take_digit(text); digit >= 0; digit = take_digit(text)) {
-        scale(exact, exact->numerator, 10, (uint32_t)digit);
-        scale(exact, exact->denominator, denominator_factor, 0);
-        count++;
-    }
-    return count;
+static bool take(fraction *exact, uint32_t wanted) {
+    bool is_next = exact->at < exact->end && *exact->at == wanted;
+    exact->at += is_next;
+    return is_next;
 }
 
-static bool read_fraction(tkm_bytes text, fraction *exact) {
-    tkm_bytes start = text;
-    size_t digits = take_digits(&text, exact, 1);
-    if (digits == 0 || (digits > 1 && take(&start, '0')) ||
-        (take(&text, '.') && take_digits(&text, exact, 10) == 0)) {
-        return false;
+/* Appends a run of digits to the numerator, which must not be empty. */
+static void take_digits(fraction *exact, uint32_t denominator_factor) {
+    const uint8_t *start = exact->at;
+    for (; exact->at < exact->end && (uint32_t)*exact->at - '0' < 10; exact->at++) {
+        scale(exact, exact->numerator, 10, (uint32_t)*exact->at - '0');
+        scale(exact, exact->denominator, denominator_factor, 0);
     }
-    if (!take(&text, 'e') && !take(&text, 'E')) {
-        return text.size == 0;
+    exact->failed |= exact->at == start;
+}
+
+static void read_fraction(fraction *exact) {
+    if (!take(exact, '0')) {
+        take_digits(exact, 1);
     }
-    uint8_t *part = take(&text, '+') || !take(&text, '-') ? exact->numerator : exact->denominator;
+    if (take(exact, '.')) {
+        take_digits(exact, 10);
+    }
+    if (!take(exact, 'e') && !take(exact, 'E')) {
+        exact->failed |= exact->at != exact->end;
+        return;
+    }
+    uint8_t *part = take(exact, '+') || !take(exact, '-') ? exact->numerator : exact->denominator;
     uint8_t power[2] = {0, 0};
-    if (!tkm_parse_integer(text, false, power, sizeof power)) {
-        return false;
-    }
-    for (int left = power[0] | power[1] << 8; left > 0 && !exact->overflowed; left--) {
+    exact->failed |=
+        take(exact, '-') || !tkm_parse_integer(exact->at, exact->end, false, power, sizeof power);
+    for (int left = power[0] | power[1] << 8; left > 0 && !exact->failed; left--) {
         scale(exact, part, 10, 0);
     }
-    return true;
 }
 
 /* Below, at or above 0, as the fraction is below, at or above 1. */
@@ -123,7 +115,7 @@ static void subtract_one(fraction *exact) {
 /* Binary long division. Throughout, the value is (mantissa + fraction) * 2^exponent. */
 static uint64_t nearest_double(fraction *exact) {
     int exponent = 0;
-    for (; compare_with_one(exact) >= 0 && !exact->overflowed; exponent++) {
+    for (; compare_with_one(exact) >= 0 && !exact->failed; exponent++) {
         scale(exact, exact->denominator, 2, 0);
     }
     uint64_t mantissa = 0;
@@ -143,17 +135,20 @@ static uint64_t nearest_double(fraction *exact) {
     }
 }
 
-bool tkm_parse_double(tkm_bytes text, uint8_t *value) {
+bool tkm_parse_double(const uint8_t *at, const uint8_t *end, uint8_t *value) {
     fraction exact;
     memset(&exact, 0, sizeof exact);
+    exact.at = at;
+    exact.end = end;
     exact.size = 1;
     exact.denominator[0] = 1;
-    bool is_negative = take(&text, '-');
-    if (!read_fraction(text, &exact)) {
+    bool is_negative = take(&exact, '-');
+    read_fraction(&exact);
+    if (exact.failed) {
         return false;
     }
     uint64_t magnitude = nearest_double(&exact);
     uint64_t bits = is_negative ? magnitude | SIGN_BIT : magnitude;
     memcpy(value, &bits, sizeof bits);
-    return !exact.overflowed && magnitude < INFINITY_BITS;
+    return !exact.failed && magnitude < INFINITY_BITS;
 }

@@ -8,14 +8,6 @@ typedef struct {
     size_t field_count;
 } tables;
 
-static bool is_text(const tables *all, size_t offset, size_t most) {
-    if (offset % 2 != 0 || offset + TKM_LENGTH_SIZE > all->size) {
-        return false;
-    }
-    size_t size = tkm_descriptor_text(all->data, offset).size;
-    return size <= most && offset + TKM_LENGTH_SIZE + size <= all->size;
-}
-
 static bool is_flag(size_t offset, size_t parent_size) {
     return offset == TKM_NO_FLAG || offset < parent_size;
 }
@@ -63,14 +55,16 @@ static bool is_field(const tables *all, tkm_field field) {
     };
     size_t kind = tkm_field_get(field, TKM_FIELD_KIND);
     size_t size = tkm_field_get(field, TKM_FIELD_SIZE);
-    return kind < TKM_KINDS && size >= least_size[kind] &&
-           is_text(all, tkm_field_get(field, TKM_FIELD_NAME), all->size) &&
-           is_text(all, tkm_field_get(field, TKM_FIELD_DEFAULT), size) &&
+    size_t name = tkm_field_get(field, TKM_FIELD_NAME);
+    size_t default_size = tkm_field_get(field, TKM_FIELD_DEFAULT_SIZE);
+    return kind < TKM_KINDS && size >= least_size[kind] && name < all->size &&
+           name + all->data[name] < all->size && default_size <= size &&
+           tkm_field_get(field, TKM_FIELD_DEFAULT) + default_size <= all->size &&
            has_good_children(all, field);
 }
 
 static bool are_descriptors(const uint8_t *data, size_t size) {
-    if (size < TKM_HEADER_SIZE) {
+    if (size < TKM_HEADER_SIZE || data[size - 1] != 0) { /* so every text ends */
         return false;
     }
     tables all = {data, size, tkm_half_at(data, TKM_HEADER_FIELD_COUNT)};
@@ -78,7 +72,7 @@ static bool are_descriptors(const uint8_t *data, size_t size) {
                 TKM_HEADER_SIZE + all.field_count * TKM_FIELD_ROW_SIZE <= size &&
                 tkm_field_get(tkm_call_field(data), TKM_FIELD_KIND) == TKM_KIND_ENUM;
     for (size_t item = 0; good && item < TKM_FORMAT_TEXTS; item++) {
-        good = is_text(&all, tkm_half_at(data, item), size);
+        good = tkm_half_at(data, item) < size;
     }
     for (size_t row = 0; good && row < all.field_count; row++) {
         good = is_field(&all, tkm_field_at(data, row));

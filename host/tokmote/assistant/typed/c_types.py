@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 LENGTH_SIZE = 2  # of a string's length, and of an array's count
+MAX_NAME_SIZE = 255  # bytes, of a tool, a key or an enum's value
 
 
 def aligned(offset: int, alignment: int) -> int:

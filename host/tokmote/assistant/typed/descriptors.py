@@ -2,10 +2,10 @@
 
 import enum
 import struct
-from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from tokmote.assistant.typed.c_types import (
+    MAX_NAME_SIZE,
     Bool,
     CallType,
     CType,
@@ -25,8 +25,10 @@ from tokmote.toolcalls.tool import NOT_IN_NAMES
 
 _SPACE = "\x01"
 _CODES = {Field.INDEX: "\x02", Field.NAME: "\x03", Field.KEY: "\x04"}
+_NEVER = "\udcff"  # the byte 0xFF, for a layout that a format lacks
 _NO_FLAG = 0xFFFF
-_MAX_SIZE = 1 << 16
+_COLUMNS = 10  # of tkm_field_column
+_MAX_SIZE = 0xFFFF
 
 
 class _Kind(enum.IntEnum):
@@ -52,8 +54,8 @@ class _FormatTexts(NamedTuple):
     verbatim_start: str
     verbatim_end: str
     delimiter: str
-    quotes: str
     word_stops: str
+    index_stops: str
     name_stops: str
     key_stops: str
 
@@ -76,7 +78,7 @@ def _format_texts(layout: Format) -> _FormatTexts:
     padding, raw_end = (tags.padding, tags.padding + tags.closing) if tags else ("", "")
     verbatim = tags.verbatim if tags else None
     return _FormatTexts(
-        decline=_coded(layout.start + layout.end) if layout.empty_declines else "",
+        decline=_coded(layout.start + layout.end) if layout.empty_declines else _NEVER,
         opener=layout.openers[0],
         other_opener=layout.openers[-1],
         start=_coded(layout.start),
@@ -89,21 +91,21 @@ def _format_texts(layout: Format) -> _FormatTexts:
         argument_start=_SPACE + _coded(arguments.opening) + padding if arguments else "",
         argument_between=_coded(keywords.between) if keywords else "",
         raw_end=raw_end,
-        verbatim_start=verbatim[0] if verbatim else "",
-        verbatim_end=verbatim[1] + raw_end if verbatim else "",
-        delimiter=style.delimiter,
-        quotes="\"'" if style.python_strings else '"',
+        verbatim_start=verbatim.opening if verbatim else _NEVER,
+        verbatim_end=verbatim.closing + raw_end if verbatim else "",
+        delimiter=style.delimiter or _NEVER,
         word_stops=",:]}" + (tail[:1] if keywords else ""),
+        index_stops=head.partition(_CODES[Field.INDEX])[2][:1],
         name_stops=f"{NOT_IN_NAMES}{layout.name_stops}\n",
         key_stops=arguments.key_stops if arguments else "",
     )
 
 
 class _Row(NamedTuple):
-    """In the order of tkm_field_column, with the texts and children that it will point to."""
+    """A field, with the texts and children that its columns will point to."""
 
     kind: _Kind
-    name: bytes = b""
+    name: str = ""
     default: bytes = b""
     offset: int = 0
     size: int = 1
@@ -118,7 +120,7 @@ def _member_row(place: Place) -> _Row:
     has_flag = _NO_FLAG if place.has_flag is None else place.has_flag
     return row._replace(
         kind=_Kind.EXTRA if member.key is None else row.kind,
-        name=(member.key or "").encode(),
+        name=member.key or "",
         default=default_bytes(member).rstrip(b"\0") if member.optional else b"",
         offset=place.offset,
         has_flag=has_flag,
@@ -135,7 +137,7 @@ def _row(ctype: CType) -> _Row:
         case Double():
             row = _Row(_Kind.DOUBLE)
         case Enum(values):
-            row = _Row(_Kind.ENUM, children=tuple(_Row(_Kind.BOOL, v.encode()) for v in values))
+            row = _Row(_Kind.ENUM, children=tuple(_Row(_Kind.BOOL, v) for v in values))
         case Text():
             row = _Row(_Kind.JSON if ctype.is_json else _Kind.STRING)
         case List(item, capacity):
@@ -146,43 +148,47 @@ def _row(ctype: CType) -> _Row:
     return row._replace(size=ctype.size)
 
 
-def _halves(values: Sequence[int]) -> bytes:
-    return struct.pack(f"<{len(values)}H", *values)
+def _counted(name: str) -> bytes:
+    if len(text := name.encode()) > MAX_NAME_SIZE:
+        raise InputError(f"The name {name!r:.60} has over {MAX_NAME_SIZE} bytes. Shorten it.")
+    return bytes([len(text)]) + text
 
 
-def write_descriptors(call: CallType, layout: Format, max_calls: int) -> bytes:
-    """Equal texts are stored once, and so are equal lists of children."""
+def _rows(call: CallType) -> tuple[list[_Row], dict[tuple[_Row, ...], int]]:
+    """Return all the rows, and where each list of children starts. Equal lists are stored once."""
     tools = tuple(
-        _row(tool.arguments)._replace(name=tool.name.encode(), offset=call.arguments_offset)
+        _row(tool.arguments)._replace(name=tool.name, offset=call.arguments_offset)
         for tool in call.tools
     )
     rows = [_Row(_Kind.ENUM, size=call.size, children=tools)]
-    first_rows: dict[tuple[_Row, ...], int] = {(): 0}
+    starts: dict[tuple[_Row, ...], int] = {(): 0}
     for row in rows:
-        if row.children not in first_rows:
-            first_rows[row.children] = len(rows)
+        if row.children not in starts:
+            starts[row.children] = len(rows)
             rows += row.children
-    format_texts = [text.encode() for text in _format_texts(layout)]
-    counts = [layout.is_bare, max_calls, len(rows)]
-    size = 2 * (len(format_texts) + len(counts) + len(rows) * len(_Row._fields))
-    offsets: dict[bytes, int] = {}
-    for text in dict.fromkeys([*format_texts, *(t for r in rows for t in (r.name, r.default))]):
-        offsets[text] = size
-        size += 2 + len(text) + len(text) % 2
-    if size > _MAX_SIZE:
+    return rows, starts
+
+
+def write_descriptors(call: CallType, layout: Format, max_calls: int) -> bytes:
+    rows, starts = _rows(call)
+    texts = [text.encode(errors="surrogateescape") + b"\0" for text in _format_texts(layout)]
+    style = (type(None), Keywords, Tags).index(type(layout.arguments))
+    numbers = [layout.is_bare, not layout.style.delimiter, style, max_calls, len(rows)]
+    tables_size = 2 * (len(texts) + len(numbers) + len(rows) * _COLUMNS)
+    pool = bytearray()
+
+    def stored(data: bytes) -> int:
+        if data not in pool:
+            pool.extend(data)
+        return tables_size + pool.index(data)
+
+    halves = [*map(stored, texts), *numbers]
+    for kind, name, default, *place, children, capacity in rows:
+        halves += kind, stored(_counted(name)), stored(default), len(default), *place
+        halves += starts[children], capacity or len(children)
+    if (size := tables_size + len(pool)) >= _MAX_SIZE:
         raise InputError(
             f"The tools need {size:,} bytes of descriptors, and there is room for {_MAX_SIZE:,}. "
             "Use fewer tools, or fewer values in their enums."
         )
-
-    def pieces() -> Iterator[bytes]:
-        yield _halves([*(offsets[text] for text in format_texts), *counts])
-        for kind, name, default, *place, children, capacity in rows:
-            count = capacity or len(children)
-            yield _halves(
-                [kind, offsets[name], offsets[default], *place, first_rows[children], count]
-            )
-        for text in offsets:
-            yield _halves([len(text)]) + text + bytes(len(text) % 2)
-
-    return b"".join(pieces())
+    return struct.pack(f"<{len(halves)}H", *halves) + pool + b"\0"

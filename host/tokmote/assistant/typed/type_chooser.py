@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from tokmote.assistant.typed.c_types import (
+    MAX_NAME_SIZE,
     Bool,
     CType,
     Double,
@@ -39,7 +40,7 @@ from tokmote.toolcalls.tool import Tool
 
 MAX_DEPTH = 8  # TKM_CALL_DEPTH
 MAX_STRUCT_SIZE = 65_000  # descriptors hold 16-bit offsets
-JSON_ROOM = 1024  # the most bytes of a JSON text
+JSON_ROOM = 1023  # the most bytes of a JSON text
 
 
 class Note(NamedTuple):
@@ -167,7 +168,7 @@ class TypeChooser:
                 ctype = self._json(shapes, site, "its range needs over 64 bits")
         elif kinds == {String}:
             constants = [shape.value for shape in shapes if isinstance(shape, Constant)]
-            is_enum = len(constants) == len(shapes)
+            is_enum = sum(len(c.encode()) <= MAX_NAME_SIZE for c in constants) == len(shapes)
             ctype = Enum(tuple(dict.fromkeys(constants))) if is_enum else string_size(shapes)
         elif kinds in ({Array}, {Object}):
             ctype = self._container(shapes, site)
