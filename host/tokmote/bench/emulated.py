@@ -34,6 +34,7 @@ _ALLOWED_MEAN = "List under 500 allowed ids, a step"
 _ALLOWED_WORST = "List under 500 allowed ids: worst step"
 _ANY_ORDER = "A tool-call step in any key order, times one in schema order"
 _CONFIDENCE = "Confidence, added to a greedy step of a call"
+_CONFIDENCE_WORST = "Confidence, added to a greedy step: worst step"
 _FORCED = "Forced text, a forced token"
 _TOKENIZE = "Tokenize, a byte"
 
@@ -153,8 +154,8 @@ def _any_order_ratio(board: str) -> float:
         return _call_cost(counter, work, "any") / _call_cost(counter, work, "schema")
 
 
-def _greedy_call_cost(counter: _InstructionCounter, work: inputs.Workload, *, weigh: bool) -> float:
-    """Return the mean cost of a greedy step, over a call whose tokens each lead their row."""
+def _greedy_steps(counter: _InstructionCounter, work: inputs.Workload, *, weigh: bool) -> list[int]:
+    """Return the cost of each greedy step of a call whose tokens each lead their row."""
     grammar, call = inputs.tool_call(work.vocab)
     counter.start(grammar)
     counter.count(lambda client: client.set_sampler({"seed": 1, "temp": 0}))
@@ -165,13 +166,14 @@ def _greedy_call_cost(counter: _InstructionCounter, work: inputs.Workload, *, we
         logits[token] = logits.max() + 1
         costs.append(counter.sample(Row.of(logits)) + counter.accept(token))
     counter.count(lambda client: client.weigh_choices(on=False))
-    return statistics.mean(costs)
+    return costs
 
 
-def _confidence_cost(counter: _InstructionCounter, work: inputs.Workload) -> float:
+def _confidence(counter: _InstructionCounter, work: inputs.Workload) -> Iterator[tuple[str, float]]:
     """Greedy sampling is the worst case, because it otherwise keeps only the best logit."""
-    weighed, plain = (_greedy_call_cost(counter, work, weigh=on) for on in (True, False))
-    return weighed - plain
+    added = np.subtract(*(_greedy_steps(counter, work, weigh=on) for on in (True, False)))
+    yield _CONFIDENCE, added.mean()
+    yield _CONFIDENCE_WORST, added.max()
 
 
 def _forced_cost(counter: _InstructionCounter, work: inputs.Workload) -> float:
@@ -228,7 +230,7 @@ def count_on(board: str) -> Iterator[Figure]:
         counts += [
             (_TOKENIZE, counter.tokenize(inputs.sample_text())),
             *_worst_cases(counter, work),
-            (_CONFIDENCE, _confidence_cost(counter, work)),
+            *_confidence(counter, work),
             (_FORCED, _forced_cost(counter, work)),
         ]
     counts.append((_ANY_ORDER, _any_order_ratio(board)))
