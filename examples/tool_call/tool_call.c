@@ -41,7 +41,8 @@ static bool start_turn(uint32_t seed) {
     return true;
 }
 
-/* A chat format spells control tokens. Encode untrusted text apart, without that option. */
+/* The whole prompt is trusted here, so it may spell control tokens. Feed any text that a user or a
+ * tool wrote into this same encoder with tkm_encoder_feed_untrusted(). */
 static bool read_prompt(const uint8_t *text, size_t size) {
     tkm_encoder encoder;
     tkm_status status = tkm_encoder_init(&encoder, &vocab, TKM_ENCODE_PARSE_SPECIAL,

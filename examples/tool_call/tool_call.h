@@ -1,5 +1,8 @@
 /* From a prompt to a finished tool call through the C API, with no server and no heap. It needs:
- *   tokmote build --export DIR --vocab MODEL --grammar tools.tkg */
+ *   tokmote build --export DIR --vocab MODEL --grammar tools.tkg
+ *
+ * It shows the parts one by one. For a product, start from tokmote/assistant.h, which also makes
+ * the prompt, saves most of the model's work, and reads the call into a struct. */
 #ifndef TOOL_CALL_H
 #define TOOL_CALL_H
 

@@ -6,10 +6,12 @@ from typing import Annotated
 
 import typer
 
+from tokmote.assistant.image import Compiled, load_assistant
 from tokmote.formats.image import words
 from tokmote.grammar.grammar import Grammar
 from tokmote.grammar.recipe import Recipe
 from tokmote.grammar.writer import GRAMMAR_IMAGE
+from tokmote.sources.vocabularies import load_vocab
 from tokmote.support.errors import InputError
 from tokmote.support.files import read_bytes
 from tokmote.toolchain.compilers import Compiler, Level
@@ -21,6 +23,12 @@ BoardOption = Annotated[
 ]
 CompilerOption = Annotated[Compiler, typer.Option("--compiler", help="The C compiler.")]
 LevelOption = Annotated[Level, typer.Option("--level", help="The optimization level.")]
+AssistantOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--assistant", metavar="FILE", help="An assistant's TOML file, in place of --vocab."
+    ),
+]
 GrammarsOption = Annotated[
     list[Path] | None,
     typer.Option(
@@ -50,3 +58,19 @@ def _load_grammar(path: Path, vocab: Vocab) -> Grammar:
 def load_grammars(paths: Iterable[Path] | None, vocab: Vocab) -> dict[Path, bytes]:
     """Return the image for each file, compiled for `vocab` unless it is an image already."""
     return {path: bytes(_load_grammar(path, vocab)) for path in paths or ()}
+
+
+def load_vocab_or_assistant(
+    vocab: str | None, assistant: Path | None, user: str
+) -> tuple[Vocab, Compiled | None]:
+    """Return the vocabulary that one of the two options names, and any assistant."""
+    if assistant is None:
+        if vocab is None:
+            raise InputError(
+                f"{user} needs a vocabulary. Name one with --vocab, or an --assistant."
+            )
+        return load_vocab(vocab), None
+    if vocab is not None:
+        raise InputError(f"{assistant} names its own model and vocabulary. Leave --vocab out.")
+    compiled = load_assistant(assistant)
+    return compiled.vocab, compiled

@@ -6,10 +6,12 @@ import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
+from tokmote.assistant.image import Compiled
 from tokmote.boards.board import kernel_names
 from tokmote.codegen.images import c_names, image_files
 from tokmote.codegen.library import example_files, library_files
 from tokmote.codegen.render import render
+from tokmote.codegen.tools_header import tools_header
 from tokmote.support.errors import InputError
 from tokmote.support.files import packaged, read_bytes, read_text, write_bytes
 from tokmote.vocab.vocab import Vocab
@@ -70,12 +72,20 @@ def _remove_leftovers(folder: Path, current: Collection[str]) -> None:
 
 
 def export_library(
-    folder: Path, vocab: Vocab, grammars: Mapping[Path, bytes], kernel: str
+    folder: Path,
+    vocab: Vocab,
+    grammars: Mapping[Path, bytes],
+    kernel: str,
+    assistant: Compiled | None = None,
 ) -> list[str]:
     """Writes the export, and returns the C names of its images. `kernel` is the builds' default."""
     _require_own(folder)
     named = {name: grammars[path] for name, path in c_names(grammars).items()}
-    c_files = library_files() | image_files(vocab, named) | example_files(named)
+    c_files = library_files() | image_files(vocab, named, assistant) | example_files(named)
+    if assistant:
+        unhandled = {*filter(None, [assistant.script.declining_tool])}
+        header = tools_header(assistant.typed, unhandled, for_assistant=True)
+        c_files["include/tokmote/tools.h"] = header
     # The mark comes first, so that an interrupted export can be run again.
     files = _build_files(c_files, kernel) | {"LICENSE": read_text(packaged("LICENSE"))}
     files |= {name: _SIGNATURE_LINE + text for name, text in c_files.items()}
@@ -88,4 +98,4 @@ def export_library(
             f"Cannot remove {error.filename}, which the export no longer has: {error.strerror}. "
             "Remove it yourself."
         ) from error
-    return [f"tokmote_{name}" for name in ("vocab", *named)]
+    return [f"tokmote_{name}" for name in ("vocab", *named, *["assistant"] * bool(assistant))]

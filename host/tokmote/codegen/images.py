@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from tokmote.assistant.image import Compiled
 from tokmote.codegen.c_array import c_words
 from tokmote.codegen.render import render
 from tokmote.formats.options import OPTIONS
@@ -52,15 +53,20 @@ def _sizing(name: str, image: bytes) -> Sizing:
     return dataclasses.replace(sizing, alternatives=alternatives)
 
 
-def image_files(vocab: Vocab, grammars: Mapping[str, bytes]) -> dict[str, str]:
+def image_files(
+    vocab: Vocab, grammars: Mapping[str, bytes], assistant: Compiled | None = None
+) -> dict[str, str]:
     """The files by their paths in an export. The keys of `grammars` come from `c_names`."""
     contents = contents_of(vocab)
     options = {name: option.default for name, option in OPTIONS.items()} | contents.sampler_defaults
     sizings = {name: _sizing(name, image) for name, image in grammars.items()}
     images = {"vocab": bytes(vocab), **grammars}
+    if assistant:
+        images["assistant"] = assistant.image
     header = render(
         "images.h",
         images=images,
+        assistant=assistant,
         head=contents.head,
         piece=0 if contents.head.kind == Kind.BYTE_BPE else contents.head.longest_piece,
         top_k=options["top_k"] or OPTIONS["top_k"].default,

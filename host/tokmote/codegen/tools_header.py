@@ -207,8 +207,13 @@ class _HeaderWriter:
         return name
 
 
-def tools_header(typed: TypedTools, unhandled: Collection[str] = ()) -> str:
-    """Return the header's text. The tools named in `unhandled` get no handler."""
+def tools_header(
+    typed: TypedTools, unhandled: Collection[str] = (), *, for_assistant: bool = False
+) -> str:
+    """Return the header's text. The tools named in `unhandled` get no handler.
+
+    `for_assistant` adds the function that runs the handlers of an assistant's turn.
+    """
     call, handlers = typed.call, []
     writer, stems = _HeaderWriter(call.tools), Scope()
     wanted = [snake_case(tool.name) for tool in call.tools]
@@ -235,6 +240,7 @@ def tools_header(typed: TypedTools, unhandled: Collection[str] = ()) -> str:
         writer.checks.append(f"offsetof(tokmote_call, args) == {call.arguments_offset}")
     return render(
         "tools.h",
+        for_assistant=for_assistant,
         max_calls=typed.max_calls,
         definitions=writer.definitions,
         handlers=handlers,

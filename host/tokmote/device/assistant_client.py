@@ -64,7 +64,7 @@ class AssistantClient:
         self._session, self._board = client.session, client.greeting.board
         sizes = server_work_sizes(client.greeting.limits)
         self._room = sum(sizes.values()) - sizes["frame_size"] - work_size
-        if len(image) + _TEXT_ROOM <= self._room:
+        if len(image) + _TEXT_ROOM <= self._room and SetAssistant.FLASHED not in options:
             payload, self._room = image, self._room - len(image)
         else:
             payload, options = words([checksum_of(image)]), options | SetAssistant.FLASHED
@@ -77,8 +77,8 @@ class AssistantClient:
             Status.ERR_SPACE: f"The assistant needs {work_size:,} bytes of RAM, which is "
             f"{-self._room:,} more than {self._board} has. Bound its strings and arrays more "
             "tightly, or use a larger board.",
-            Status.ERR_NOT_FLASHED: f"The assistant is {len(image):,} bytes, which is too large "
-            f"for the RAM of {self._board}, and it is not in flash. {remedy}",
+            Status.ERR_NOT_FLASHED: f"The assistant, of {len(image):,} bytes, must be read from "
+            f"flash on {self._board}, but it is not in flash. {remedy}",
             Status.ERR_CHECKSUM: f"{self._board} has a damaged assistant image. {remedy}",
         }
         with explaining_each(refusals):

@@ -3,9 +3,11 @@
 from collections.abc import Iterable
 
 from tokmote.boards.board import Board
+from tokmote.device.assistant_client import AssistantClient
 from tokmote.device.channel import PortChannel
 from tokmote.device.client import Client
 from tokmote.device.target import Target
+from tokmote.formats.protocol import SetAssistant
 from tokmote.support.errors import InputError
 from tokmote.vocab.vocab import Vocab
 
@@ -19,8 +21,12 @@ def verify_flashed(
     vocab: Vocab,
     grammar_images: Iterable[bytes],
     build_id: int | None,
+    assistant: tuple[bytes, int] | None = None,
 ) -> None:
-    """`build_id` is that of the firmware, if it was written too."""
+    """`build_id` is that of the firmware, if it was written too.
+
+    `assistant` is an image and the size of its work area.
+    """
     with target.open(bytes(vocab)) as port:
         client = Client(PortChannel(port, _BOOT_SECONDS), vocab)
         greeting = client.greeting
@@ -37,3 +43,5 @@ def verify_flashed(
             raise InputError(f"{target} runs stale firmware, from another build. Write it again.")
         for image in grammar_images:
             client.set_grammar(image, flashed=True)
+        if assistant:
+            AssistantClient(client, *assistant, SetAssistant.FLASHED)

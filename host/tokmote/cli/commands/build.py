@@ -6,35 +6,55 @@ from typing import Annotated
 
 import typer
 
+from tokmote.assistant.image import Compiled
 from tokmote.boards.board import DEFAULT_BOARD, Board, load_board
 from tokmote.cli.common import VOCAB_HELP, JsonOption
 from tokmote.cli.console import say, say_json
 from tokmote.cli.firmware_options import (
+    AssistantOption,
     CompilerOption,
     FolderOption,
     GrammarsOption,
     LevelOption,
     load_grammars,
+    load_vocab_or_assistant,
 )
 from tokmote.codegen.export import export_library
-from tokmote.sources.vocabularies import load_vocab
 from tokmote.support.errors import InputError
 from tokmote.toolchain.artifacts import write_firmware_files
 from tokmote.toolchain.build import Link
 from tokmote.toolchain.compilers import Compiler, Level, Toolchain
 from tokmote.toolchain.elf import measure
 from tokmote.toolchain.footprint import build_with_stack_check
+from tokmote.vocab.vocab import Vocab
+
+
+def _describe(assistant: Compiled) -> None:
+    say(
+        f"The assistant takes {len(assistant.image):,} bytes of flash and a work area of "
+        f"{assistant.work_size:,}. Its prompt has {assistant.fixed_tokens:,} fixed tokens."
+    )
+    for path, fact in assistant.typed.notes:
+        say(f"  {path}: {fact}")
+    say("Write the handlers that tokmote/tools.h declares.")
 
 
 def _export(
-    folder: Path, kernel: str, vocab: str, grammars: list[Path] | None, as_json: bool
+    folder: Path,
+    kernel: str,
+    images: tuple[Vocab, Compiled | None],
+    grammars: list[Path] | None,
+    as_json: bool,
 ) -> None:
-    packed = load_vocab(vocab)
-    names = export_library(folder, packed, load_grammars(grammars, packed), kernel)
+    vocab, assistant = images
+    names = export_library(folder, vocab, load_grammars(grammars, vocab), kernel, assistant)
     if as_json:
-        say_json({"export": str(folder), "images": names})
+        notes = {"notes": [note._asdict() for note in assistant.typed.notes]} if assistant else {}
+        say_json({"export": str(folder), "images": names, **notes})
         return
     say(f"{folder}: the library, with {', '.join(names)} in tokmote/images.h")
+    if assistant:
+        _describe(assistant)
     say("Add it with CMake's add_subdirectory(), or include its tokmote.mk.")
 
 
@@ -74,18 +94,23 @@ def build(
         str | None, typer.Option("--vocab", metavar="VOCAB", help=f"For --export. {VOCAB_HELP}")
     ] = None,
     grammars: GrammarsOption = None,
+    assistant: AssistantOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Build a board's firmware, or export the library with your vocabulary and grammars."""
+    """Build a board's firmware, or export the library with your own images."""
     described = load_board(board or DEFAULT_BOARD)
-    if export is None and (vocab is not None or grammars):
+    if export is None and (vocab is not None or grammars or assistant):
         raise InputError(
-            "The firmware does not link in --vocab or --grammar. Add --export DIR for a library "
-            "that does, or give them to `tokmote flash`."
+            "The firmware does not link in --vocab, --grammar or --assistant. Add --export DIR for "
+            "a library that does, or give them to `tokmote flash`."
         )
     if export is None:
         _build(described, link, Toolchain(compiler, level), output, as_json)
-    elif vocab is None:
-        raise InputError("--export needs a vocabulary. Name one with --vocab.")
     else:
-        _export(export, described.kernel, vocab, grammars, as_json)
+        _export(
+            export,
+            described.kernel,
+            load_vocab_or_assistant(vocab, assistant, "--export"),
+            grammars,
+            as_json,
+        )

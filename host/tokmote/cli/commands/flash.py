@@ -10,19 +10,20 @@ from tokmote.boards import flashing
 from tokmote.boards.board import Board, load_board
 from tokmote.boards.flashing import Flasher
 from tokmote.boards.images import join_images, require_room
-from tokmote.cli.common import VocabOption
+from tokmote.cli.common import VOCAB_HELP
 from tokmote.cli.console import note, say
 from tokmote.cli.firmware_options import (
+    AssistantOption,
     BoardOption,
     CompilerOption,
     FolderOption,
     GrammarsOption,
     LevelOption,
     load_grammars,
+    load_vocab_or_assistant,
 )
 from tokmote.device.target import Place, Target
 from tokmote.device.verify import verify_flashed
-from tokmote.sources.vocabularies import load_vocab
 from tokmote.support.errors import InputError
 from tokmote.toolchain.artifacts import write_firmware_files, write_raw_files
 from tokmote.toolchain.build import Link
@@ -56,8 +57,9 @@ def _write(
 
 def flash(
     board: BoardOption,
-    vocab: VocabOption,
+    vocab: Annotated[str | None, typer.Option("--vocab", metavar="VOCAB", help=VOCAB_HELP)] = None,
     grammars: GrammarsOption = None,
+    assistant: AssistantOption = None,
     on: Annotated[
         str | None,
         typer.Option("--on", metavar="PORT", help="Afterwards, verify through this serial port."),
@@ -75,13 +77,14 @@ def flash(
     level: LevelOption = Level.SIZE,
     output: FolderOption = Path("build"),
 ) -> None:
-    """Write the firmware, a vocabulary and any grammars to a board."""
+    """Write the firmware, a vocabulary, and any grammars or assistant to a board."""
     described = load_board(board)
     chosen = flashing.choose_flasher(described, tool)
     target = _serial_target(on, described) if on is not None else None
-    packed = load_vocab(vocab)
+    packed, compiled = load_vocab_or_assistant(vocab, assistant, "A board")
+    assistant_images = [compiled.image] if compiled else []
     grammar_images = list(load_grammars(grammars, packed).values())
-    images = join_images(bytes(packed), grammar_images)
+    images = join_images(bytes(packed), grammar_images + assistant_images)
     require_room(described, images)
 
     folder = output / described.name
@@ -104,7 +107,8 @@ def flash(
         say(f"Not verified. `tokmote boards --on PORT` should show {packed.checksum:08x}.")
         return
     note((f"Waiting for {target} to answer", "dim"))
-    verify_flashed(target, described, packed, grammar_images, build_id)
+    with_size = (compiled.image, compiled.work_size) if compiled else None
+    verify_flashed(target, described, packed, grammar_images, build_id, with_size)
     say(
         ("Verified", "green"),
         f": {target} is {described.name}, with the vocabulary {packed.checksum:08x}",
