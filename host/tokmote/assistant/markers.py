@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from tokmote.device.encoder import Part
 from tokmote.vocab.source import HIDDEN
 from tokmote.vocab.vocab import Vocab, contents_of
 
@@ -22,21 +23,18 @@ def _any_of(texts: Iterable[str]) -> str:
 
 
 class Markers:
-    """The control tokens of a vocabulary, and its user-defined tokens that are not whitespace."""
+    """The tokens that tkm_encoder_feed_untrusted() never makes.
+
+    Those are the control tokens, and the user-defined ones but for whitespace and one character.
+    """
 
     def __init__(self, vocab: Vocab) -> None:
         contents = contents_of(vocab)
-        self._ids = {
-            piece.decode(errors="replace"): token
-            for piece, token in contents.specials.items()
-            if piece.strip() or (piece and contents.has(token, HIDDEN))
-        }
-        controls = (text for text, token in self._ids.items() if contents.has(token, HIDDEN))
-        self._control_start = re.compile(f"(?={_any_of(controls)}).", re.DOTALL)
-        self._marker_start = re.compile(f"(?={_any_of(self._ids)}).", re.DOTALL)
-        longer = _any_of(text for text in self._ids if len(text) > 1)
-        single = _any_of(text for text in self._ids if len(text) == 1)
-        self._whole = re.compile(f"({longer}|(?:{single})(?!{ESCAPE}))")
+        ids = {piece.decode(errors="replace"): n for piece, n in contents.specials.items() if piece}
+        controls = {text for text, token in ids.items() if contents.has(token, HIDDEN)}
+        others = {text for text in ids if text.strip() and len(text) > 1}
+        self._control_start = re.compile(f"(?={_any_of(controls)}).(?!{ESCAPE})", re.DOTALL)
+        self._marker_start = re.compile(f"(?={_any_of(controls | others)}).(?!{ESCAPE})", re.DOTALL)
 
     def escaped(self, value: Any, *, controls_only: bool = False) -> Any:
         """Return a copy of JSON data in which no string or key spells a marker."""
@@ -51,13 +49,11 @@ class Markers:
 
         return copied(value)
 
-    def split(self, text: str) -> list[int | str]:
-        """Return a prompt as the ids of its markers, and the plain texts between them."""
-        return [
-            self._ids[piece] if index % 2 else unescaped(piece)
-            for index, piece in enumerate(self._whole.split(text))
-            if piece
-        ]
+
+def parts_of(prompt: str) -> list[Part]:
+    """Return a prompt as the encoder takes it. One untrusted character spoils a marker."""
+    texts = re.split(f"(?s)(.){ESCAPE}", prompt)
+    return [Part(text.encode(), trusted=index % 2 == 0) for index, text in enumerate(texts)]
 
 
 def unescaped(text: str) -> str:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from tokmote.assistant.cases import Call
-from tokmote.assistant.markers import ESCAPE, unescaped
+from tokmote.assistant.markers import ESCAPE, parts_of, unescaped
 from tokmote.assistant.script import Exchange, Script
 from tokmote.device.encoder import HostEncoder, Part
 from tokmote.support.errors import InputError
@@ -94,26 +94,20 @@ def _checked(splice: Splice, subject: str) -> Splice:
     return splice
 
 
-def _parts(prompt: str) -> list[Part]:
-    """One untrusted character is enough to keep an escaped marker from matching."""
-    texts = re.split(f"(?s)(.){ESCAPE}", prompt)
-    return [Part(text.encode(), trusted=index % 2 == 0) for index, text in enumerate(texts)]
-
-
 def _fixed_part(splice: Splice, encoder: HostEncoder) -> tuple[list[int], Splice]:
     """Return the most ids that start the prompt whatever the text, and the rest of the splice."""
 
     def ids_of(shape: Splice, text: str, *, continues: bool) -> list[int]:
         before, spliced, after = shape.around(text)
-        parts = [*_parts(before), Part(spliced.encode(), trusted=False), *_parts(after)]
+        parts = [*parts_of(before), Part(spliced.encode(), trusted=False), *parts_of(after)]
         return encoder.encode(parts, continues=continues)
 
     constant = splice.around("")[0]
-    settled = encoder.encode(_parts(constant), finish=False)
+    settled = encoder.encode(parts_of(constant), finish=False)
     wholes = {text: ids_of(splice, text, continues=False) for text in (*_PROBES, *_BLANKS)}
     for cut in range(len(constant), max(len(constant) - _MAX_UNFIXED, -1), -1):
         fixed, rest = (
-            encoder.encode(_parts(constant[:cut])),
+            encoder.encode(parts_of(constant[:cut])),
             replace(splice, before=splice.before[cut:]),
         )
         if fixed == settled[: len(fixed)] and all(

@@ -4,9 +4,10 @@ import functools
 import json
 from collections.abc import Sequence
 
-from tokmote.assistant.markers import ESCAPE, Markers
+from tokmote.assistant.markers import ESCAPE, Markers, parts_of
 from tokmote.assistant.tool_summary import summary
 from tokmote.device.device import Device
+from tokmote.device.encoder import HostEncoder
 from tokmote.formats.vocab_image import NO_TOKEN, Flag
 from tokmote.models.chat_template import ChatTemplate, Message
 from tokmote.toolcalls import detect
@@ -59,7 +60,7 @@ class Prompter:
         )
         self._opening = bos if contents.head.flags & Flag.ADD_BOS else ""
         self.template = ChatTemplate(source, bos, eos)
-        self.markers = Markers(vocab)
+        self._vocab, self._markers = vocab, Markers(vocab)
         self._tools = tuple(tools)
         self._thinking = thinking
         self.knows_tools = bool(tools) and detect.handles_tools(self.template)
@@ -82,7 +83,7 @@ class Prompter:
     @functools.cached_property
     def _instructions(self) -> str:
         return _INSTRUCTIONS.format(
-            tools=self.markers.escaped("\n".join(map(summary, self._tools))),
+            tools=self._markers.escaped("\n".join(map(summary, self._tools))),
             form="JSON" if self._layout.is_bare else "the call",
             example=write_calls(self._layout, [_EXAMPLE_CALL]),
         )
@@ -90,12 +91,12 @@ class Prompter:
     def _escaped(self, message: Message) -> Message:
         """A model's own earlier answer keeps its user-defined tokens, such as <think>."""
         is_own = message["role"] == "assistant"
-        escaped = self.markers.escaped(dict(message), controls_only=is_own)
+        escaped = self._markers.escaped(dict(message), controls_only=is_own)
         for call in escaped.get("tool_calls", ()):
             function = call["function"]
-            arguments = self.markers.escaped(json.loads(function["arguments"]))
+            arguments = self._markers.escaped(json.loads(function["arguments"]))
             function["arguments"] = json.dumps(arguments, ensure_ascii=False)
-            function["name"] = self.markers.escaped(function["name"])
+            function["name"] = self._markers.escaped(function["name"])
         return dict(escaped)
 
     def _with_calls_as_text(self, message: Message) -> Message:
@@ -139,16 +140,17 @@ class Prompter:
         text = self.template.render(
             self._fitted(given),
             prompt=True,
-            tools=self.markers.escaped(tools) if self.knows_tools else None,
+            tools=self._markers.escaped(tools) if self.knows_tools else None,
             enable_thinking=self._thinking,
         )
         return self._opening + text.removeprefix(self._opening)
 
     def ids(self, text: str, device: Device) -> list[int]:
-        """Tokenize what `text` returned. An escaped marker stays text."""
-        if ESCAPE not in text:
-            return device.tokenize(text, parse_special=True)
-        ids = []
-        for piece in self.markers.split(text):
-            ids += [piece] if isinstance(piece, int) else device.tokenize(piece)
-        return ids
+        """Tokenize what `text` returned.
+
+        The protocol cannot mark a part of a text as untrusted, so a prompt with an escaped marker
+        is tokenized by the host's build of the same C.
+        """
+        if ESCAPE in text:
+            return HostEncoder(self._vocab).encode(parts_of(text))
+        return device.tokenize(text, parse_special=True)
