@@ -15,8 +15,8 @@ from tokmote.toolcalls.formats import find_format
 from tokmote.toolcalls.tool import Tool
 from tokmote.vocab.vocab import Vocab
 
-_DECLINING_NAME = "no_tool"
-_DECLINING_DESCRIPTION = "Use this when none of the other tools fits the request."
+_DECLINING_NAME = "unsupported"
+_DECLINING_DESCRIPTION = "Anything else, which these tools cannot do"
 _DECLINING_WORDS = "I have no tool for that."
 
 
@@ -105,8 +105,7 @@ class Script:
     def render(self, turns: Sequence[Exchange]) -> str:
         """Return the prompt that ends with the last turn's text or, if it has one, its result.
 
-        Markers that the template did not write are escaped in it. `prompter.markers.split` gives
-        its pieces, `prompter.ids` its ids, and `markers.unescaped` the text to show.
+        Markers that the template did not write are escaped in it: see markers.py.
         """
         system = self.assistant.system
         opening: list[Message] = [{"role": "system", "content": system}] if system else []

@@ -47,8 +47,11 @@ def _members(reader: Reader, objects: Sequence[Object], depth: int) -> str:
 
 
 def summary(tool: Tool) -> str:
-    """Return one line, such as `set_light(room: hall|kitchen, level): Dims a light.`"""
+    """Return one line, such as `- Dims a light: set_light(room: hall|kitchen, level)`.
+
+    The description comes first, because the model too must go from a meaning to a name.
+    """
     reader = Reader(ignore=())
     signature = f"{tool.name}({_members(reader, argument_shapes(reader, tool.schema), _MAX_DEPTH)})"
-    description = " ".join((tool.description or "").split())
-    return f"{signature}: {description}" if description else signature
+    description = " ".join((tool.description or "").split()).rstrip(".")
+    return f"- {description}: {signature}" if description else f"- {signature}"
