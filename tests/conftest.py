@@ -1,3 +1,4 @@
+import logging
 import subprocess
 import sys
 
@@ -6,6 +7,7 @@ import pytest
 
 import tokmote
 from tests.support import vocabs
+from tokmote.cli import main
 
 hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 hypothesis.settings.load_profile("seeded")
@@ -34,3 +36,30 @@ def run_tokmote(tmp_path):
         return result
 
     return run
+
+
+@pytest.fixture
+def run_with_model(tmp_path, monkeypatch, capsys):
+    """Runs the command in this process, with `model` in place of any weights; None forbids them."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(main, "guard_output", lambda: None)
+    log = logging.getLogger("tokmote")
+    level = log.level
+
+    def run(model, *arguments, status=0):
+        def load(*_):
+            assert model is not None, "weights were loaded"
+            return model
+
+        for module in ("models.deferred", "cli.commands.chat"):
+            monkeypatch.setattr(f"tokmote.{module}.load_model", load)
+        monkeypatch.setattr(log, "handlers", [])
+        monkeypatch.setattr(sys, "argv", ["tokmote", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main.main()
+        output = capsys.readouterr()
+        assert ended.value.code == status, output.out + output.err
+        return output
+
+    yield run
+    log.setLevel(level)

@@ -1,7 +1,7 @@
 /* One turn of generation: a sampler and a grammar in step, and how the turn ended.
  *
  * For each token: begin a row, feed it with tkm_row_feed(), finish it, and accept the choice.
- * Act on a call only if the turn ends as TKM_END_COMPLETE.
+ * Act on a call only if the turn ends as TKM_END_COMPLETE, with enough confidence.
  *
  * Two things are optional. To learn how sure the model was, begin each row with `confidence` set,
  * and call tkm_turn_weigh() after finishing it. To save the model's time, call tkm_turn_forced()

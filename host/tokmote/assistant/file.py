@@ -68,6 +68,7 @@ class Assistant:
     min_confidence: float
     sampler: Mapping[str, Any]  # for `Device.set_sampler`, which checks them
     options: Mapping[str, Any]  # for `Grammar.from_tools`, before `Script` completes them
+    files: tuple[Path, ...] = ()  # this one, and those of the tools and the examples
 
 
 def read_assistant(path: StrPath) -> Assistant:
@@ -107,4 +108,5 @@ def read_assistant(path: StrPath) -> Assistant:
         file.min_confidence,
         _SAMPLER_DEFAULTS | with_token_keys(file.sampler),
         options,
+        (path, *(path.parent / name for name in (file.tools, file.examples) if name)),
     )

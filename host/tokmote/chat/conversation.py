@@ -5,13 +5,16 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from tokmote.assistant.session import Choice
 from tokmote.chat.setup import Setup
 from tokmote.device.device import Device
-from tokmote.device.step import Turn
+from tokmote.device.step import Step, Turn
 from tokmote.grammar.grammar import Grammar
 from tokmote.models.chat_template import Message
 from tokmote.models.model import Model
+from tokmote.support.values import Logits
 from tokmote.toolcalls.parser import Part, UnreadableCallError
+from tokmote.vocab.vocab import Vocab
 
 _log = logging.getLogger(__name__)
 
@@ -22,17 +25,37 @@ class Answer:
     tokens: list[int]
     turn: Turn
     seed: int
+    steps: list[Choice]  # that had a choice, if the conversation explains them
 
 
 @dataclass
 class Conversation:
     model: Model
+    vocab: Vocab
     device: Device
     setup: Setup
     grammar: Grammar | None
     sampler: Mapping[str, Any]
     messages: list[Message]
     stats: bool = False  # gives the turn a log-probability, but needs dense rows
+    explains: bool = False
+
+    def _choices(self, step: Step, row: Logits) -> list[Choice]:
+        """Describe a step that has not yet been accepted, if the grammar left it a choice."""
+        if not (self.explains and (odds := step.odds) and odds.runner_up is not None):
+            return []
+        favourite = int(row[: self.vocab.size].argmax())
+        overruled = favourite != step.token and favourite not in self.device.allowed()
+        return [
+            Choice(
+                step.token,
+                odds.probability,
+                odds.runner_up,
+                odds.runner_up_probability,
+                favourite,
+                overruled,
+            )
+        ]
 
     def ask(self, question: str, show: Callable[[Part], None]) -> Answer:
         """`show` gets text as it comes, and calls once the turn has ended as complete."""
@@ -45,11 +68,12 @@ class Conversation:
         device.detokenize([])  # ends any text that an interrupted turn left open
         tokens: list[int] = []
         parts: list[Part] = []
+        steps: list[Choice] = []
         while (turn := device.turn).end_reason is None:
             row = self.model.advance(tokens[-1]) if tokens else self.model.start(prompt)
-            tokens.append(
-                device.sample(row, stats=self.stats, sparse=False if self.stats else None).token
-            )
+            step = device.sample(row, stats=self.stats, sparse=False if self.stats else None)
+            steps += self._choices(step, row)
+            tokens.append(step.token)
             device.accept(tokens[-1])
             data = device.detokenize(tokens[-1:], partial=True)
             parts += _shown(parser.feed(data) if parser else [_content(data)], show)
@@ -68,7 +92,7 @@ class Conversation:
         else:
             message.pop("tool_calls", None)
         self.messages = [*messages, message]
-        return Answer(message, tokens, turn, seed)
+        return Answer(message, tokens, turn, seed, steps)
 
 
 def _content(data: bytes) -> Part:

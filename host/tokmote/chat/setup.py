@@ -6,14 +6,20 @@ from typing import Self
 
 from tokmote.assistant.prompter import Prompter
 from tokmote.grammar.recipe import Recipe
+from tokmote.models.chat_source import read_chat_template
 from tokmote.models.model import Model
 from tokmote.support.errors import InputError
 from tokmote.toolcalls.detect import has_thinking_switch
 from tokmote.toolcalls.formats import find_format
 from tokmote.toolcalls.parser import Parser
+from tokmote.toolcalls.tool_list import ToolList
 from tokmote.vocab.vocab import Vocab
 
 _log = logging.getLogger(__name__)
+
+
+def _tools_of(recipe: Recipe | None) -> ToolList | None:
+    return recipe.tools if recipe and recipe.kind == "tools" else None
 
 
 @dataclass(frozen=True)
@@ -25,10 +31,23 @@ class Setup:
     def of(
         cls, model: Model, vocab: Vocab, recipe: Recipe | None, thinking: bool | None = None
     ) -> Self:
-        listed = recipe.tools if recipe and recipe.kind == "tools" else None
-        template = model.tool_template if listed else model.chat_template
+        template = model.tool_template if _tools_of(recipe) else model.chat_template
         if template is None:
             raise InputError(f"{model.name} has no chat template. Use an instruction-tuned model.")
+        return cls._from_template(template, vocab, recipe, thinking)
+
+    @classmethod
+    def without_weights(
+        cls, name: str, vocab: Vocab, recipe: Recipe | None, thinking: bool | None = None
+    ) -> Self:
+        template = read_chat_template(name, tools=bool(_tools_of(recipe)))
+        return cls._from_template(template, vocab, recipe, thinking)
+
+    @classmethod
+    def _from_template(
+        cls, template: str, vocab: Vocab, recipe: Recipe | None, thinking: bool | None
+    ) -> Self:
+        listed = _tools_of(recipe)
         options = dict(recipe.options) if recipe else {}
         tools = listed.tools if listed else ()
         prompter = Prompter(template, vocab, tools, thinking, options.get("format"))

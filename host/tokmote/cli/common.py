@@ -1,5 +1,6 @@
 """The options that most commands share."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -19,4 +20,5 @@ TargetOption = Annotated[
     ),
 ]
 BaudOption = Annotated[int, typer.Option("--baud", help="The serial port's baud rate.")]
+JunitOption = Annotated[Path | None, typer.Option("--junit", help="Write JUnit XML to this file.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]

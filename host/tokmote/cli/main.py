@@ -13,6 +13,7 @@ from tokmote.cli.commands import (
     build,
     chat,
     doctor,
+    evaluate,
     flash,
     grammar,
     pack,
@@ -37,6 +38,7 @@ for command in (
     *(replay.replay, record.record, chat.chat, bench.bench, doctor.doctor),
 ):
     app.command()(command)
+app.command("eval")(evaluate.evaluate)
 
 
 def _print_version(wanted: bool) -> None:
@@ -56,7 +58,7 @@ def _tokmote(
 ) -> None:
     """A language model's tokenizer, sampler and grammar on a microcontroller.
 
-    Exit status: 0 passed, 1 a mismatch, 2 bad input, 3 a link or toolchain fault.
+    Exit status: 0 passed, 1 a mismatch or too few right, 2 bad input, 3 a link or toolchain fault.
     """
 
 

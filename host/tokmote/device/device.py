@@ -152,7 +152,7 @@ class Device:
 
     @property
     def turn(self) -> Turn:
-        """How the turn stands. Act on a call only if its `end_reason` is complete."""
+        """How the turn stands. Act only if `end_reason` is complete and `confidence` is enough."""
         with self._calling() as client:
             return client.turn()
 

@@ -52,8 +52,8 @@ def find_chat_template(path: Path, *, tools: bool) -> str | None:
     return choose_template(found, tools=tools)
 
 
-def read_chat_template(name: StrPath) -> str:
-    """Return the named model's or file's chat template for tools. It must have one."""
-    if template := find_chat_template(resolve(name).template_path(), tools=True):
+def read_chat_template(name: StrPath, *, tools: bool = True) -> str:
+    """Return the named model's or file's chat template. It must have one."""
+    if template := find_chat_template(resolve(name).template_path(), tools=tools):
         return template
     raise InputError(f"{name} holds no chat template. Use an instruction-tuned model's files.")

@@ -1,4 +1,4 @@
-"""A replay's results as Markdown and as JSON."""
+"""A replay's results as Markdown, as JSON and as JUnit XML."""
 
 import dataclasses
 import re
@@ -8,11 +8,12 @@ from typing import Any
 from tokmote.boards.board import load_board
 from tokmote.replay.cases import BUNDLED, MAIN_JOB, Suite
 from tokmote.replay.fields import show
-from tokmote.replay.results import CaseResult, SuiteResult, Totals
+from tokmote.replay.results import CaseResult, SuiteResult, Totals, describe
 from tokmote.replay.runner import Pass
 from tokmote.sources.resolver import resolve_in_suite
 from tokmote.sources.samples import Sample
 from tokmote.support.display import printable
+from tokmote.support.junit import JunitCase, JunitSuite, junit_xml
 from tokmote.support.programs import run_program
 from tokmote.toolchain.elf import measure
 
@@ -152,3 +153,19 @@ def as_json(results: list[SuiteResult], passes: list[Pass]) -> dict[str, Any]:
     ]
     totals = dataclasses.asdict(Totals.of(results))
     return {**totals, "passes": list(map(str, passes)), "suites": suites}
+
+
+def _junit_suite(result: SuiteResult) -> JunitSuite:
+    suite = result.suite
+    cases = [
+        JunitCase(each.case.spec.name, each.failure.what, describe(suite, each.case, each.failure))
+        if each.failure
+        else JunitCase(each.case.spec.name, skipped=each.not_run)
+        for each in result.cases or [CaseResult(case, None, result.not_run) for case in suite.cases]
+    ]
+    return JunitSuite(suite.name, cases, result.seconds)
+
+
+def as_junit(results: list[SuiteResult]) -> bytes:
+    """Return what `replay --junit` writes."""
+    return junit_xml("tokmote replay", map(_junit_suite, results))

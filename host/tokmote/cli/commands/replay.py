@@ -11,17 +11,16 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 from tokmote.boards.board import DEFAULT_BOARD
-from tokmote.cli.common import BaudOption, JsonOption, TargetOption
-from tokmote.cli.console import note, say, say_json, stderr
+from tokmote.cli.common import BaudOption, JsonOption, JunitOption, TargetOption
+from tokmote.cli.console import note, say, say_json
+from tokmote.cli.progress import showing_progress
 from tokmote.device.ports import DEFAULT_BAUD
 from tokmote.device.target import Target
 from tokmote.models.model import load_model
 from tokmote.replay import report
 from tokmote.replay.cases import MAIN_JOB, Suite, find_suites, load_suite, only_cases
-from tokmote.replay.junit import as_junit
 from tokmote.replay.oracle import ask_llama_cpp
 from tokmote.replay.record import with_own_logits
 from tokmote.replay.reproduce import save_case
@@ -43,20 +42,9 @@ class Reference(enum.StrEnum):
 def _run_with_progress(
     suite: Suite, passes: list[Pass], wire: WireTrace | None, against: Reference | None
 ) -> SuiteResult:
-    """Run the suite, showing a progress bar on a terminal, or else a line for each pass."""
     from_llama = ask_llama_cpp(suite) if against else ()
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
-    live = stderr.is_interactive
-    with Progress(*columns, console=stderr, transient=True, disable=not live) as progress:
-        task = progress.add_task(one_line(suite.name), total=progress_total(suite, passes))
-
-        def advance(this_pass: Pass) -> None:
-            description = one_line(f"{suite.name}: {this_pass}")
-            if not live and description != progress.tasks[0].description:
-                note(description)
-            progress.update(task, advance=1, description=description)
-
-        return run_suite(suite, passes, advance, wire, from_llama)
+    with showing_progress(suite.name, progress_total(suite, passes)) as advance:
+        return run_suite(suite, passes, lambda this_pass: advance(str(this_pass)), wire, from_llama)
 
 
 def _say_result(result: SuiteResult, name_width: int) -> None:
@@ -181,7 +169,7 @@ def replay(
     model: Annotated[
         str | None, typer.Option(help="Use this model's own vocabulary and logits in the suite.")
     ] = None,
-    junit: Annotated[Path | None, typer.Option(help="Write JUnit XML to this file.")] = None,
+    junit: JunitOption = None,
     wire: Annotated[Path | None, typer.Option(help="Write every message to this file.")] = None,
     failures: Annotated[
         Path, typer.Option(help="The folder for suites that each reproduce one failed case.")
@@ -209,7 +197,7 @@ def replay(
     if report_path:
         write_bytes(report_path, report.as_markdown(results, passes).encode())
     if junit:
-        write_bytes(junit, as_junit(results))
+        write_bytes(junit, report.as_junit(results))
     repeated = {
         "on": on,
         "baud": baud != DEFAULT_BAUD and baud,
