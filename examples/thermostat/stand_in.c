@@ -18,7 +18,7 @@ static const char *const ANSWERS[] = {
     "{\"name\": \"read_sensor\", \"arguments\": {\"room\": \"kitchen\", \"quantity\": "
     "\"humidity\"}}",
     "The kitchen is at 48%.",
-    "{\"name\": \"no_tool\", \"arguments\": {}}",
+    "{\"name\": \"unsupported\", \"arguments\": {}}",
 };
 
 static size_t heard, turn, written; /* `written` counts the bytes of this turn's answer */
