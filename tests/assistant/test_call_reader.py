@@ -238,7 +238,7 @@ def test_bytes_of_another_tool_list_are_refused(data):
 def test_descriptors_that_lead_out_of_bounds_are_refused():
     reader = reader_of(record([], x={**array(BYTE), "default": [1]}))
     good = reader.typed.descriptors
-    member = 2 * (25 + 2 * 10)  # past the header, and the rows of the call and the tool
+    member = 2 * (26 + 2 * 10)  # past the header, and the rows of the call and the tool
     assert struct.unpack_from("<H", good, member) == (8,)  # an array
     for at in (0, member - 2 * 21, *range(member, member + 20, 2)):
         assert reader.open(good[:at] + b"\xf0\x7f" + good[at + 2 :]) == Status.ERR_IMAGE, at

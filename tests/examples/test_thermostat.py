@@ -29,6 +29,8 @@ def test_the_glue_is_at_most_25_lines():
 def test_sentences_reach_handlers_and_a_result_is_answered(tmp_path, run_tokmote):
     shutil.copytree(EXAMPLES / "thermostat", tmp_path, dirs_exist_ok=True)
     run_tokmote("build", "--export", "tokmote", "--assistant", "assistant.toml")
+    parts = (tmp_path / "tokmote/include/tokmote/internal/call_parts.h").read_text()
+    assert "#define TOKMOTE_CALL_PARTS 1\n" in parts  # only doubles
     make = ["make", "-s", f"RUNTIME={EXAMPLES / 'replay_server'}", "run"]
     assert output_of(*make, cwd=tmp_path, stdin=subprocess.DEVNULL, timeout=300) == TRANSCRIPT
 

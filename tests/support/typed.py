@@ -131,7 +131,9 @@ class Values:
 
     def _object(self, shape, depth, narrow):
         rng, members = self._rng, list(shape.properties)
-        members += [(rng.choice(["k", "7", "x y"]), parts) for _, parts in shape.further_keys()]
+        for keys, parts in shape.further_keys():
+            fitting = [key for key in ("k", "7", "x y", "c") if fits_outwardly(keys, key)]
+            members += [(key, parts) for key in rng.sample(fitting, min(len(fitting), 2))]
         rng.shuffle(members)
         return {
             key: self.one_of(narrow(parts, shapes), depth + 1)

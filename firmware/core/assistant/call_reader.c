@@ -78,7 +78,8 @@ static void read_call(tkm_scanner *scanner, uint8_t *call) {
     }
     memset(call, 0, tkm_field_get(whole, TKM_FIELD_SIZE));
     tkm_call_put_number(call, tkm_field_get(whole, TKM_FIELD_SIZE), index);
-    if (tkm_scanner_header(scanner, TKM_FORMAT_ARGUMENTS) != TKM_ARGUMENTS_OBJECT) {
+    if (tkm_scanner_header(scanner, TKM_FORMAT_ARGUMENTS) != TKM_ARGUMENTS_OBJECT &&
+        TKM_IS_BUILT(TKM_PART_SEPARATE_ARGUMENTS)) {
         read_separate_arguments(scanner, tool, call + tkm_field_get(tool, TKM_FIELD_OFFSET));
     } else {
         tkm_scanner_next(scanner);

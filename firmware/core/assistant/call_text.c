@@ -100,6 +100,7 @@ static uint32_t put_escape_start(tkm_text_writer *writer, uint32_t byte) {
 }
 
 void tkm_write_string(tkm_text_writer *writer, const tkm_lexeme *lexeme, bool as_json) {
+    as_json = as_json && TKM_IS_BUILT(TKM_PART_JSON_TEXT);
     const char *quote = as_json ? "\"" : "";
     bool is_good = lexeme->kind >= TKM_LEXEME_RAW && lexeme->kind <= TKM_LEXEME_QUOTED;
     put_text(writer, quote);
@@ -107,7 +108,10 @@ void tkm_write_string(tkm_text_writer *writer, const tkm_lexeme *lexeme, bool as
         uint32_t byte = *at++;
         if (byte == '\\' && lexeme->kind == TKM_LEXEME_QUOTED) {
             uint32_t code = take_escaped_character(&at);
-            is_good = code != NO_CHARACTER;
+            if (code == NO_CHARACTER) {
+                is_good = false;
+                break;
+            }
             byte = code < 0x80 ? code : put_utf8_start(writer, code);
         }
         put(writer, as_json ? put_escape_start(writer, byte) : byte);

@@ -40,7 +40,7 @@ static size_t length_of(const uint8_t *value) {
 static void read_text(tkm_scanner *scanner, size_t kind, uint8_t *value, size_t size) {
     tkm_text_writer writer = {scanner, value + TKM_LENGTH_SIZE, length_of(value),
                               size - TKM_LENGTH_SIZE - 1};
-    if (kind == TKM_KIND_STRING) {
+    if (kind == TKM_KIND_STRING || !TKM_IS_BUILT(TKM_PART_JSON_TEXT)) {
         tkm_write_string(&writer, &scanner->lexeme, false);
     } else if (kind == TKM_KIND_JSON) {
         tkm_write_json(&writer);
@@ -62,7 +62,7 @@ static bool read_word(const tkm_lexeme *lexeme, size_t kind, uint8_t *value, siz
         value[0] = word == TKM_WORD_TRUE;
         return word == TKM_WORD_TRUE || word == TKM_WORD_FALSE;
     }
-    if (kind == TKM_KIND_DOUBLE) {
+    if (kind == TKM_KIND_DOUBLE && TKM_IS_BUILT(TKM_PART_DOUBLES)) {
         return tkm_parse_double(lexeme->start, lexeme->end, value);
     }
     return tkm_parse_integer(lexeme->start, lexeme->end, kind == TKM_KIND_SIGNED, value, size);

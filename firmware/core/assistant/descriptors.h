@@ -5,6 +5,7 @@
 #define TKM_DESCRIPTORS_H
 
 #include "../base/base.h"
+#include "call_parts.h"
 #include "tokmote/call.h"
 
 /* The header. Each item before TKM_FORMAT_TEXTS is the offset of a text that ends with a NUL. */
@@ -39,6 +40,7 @@ typedef enum {
     TKM_FORMAT_IS_BARE = TKM_FORMAT_TEXTS, /* a call can only be the first thing in the text */
     TKM_FORMAT_HAS_QUOTES,
     TKM_FORMAT_ARGUMENTS, /* a tkm_argument_style */
+    TKM_HEADER_PARTS,     /* those of call_parts.h that are needed */
     TKM_HEADER_MAX_CALLS,
     TKM_HEADER_FIELD_COUNT,
     TKM_HEADER_ITEMS

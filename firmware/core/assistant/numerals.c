@@ -2,10 +2,12 @@
 
 #define BIGNUM_SIZE 144u /* bytes: enough for 17 digits of the smallest double, times 10^340 */
 
-#define MANTISSA_BITS  52
-#define LEAST_EXPONENT (-1074) /* of a subnormal's last bit */
-#define INFINITY_BITS  0x7FF0000000000000u
-#define SIGN_BIT       0x8000000000000000u
+#define DOUBLE_SIZE   8u
+#define EXPONENT_BIAS 1074u /* of the mantissa's last bit */
+#define TOP_HALF                                                                                   \
+    6u /* the offset of the 16 bits with the sign, the exponent, and 4 of the mantissa */
+#define LEADING_BIT  0x10u /* of the mantissa, in those */
+#define INFINITY_TOP 0x7FF0u
 
 /* The exact value of a numeral, as two little-endian integers of `size` bytes. */
 typedef struct {
@@ -94,44 +96,37 @@ static void read_fraction(fraction *exact) {
     }
 }
 
-/* Below, at or above 0, as the fraction is below, at or above 1. */
-static int compare_with_one(const fraction *exact) {
-    int difference = 0;
-    for (size_t i = exact->size; i > 0 && difference == 0; i--) {
-        difference = exact->numerator[i - 1] - exact->denominator[i - 1];
-    }
-    return difference;
-}
-
-static void subtract_one(fraction *exact) {
+/* Returns the sign of the fraction less 1. If `keep` is set, that difference replaces it. */
+static int less_one(fraction *exact, bool keep) {
     uint32_t borrow = 0;
+    uint8_t any_bits = 0;
     for (size_t i = 0; i < exact->size; i++) {
         uint32_t difference = (uint32_t)exact->numerator[i] - exact->denominator[i] - borrow;
-        exact->numerator[i] = (uint8_t)difference;
+        if (keep) {
+            exact->numerator[i] = (uint8_t)difference;
+        }
+        any_bits |= (uint8_t)difference;
         borrow = difference >> 31;
     }
+    return borrow != 0 ? -1 : any_bits != 0;
 }
 
-/* Binary long division. Throughout, the value is (mantissa + fraction) * 2^exponent. */
-static uint64_t nearest_double(fraction *exact) {
-    int exponent = 0;
-    for (; compare_with_one(exact) >= 0 && !exact->failed; exponent++) {
+/* Binary long division into `mantissa`, which starts as 0. Throughout, the value is
+ * (mantissa + fraction) * 2^(exponent - 1074). Returns the exponent. */
+static uint32_t divide(fraction *exact, uint8_t *mantissa) {
+    uint32_t exponent = EXPONENT_BIAS;
+    for (; less_one(exact, false) >= 0 && !exact->failed; exponent++) {
         scale(exact, exact->denominator, 2, 0);
     }
-    uint64_t mantissa = 0;
     for (;; exponent--) {
         scale(exact, exact->numerator, 2, 0);
-        int next_bit = compare_with_one(exact); /* 0 if it is the last that is set */
-        if (mantissa >> MANTISSA_BITS != 0 || exponent == LEAST_EXPONENT) {
-            mantissa += next_bit > 0 || (next_bit == 0 && mantissa % 2 != 0);
-            /* The mantissa's leading bit, and any carry from rounding, add to the exponent. */
-            return ((uint64_t)(exponent - LEAST_EXPONENT) << MANTISSA_BITS) + mantissa;
+        int next_bit = less_one(exact, false); /* 0 for a 1 that only zeros follow */
+        if (mantissa[TOP_HALF] >= LEADING_BIT || exponent == 0) {
+            multiply_add(mantissa, DOUBLE_SIZE, 1, next_bit + (mantissa[0] & 1) > 0);
+            return exponent;
         }
-        mantissa *= 2;
-        if (next_bit >= 0) {
-            subtract_one(exact);
-            mantissa++;
-        }
+        less_one(exact, next_bit >= 0);
+        multiply_add(mantissa, DOUBLE_SIZE, 2, next_bit >= 0);
     }
 }
 
@@ -147,8 +142,11 @@ bool tkm_parse_double(const uint8_t *at, const uint8_t *end, uint8_t *value) {
     if (exact.failed) {
         return false;
     }
-    uint64_t magnitude = nearest_double(&exact);
-    uint64_t bits = is_negative ? magnitude | SIGN_BIT : magnitude;
-    memcpy(value, &bits, sizeof bits);
-    return !exact.failed && magnitude < INFINITY_BITS;
+    memset(value, 0, DOUBLE_SIZE);
+    /* The mantissa's leading bit, and any carry from rounding, add to the exponent's field. */
+    uint32_t top = divide(&exact, value) * LEADING_BIT;
+    top += value[TOP_HALF];
+    value[TOP_HALF] = (uint8_t)top;
+    value[TOP_HALF + 1] = (uint8_t)(top >> 8 | (uint32_t)is_negative << 7);
+    return !exact.failed && top < INFINITY_TOP;
 }

@@ -87,6 +87,10 @@ tkm_status tkm_tools_open(tkm_tools *tools, const void *descriptors, size_t size
     if (!are_descriptors(descriptors, size)) {
         return TKM_ERR_IMAGE;
     }
+    size_t parts = tkm_half_at(descriptors, TKM_HEADER_PARTS);
+    if (!TKM_IS_BUILT(parts)) {
+        return TKM_ERR_UNSUPPORTED;
+    }
     tools->call_size = (uint16_t)tkm_field_get(tkm_call_field(descriptors), TKM_FIELD_SIZE);
     tools->max_calls = tkm_half_at(descriptors, TKM_HEADER_MAX_CALLS);
     tools->descriptors = descriptors;

@@ -20,7 +20,7 @@ typedef struct tkm_tools {
 } tkm_tools;
 
 /* Checks the descriptors, which stay yours and must outlive `tools`. Returns TKM_ERR_IMAGE if they
- * are malformed. */
+ * are malformed, and TKM_ERR_UNSUPPORTED if they need a part that TOKMOTE_CALL_PARTS leaves out. */
 tkm_status tkm_tools_open(tkm_tools *tools, const void *descriptors, size_t size);
 
 /* Reads all the calls of a turn into `calls`, an array of `capacity` tokmote_call, and sets *count.

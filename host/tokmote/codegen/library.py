@@ -17,8 +17,11 @@ _PRIVATE_INCLUDE = re.compile(r'(?m)^#include "(?!tokmote/)(?:[\w./]+/)?(\w+\.h)
 _EXAMPLE_GRAMMAR = "grammar_tools"
 
 
-def library_files() -> dict[str, str]:
-    """The headers and sources, by their paths in an export."""
+def library_files(reader_parts: int | None = None) -> dict[str, str]:
+    """The headers and sources, by their paths in an export.
+
+    `reader_parts` are those of the call reader to build by default, if not all.
+    """
     files = {
         f"include/tokmote/{path.name}": read_text(path)
         for path in sorted(FIRMWARE.glob("include/tokmote/*.h"))
@@ -28,6 +31,9 @@ def library_files() -> dict[str, str]:
             folder = part if path.suffix == ".c" else f"include/{_PRIVATE}"
             text = _PRIVATE_INCLUDE.sub(rf'#include "{_PRIVATE}/\1"', read_text(path))
             files[f"{folder}/{path.name}"] = text
+    if reader_parts is not None:
+        name = f"include/{_PRIVATE}/call_parts.h"
+        files[name] = re.sub(r"(?<=#define TOKMOTE_CALL_PARTS )\d+", str(reader_parts), files[name])
     return files | {f"kernels/scan_{n}.c": render("kernel.c", name=n) for n in kernel_names()}
 
 

@@ -169,11 +169,19 @@ def _rows(call: CallType) -> tuple[list[_Row], dict[tuple[_Row, ...], int]]:
     return rows, starts
 
 
+def parts_needed(call: CallType, layout: Format) -> int:
+    """Return the bits of call_parts.h for the parts of the reader that these calls use."""
+    kinds = {row.kind for row in _rows(call)[0]}
+    used = _Kind.DOUBLE in kinds, kinds & {_Kind.JSON, _Kind.EXTRA}, layout.arguments
+    return sum(1 << bit for bit, is_used in enumerate(used) if is_used)
+
+
 def write_descriptors(call: CallType, layout: Format, max_calls: int) -> bytes:
     rows, starts = _rows(call)
     texts = [text.encode(errors="surrogateescape") + b"\0" for text in _format_texts(layout)]
     style = (type(None), Keywords, Tags).index(type(layout.arguments))
-    numbers = [layout.is_bare, not layout.style.delimiter, style, max_calls, len(rows)]
+    numbers = [layout.is_bare, not layout.style.delimiter, style]
+    numbers += parts_needed(call, layout), max_calls, len(rows)
     tables_size = 2 * (len(texts) + len(numbers) + len(rows) * _COLUMNS)
     pool = bytearray()
 

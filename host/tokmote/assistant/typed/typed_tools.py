@@ -5,7 +5,7 @@ from typing import Any
 
 from tokmote.assistant.cases import Call
 from tokmote.assistant.typed.c_types import CallType
-from tokmote.assistant.typed.descriptors import write_descriptors
+from tokmote.assistant.typed.descriptors import parts_needed, write_descriptors
 from tokmote.assistant.typed.struct_bytes import decode
 from tokmote.assistant.typed.type_chooser import Note, TypeChooser
 from tokmote.grammar.schema.build import is_any_order, keyword_set
@@ -27,6 +27,7 @@ class TypedTools:
     max_calls: int
     bounded: ToolList
     descriptors: bytes  # for tkm_tools_open()
+    reader_parts: int  # the least TOKMOTE_CALL_PARTS that opens them
     notes: list[Note]  # what an export should tell the user
 
     def __init__(self, tools: Sequence[Tool], options: Mapping[str, Any]) -> None:
@@ -40,6 +41,7 @@ class TypedTools:
         )
         layout = find_format(options["format"])
         self.descriptors = write_descriptors(self.call, layout, self.max_calls)
+        self.reader_parts = parts_needed(self.call, layout)
         self.notes = chooser.notes
 
     def calls_in(self, data: bytes) -> list[Call]:
