@@ -79,9 +79,8 @@ static void read_context(search *forced) {
 }
 
 static void start_encoder(const search *forced, tkm_encoder *encoder) {
-    tkm_encoder_init(encoder, forced->vocab, TKM_ENCODE_PARSE_SPECIAL, forced->encoder_work,
-                     forced->encoder_work_size);
-    encoder->splitter.wants_space = false;
+    tkm_encoder_init(encoder, forced->vocab, TKM_ENCODE_PARSE_SPECIAL | TKM_ENCODE_CONTINUE,
+                     forced->encoder_work, forced->encoder_work_size);
 }
 
 /* Extends `kept` over the stretch's first `count` tokens, for as long as they spell its text, which
