@@ -205,6 +205,7 @@ def test_an_enum_may_have_many_values_or_long_ones():
         ({"anyOf": [BYTE, FLAG]}, "arrives as JSON text"),
         ({"$ref": "#"}, "contains itself"),
         ({**INT, "minimum": 0, "maximum": 2**64}, "over 64 bits"),
+        ({**INT, "minimum": 10**25}, "over 64 bits"),
         ({**BYTE, "default": 300}, "default, 300, that its schema does not allow"),
     ],
 )

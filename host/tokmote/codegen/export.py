@@ -81,11 +81,8 @@ def export_library(
     """Writes the export, and returns the C names of its images. `kernel` is the builds' default."""
     _require_own(folder)
     named = {name: grammars[path] for name, path in c_names(grammars).items()}
-    c_files = (
-        library_files(assistant and assistant.typed.reader_parts)
-        | image_files(vocab, named, assistant)
-        | example_files(named)
-    )
+    c_files = library_files(assistant.typed.reader_parts if assistant else None)
+    c_files |= image_files(vocab, named, assistant) | example_files(named)
     if assistant:
         unhandled = {*filter(None, [assistant.script.declining_tool])}
         header = tools_header(assistant.typed, unhandled, for_assistant=True)

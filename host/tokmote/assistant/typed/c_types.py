@@ -12,6 +12,11 @@ LENGTH_SIZE = 2  # of a string's length, and of an array's count
 MAX_NAME_SIZE = 255  # bytes, of a tool, a key or an enum's value
 
 
+def utf8(text: str) -> bytes:
+    """Half of a surrogate pair passes, because the grammar's compiler refuses it by name."""
+    return text.encode(errors="surrogatepass")
+
+
 def aligned(offset: int, alignment: int) -> int:
     return offset + -offset % alignment
 

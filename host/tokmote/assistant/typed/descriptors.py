@@ -16,6 +16,7 @@ from tokmote.assistant.typed.c_types import (
     Place,
     Struct,
     Text,
+    utf8,
 )
 from tokmote.assistant.typed.struct_bytes import default_bytes
 from tokmote.support.errors import InputError
@@ -149,7 +150,7 @@ def _row(ctype: CType) -> _Row:
 
 
 def _counted(name: str) -> bytes:
-    if len(text := name.encode()) > MAX_NAME_SIZE:
+    if len(text := utf8(name)) > MAX_NAME_SIZE:
         raise InputError(f"The name {name!r:.60} has over {MAX_NAME_SIZE} bytes. Shorten it.")
     return bytes([len(text)]) + text
 

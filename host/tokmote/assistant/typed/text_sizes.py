@@ -4,7 +4,7 @@ import graphlib
 import json
 from collections.abc import Sequence
 
-from tokmote.assistant.typed.c_types import Text
+from tokmote.assistant.typed.c_types import Text, utf8
 from tokmote.grammar.schema.reader import Reader
 from tokmote.grammar.schema.shapes import Array, Constant, Number, Shape, String
 from tokmote.regex.dfa import Dfa
@@ -31,13 +31,13 @@ def _characters(shape: String) -> int:
 def _widest(shape: String) -> int:
     """The most UTF-8 bytes of one character."""
     ends = (ranges[-1][1] for edges in shape.language.edges for ranges, _ in edges)
-    return len(chr(max(ends, default=0)).encode(errors="surrogatepass"))
+    return len(utf8(chr(max(ends, default=0))))
 
 
 def string_size(shapes: Sequence[Shape]) -> Text:
     """The type that holds any string of these bounded shapes."""
     sizes = [(_characters(s) * _widest(s), _characters(s)) for s in shapes if isinstance(s, String)]
-    sizes += [(len(s.value.encode()), len(s.value)) for s in shapes if isinstance(s, Constant)]
+    sizes += [(len(utf8(s.value)), len(s.value)) for s in shapes if isinstance(s, Constant)]
     return Text(max(room for room, _ in sizes), max(characters for _, characters in sizes))
 
 
@@ -46,8 +46,8 @@ def json_size(shapes: Sequence[Shape], reader: Reader, limit: int, depth: int = 
 
     def size(shape: Shape) -> int:
         match shape:
-            case Constant():  # the reader writes \n as \u000a, three times as long
-                text = json.dumps(shape.value, ensure_ascii=False).encode()
+            case Constant():  # the reader writes \n as \u000a
+                text = utf8(json.dumps(shape.value, ensure_ascii=False))
                 return len(text) + text.count(b"\\") * (_ESCAPE_SIZE - 2)
             case Number():
                 ends = (abs(end) for end in (shape.low, shape.high) if abs(end) < float("inf"))

@@ -18,6 +18,7 @@ from tokmote.assistant.typed.c_types import (
     Struct,
     Text,
     TypedTool,
+    utf8,
 )
 from tokmote.assistant.typed.struct_bytes import default_bytes
 from tokmote.assistant.typed.text_sizes import json_size, string_size
@@ -41,6 +42,8 @@ from tokmote.toolcalls.tool import Tool
 MAX_DEPTH = 8  # TKM_CALL_DEPTH
 MAX_STRUCT_SIZE = 65_000  # descriptors hold 16-bit offsets
 JSON_ROOM = 1023  # the most bytes of a JSON text
+
+_TOO_WIDE = 2**64  # stands for an integer's missing bound, where its other is beyond 64 bits
 
 
 class Note(NamedTuple):
@@ -74,7 +77,7 @@ def _number(shapes: Sequence[Shape]) -> Integer | Double:
         if isinstance(shape, Constant):
             ends.append(shape.value)
         elif isinstance(shape, Number) and shape.integer:
-            ends += shape.lowest_whole, shape.highest_whole
+            ends += max(shape.lowest_whole, -_TOO_WIDE), min(shape.highest_whole, _TOO_WIDE)
         elif isinstance(shape, Number):
             ends += float(shape.low), float(shape.high)
     low, high = min(ends), max(ends)
@@ -168,7 +171,7 @@ class TypeChooser:
                 ctype = self._json(shapes, site, "its range needs over 64 bits")
         elif kinds == {String}:
             constants = [shape.value for shape in shapes if isinstance(shape, Constant)]
-            is_enum = sum(len(c.encode()) <= MAX_NAME_SIZE for c in constants) == len(shapes)
+            is_enum = sum(len(utf8(c)) <= MAX_NAME_SIZE for c in constants) == len(shapes)
             ctype = Enum(tuple(dict.fromkeys(constants))) if is_enum else string_size(shapes)
         elif kinds in ({Array}, {Object}):
             ctype = self._container(shapes, site)
