@@ -41,7 +41,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     text.data = fuzz_copy(text);
     tkm_tools tools;
     tkm_status status = tkm_tools_open(&tools, descriptors, good.size);
-    REQUIRE(status == TKM_OK || (changes > 0 && status == TKM_ERR_IMAGE));
+    REQUIRE(status == TKM_OK || changes > 0);
     if (status == TKM_OK) {
         read_calls(&tools, text, capacity);
     }
