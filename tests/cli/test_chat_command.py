@@ -6,13 +6,13 @@ import re
 import pytest
 
 import tokmote
-from tests.support.house import Answering, Says, call, write_house
+from tests.support.house import DECLINE, Answering, Says, call, write_house
 
 HALL, NOTE = call("dim", room="hall", level=30), call("log", note="hi")
 ANSWERS = {
     "hall to 30": Says(HALL, 0.8),
     "maybe a note": Says(NOTE, 0.6),
-    "a joke": Says(call("no_tool")),
+    "a joke": Says(DECLINE),
     "now at 30": Says("It is done."),
     "attic to 30": Says(call("dim", room="attic", level=30)),
 }
@@ -46,7 +46,7 @@ def test_only_a_sure_call_reaches_standard_output(run_with_model, model):
 def test_the_fixed_prompt_is_fed_once(run_with_model, model):
     run_with_model(model, "chat", *ASSISTANT, *said("hall to 30", "a joke", "hall to 30"))
     fed = b"".join(model.pieces[token] for batch in model.batches for token in batch)
-    assert (fed.count(b"Dim a light."), fed.count(b"hall to 30")) == (1, 2)
+    assert (fed.count(b"Dim a light"), fed.count(b"hall to 30")) == (1, 2)
 
 
 def test_a_result_follows_a_call_and_nothing_else(run_with_model, model):

@@ -6,11 +6,11 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.support.house import Answering, Says, call, write_house, write_lines
+from tests.support.house import DECLINE, Answering, Says, call, write_house, write_lines
 from tests.support.vocabs import QEMU, QEMU_UART
 from tokmote.assistant.scoring import same_value
 
-HALL, NOTE, DECLINE = call("dim", room="hall", level=30), call("log", note="hi"), call("no_tool")
+HALL, NOTE = call("dim", room="hall", level=30), call("log", note="hi")
 REORDERED = call("dim", level=30.0, room="hall")
 
 # A sentence, its right call, and what the model says.

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.support.assistants import CHATML, TOOLS
+from tests.support.assistants import CHATML, TOOLS, script_of
 from tokmote.replay.cases import BUNDLED
 from tokmote.sources.vocabularies import pack
 from tokmote.vocab.vocab import contents_of
@@ -15,6 +15,9 @@ from tokmote.vocab.vocab import contents_of
 
 def call(name, **arguments):
     return {"name": name, "arguments": arguments}
+
+
+DECLINE = call(script_of().declining_tool)
 
 
 def write_lines(path, cases):
