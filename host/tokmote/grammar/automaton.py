@@ -2,6 +2,7 @@
 
 import bisect
 import collections
+import contextlib
 import itertools
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
@@ -160,9 +161,11 @@ def build_automata(rules: Rules) -> Iterator[Automaton]:
     called = analysis.choose_procedures(rules)
     for merge in (True, False):
         graph = Continuations(rules, nullable, called, merge)
-        try:
+        too_many = MAX_STATES
+        with contextlib.suppress(TooLargeError):
             yield _Builder(graph).build()
-        except TooLargeError:
-            # With its choices left open, nearly every continuation would be a state of its own.
-            if len(set(graph.closures.values())) > MAX_STATES:
-                return
+            too_many = max(len(graph.move_sets), MAX_STATES // 2)
+        # With its choices left open, nearly every continuation would be a state of its own. That
+        # cannot help if they outnumber the states of a large automaton that has just been refused.
+        if len(set(graph.closures.values())) > too_many:
+            return

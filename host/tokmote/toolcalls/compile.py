@@ -1,8 +1,5 @@
 """Joins a tool list's rules to the trigger that waits for its calls."""
 
-import contextlib
-import gc
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -31,20 +28,6 @@ def _checked_budget(budget: object, layout: Format) -> int | None:
     return budget
 
 
-@contextlib.contextmanager
-def _collector_paused() -> Iterator[None]:
-    """A long list makes millions of small objects that all stay in use. Searching them for cycles
-    again and again would take a third of the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_collector_paused()
 @collector_paused()
 def compile_tools(
     tools: Any,
