@@ -39,6 +39,7 @@ TEMPLATES = {
     "Qwen3-Coder": ("qwen3-coder", False),
     "Qwen3.5-4B": ("qwen3-coder", True),
     "NVIDIA-Nemotron-3-Nano-30B-A3B-BF16": ("qwen3-coder", True),
+    "LFM3": ("qwen3-coder", True),
     "ByteDance-Seed-OSS": ("seed-oss", False),
     "NVIDIA-Nemotron-Nano-v2": ("nemotron-v2", False),
     "meta-llama-Llama-3.1-8B-Instruct": ("llama3", False),

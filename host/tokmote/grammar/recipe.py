@@ -13,7 +13,7 @@ from tokmote.grammar.grammar import Grammar
 from tokmote.support.errors import InputError
 from tokmote.support.files import read_text
 from tokmote.support.strict_json import RepeatedKeyError, unique_keys
-from tokmote.toolcalls.formats import find_format
+from tokmote.toolcalls.formats import FORMATS, find_format
 from tokmote.toolcalls.request import holds_tools
 from tokmote.toolcalls.tool_list import ToolList, read_tools
 from tokmote.vocab.vocab import Vocab
@@ -115,7 +115,10 @@ class Recipe:
         if not self.first_version:
             return self.options
         options = {**_FIRST_DEFAULTS, **self.options}
-        return {**options, "format": replace(find_format(options["format"]), optional_wrapper=None)}
+        layout = find_format(options["format"])
+        if layout is FORMATS["qwen3-coder"]:
+            layout = replace(layout, optional_wrapper=None, between="\n?")
+        return {**options, "format": layout}
 
     def compile(self, vocab: Vocab) -> Grammar:
         if self.kind == "grammar":

@@ -127,7 +127,7 @@ FORMATS = {
     ),
     "qwen3-coder": Format(
         _xml_call("tool_call"),
-        between="\n?",
+        between="\n?\n?",
         end="\n?",
         arguments=Tags("<parameter=KEY>", "</parameter>", padding="\n"),
         style=Style(python_words=True),
