@@ -263,3 +263,13 @@ def unresolved(level: "Missing"): ...  # noqa: F821
 def test_python_that_cannot_be_a_tool_is_refused_by_name(source, cause):
     with pytest.raises(tokmote.Error, match=cause):
         image([source])
+
+
+def test_geminis_spellings_of_keywords_are_enforced(from_file):
+    either = {"any_of": [{"ref": "#/defs/n"}, {"type": "STRING", "max_length": 2}], "type": None}
+    listed = {"type": "ARRAY", "items": either, "minItems": "1", "max_items": 3}
+    written = {"type": "OBJECT", "properties": {"max_items": listed}, "defs": {"n": INT}}
+    items = {"anyOf": [INT, {"type": "string", "maxLength": 2}]}
+    meant = record([], max_items={"type": "array", "items": items, "minItems": 1, "maxItems": 3})
+    assert image([{"name": "f", "parameters": written}]) == image([{"name": "f", "parameters": meant}])
+    assert from_file({"generation_config": {"response_schema": written}}) == from_file(meant)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tokmote.support.errors import InputError
+from tokmote.toolcalls.gemini import as_json_schema
 from tokmote.toolcalls.tool import is_tool
 
 LIST_KEYS = ("tools", "functions", "functionDeclarations", "function_declarations")
@@ -64,7 +65,7 @@ def parallel_of(body: Mapping[str, Any]) -> bool | None:
 def response_format_of(body: Mapping[str, Any]) -> Any:
     """The format that a request wants its answer in, in OpenAI's shape; None for plain text."""
     if (schema := _first_at(body, *_SCHEMA_PATHS)) is not None:
-        return {"type": "json_schema", "schema": schema}
+        return {"type": "json_schema", "schema": as_json_schema(schema)}
     found = body if body.get("type") in ("json_schema", "json_object") else None
     found = found or _first_at(body, *_FORMAT_PATHS)
     return found if isinstance(found, Mapping) and found.get("type") != "text" else None

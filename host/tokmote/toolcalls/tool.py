@@ -9,6 +9,7 @@ from typing import Any
 from tokmote.grammar.schema.keywords import is_assertion, is_keyword
 from tokmote.grammar.schema.location import Location
 from tokmote.support.errors import InputError
+from tokmote.toolcalls.gemini import as_json_schema
 
 # These would need an escape, or could start a marker or a value, in most formats.
 NOT_IN_NAMES = '"\\<>{}'
@@ -148,4 +149,4 @@ def read_tool(entry: Any, label: str) -> Tool:
     if any(each != schema for each in more):
         raise InputError(f"The tool '{name}' has both {' and '.join(schemas)}. Keep one of them.")
     _refuse_stray_keys(name, keys, has_schema=bool(schema))
-    return Tool(name, description, _checked_schema(name, schema))
+    return Tool(name, description, _checked_schema(name, as_json_schema(schema)))
