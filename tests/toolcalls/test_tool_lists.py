@@ -271,5 +271,19 @@ def test_geminis_spellings_of_keywords_are_enforced(from_file):
     written = {"type": "OBJECT", "properties": {"max_items": listed}, "defs": {"n": INT}}
     items = {"anyOf": [INT, {"type": "string", "maxLength": 2}]}
     meant = record([], max_items={"type": "array", "items": items, "minItems": 1, "maxItems": 3})
-    assert image([{"name": "f", "parameters": written}]) == image([{"name": "f", "parameters": meant}])
+    assert image([{"name": "f", "parameters": written}]) == image(
+        [{"name": "f", "parameters": meant}]
+    )
     assert from_file({"generation_config": {"response_schema": written}}) == from_file(meant)
+
+
+def test_an_optional_argument_that_can_never_be_written_gets_a_warning(caplog):
+    schema = record([], level={**INT, "enum": ["1", "2"]}, gone=False, never={"not": {}}, on=True)
+    image([{"name": "dim", "parameters": schema}])
+    (warning,) = caplog.messages
+    assert "'dim', at #/properties/level: no value satisfies" in warning
+
+
+def test_tools_that_are_still_text_are_refused_with_the_remedy():
+    with pytest.raises(tokmote.Error, match=r"json\.loads"):
+        image(json.dumps(CHAT))

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import logging
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -23,6 +24,8 @@ from tokmote.toolcalls.bounds import BoundedReader, Bounds
 from tokmote.toolcalls.formats import Format, Keywords, Tags
 from tokmote.toolcalls.layout import Field, Marker, Space, Text, pieces_of
 from tokmote.toolcalls.tool import Tool
+
+_log = logging.getLogger(__name__)
 
 _INDEX = r"0|[1-9]\d{0,2}"
 
@@ -140,13 +143,25 @@ class _CallWriter:
         between = self.filled(arguments.between if isinstance(arguments, Keywords) else "")
         return self.values.in_order(members, other, between, shape)
 
+    def _warn_of_impossible(self, shapes: Sequence[Object]) -> None:
+        """An optional argument whose own keywords contradict each other can never be written."""
+        members = ((s, name, parts) for s in shapes for name, parts in s.properties if parts)
+        places = (parts[0] for shape, name, parts in members if name not in shape.required)
+        for place in dict.fromkeys(places):
+            is_meant = place.negated or place.is_false or place.has("not")
+            if not is_meant and not self.values.reader.to_write((place,)):
+                _log.warning(
+                    place.error("no value satisfies this, so no call can have it. Relax it.")
+                )
+
     def arguments(self, schema: Location) -> int:
-        arguments = self.layout.arguments
+        arguments, shapes = self.layout.arguments, argument_shapes(self.values.reader, schema)
+        self._warn_of_impossible(shapes)
         return self.rules.choice(
             self._members(shape, schema, arguments)
             if arguments
             else self.values.shape(shape, (schema,))
-            for shape in argument_shapes(self.values.reader, schema)
+            for shape in shapes
         )
 
     def call(self, arguments: Mapping[str, int]) -> int:

@@ -2,6 +2,7 @@
 
 import collections
 import logging
+import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -81,6 +82,10 @@ def read_tools(source: Any) -> ToolList:
     """One tool or a list of them, or a request or reply that holds such a list."""
     if isinstance(source := _plain(source), ToolList):
         return source
+    if isinstance(source, str | bytes | os.PathLike):
+        raise InputError(
+            f"The tools are given as {source!r:.60}. Parse their JSON first, as with json.loads()."
+        )
     body: Mapping[str, Any] = {}
     if isinstance(source, list | tuple):
         entries = list(map(_plain, source))
