@@ -37,6 +37,7 @@ def is_any_order(key_order: object) -> bool:
 
 @contextlib.contextmanager
 def within_reason() -> Iterator[None]:
+    """Refuse a schema that nests deeper than Python's stack allows."""
     try:
         yield
     except RecursionError:

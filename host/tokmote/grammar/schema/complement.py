@@ -15,7 +15,7 @@ from tokmote.grammar.schema.shapes import (
     Object,
     Shape,
     String,
-    meet,
+    intersect,
 )
 from tokmote.regex.dfa import ANY_TEXT, one_of
 
@@ -138,7 +138,7 @@ def outside(shape: Shape, rival: Shape) -> list[Shape]:
             sides += _outside_array(array)
         case Object() as other if isinstance(mine := as_general(shape), Object):
             sides += _outside_object(other, mine)
-    rests = (meet(shape, side) for side in sides)
+    rests = (intersect(shape, side) for side in sides)
     return [replace(rest, implied=shape.implied) for rest in rests if rest]
 
 
@@ -146,7 +146,7 @@ def complement(rivals: list[Shape], most: int) -> list[Shape] | None:
     """The values in none of `rivals`; None if that takes more than `most` shapes."""
     shapes = list(UNCONSTRAINED)
     for rival in merged_strings(rivals):
-        rests = (outside(shape, rival) if meet(shape, rival) else [shape] for shape in shapes)
+        rests = (outside(shape, rival) if intersect(shape, rival) else [shape] for shape in shapes)
         shapes = list(dict.fromkeys(shape for rest in rests for shape in rest))
         if len(shapes) > most:
             return None

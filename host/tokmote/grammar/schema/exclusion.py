@@ -16,7 +16,7 @@ from tokmote.grammar.schema.shapes import (
     Object,
     Shape,
     String,
-    meet,
+    intersect,
 )
 from tokmote.regex.dfa import ANY_TEXT, one_of
 
@@ -76,7 +76,7 @@ class Exclusion:
         shapes: list[Shape] = [shape]
         for rival in complement.merged_strings(list(rivals)):
             rests = (
-                [each] if self.is_empty(meet(each, rival)) else complement.outside(each, rival)
+                [each] if self.is_empty(intersect(each, rival)) else complement.outside(each, rival)
                 for each in shapes
             )
             shapes = [each for rest in rests for each in rest if not self.is_empty(each)]
@@ -85,11 +85,11 @@ class Exclusion:
         return shapes
 
     def _without(self, shape: Shape, rival: Shape) -> list[Shape]:
-        if self.is_empty(meet(shape, rival)):
+        if self.is_empty(intersect(shape, rival)):
             return [shape]
         if isinstance(shape, Constant) or rival in UNCONSTRAINED or shape == rival:
             return []
-        rests = (meet(shape, side) for side in self._sides(shape, rival))
+        rests = (intersect(shape, side) for side in self._sides(shape, rival))
         return [replace(rest, implied=shape.implied) for rest in rests if rest]
 
     def _sides(self, shape: Shape, rival: Shape) -> list[Shape]:

@@ -13,7 +13,7 @@ from tokmote.grammar.schema.shapes import (
     Object,
     Shape,
     String,
-    meet_objects,
+    intersect_objects,
 )
 from tokmote.regex.dfa import one_of
 
@@ -45,7 +45,7 @@ def with_patterns(shape: Object, schema: Location, *, wide: bool) -> Object:
     for pattern, values in patterns.items():
         if parts := parts_of(values):
             keys = keys_matching(pattern, wide=not wide)
-            shape = meet_objects(shape, Object(patterns=((keys, parts),)))
+            shape = intersect_objects(shape, Object(patterns=((keys, parts),)))
     return shape
 
 
@@ -55,7 +55,7 @@ def with_key_names(shape: Object, names: list[Shape]) -> Object:
     texts = [each.value for each in names if isinstance(each, Constant)]
     if texts := [text for text in texts if isinstance(text, str)]:
         keys.append(String(language=one_of(texts)))
-    return meet_objects(shape, Object(keys=tuple(keys)))
+    return intersect_objects(shape, Object(keys=tuple(keys)))
 
 
 def unevaluated(shape: Shape, schema: Location, keyword: str) -> Shape:

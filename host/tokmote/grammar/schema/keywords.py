@@ -28,7 +28,7 @@ from tokmote.grammar.schema.shapes import (
     Shape,
     String,
     as_written,
-    meet,
+    intersect,
 )
 from tokmote.grammar.schema.spellcheck import TYPES, meant_keyword, type_names
 from tokmote.regex.program import TooComplexError
@@ -121,7 +121,7 @@ class Keywords:
             if self._wide:
                 self._obstacles.give_up(schema, keyword)
             elif not self._obstacles.names(keyword):
-                closed = (meet(shape, unevaluated(shape, schema, keyword)) for shape in shapes)
+                closed = (intersect(shape, unevaluated(shape, schema, keyword)) for shape in shapes)
                 shapes = list(filter(None, closed))
         return shapes
 
@@ -216,7 +216,7 @@ _ANY_OF_TYPE: dict[str, list[Shape]] = {
 
 def _within(shapes: list[Shape], unions: list[list[Shape]]) -> list[Shape]:
     for union in unions:
-        shapes = [both for shape in shapes for limit in union if (both := meet(shape, limit))]
+        shapes = [both for shape in shapes for limit in union if (both := intersect(shape, limit))]
     return shapes
 
 

@@ -49,10 +49,8 @@ class Members:
         """The bounds on how many optional members come. The most is None unless it can bind."""
         required = sum(member.required for member in self.listed)
         available = len(self.listed) - required if self.other is None else math.inf
-        most = self.most - required
-        return max(self.least - required, 0), int(
-            min(most, MAX_ROUNDS)
-        ) if most < available else None
+        least, most = max(self.least - required, 0), self.most - required
+        return least, int(min(most, MAX_ROUNDS)) if most < available else None
 
     def in_any_order(self) -> int:
         least, most = self._optional_counts()

@@ -12,12 +12,7 @@ from tokmote.grammar.schema.complement import complement, is_exact
 from tokmote.grammar.schema.exclusion import Exclusion, OverlapError
 from tokmote.grammar.schema.location import NOTHING, Location, Parts
 from tokmote.grammar.schema.reading import Reading
-from tokmote.grammar.schema.shapes import (
-    Array,
-    Constant,
-    Object,
-    Shape,
-)
+from tokmote.grammar.schema.shapes import Array, Constant, Object, Shape
 from tokmote.grammar.schema.unions import ANYTHING, Index, intended, unlisted
 from tokmote.regex.program import TooComplexError
 
@@ -54,9 +49,9 @@ class Reader(Reading):
             if not isinstance(shape, Constant) or self.holds(shape, shape.value)
         ]
 
-    def _meet(self, left: list[Shape], right: list[Shape], where: Location) -> list[Shape]:
+    def _intersect(self, left: list[Shape], right: list[Shape], where: Location) -> list[Shape]:
         """Alternatives of objects multiply, so those that contradict themselves are dropped."""
-        shapes = super()._meet(left, right, where)
+        shapes = super()._intersect(left, right, where)
         if min(sum(isinstance(shape, Object) for shape in side) for side in (left, right)) < 2:
             return shapes
         return [shape for shape in shapes if not self._exclusion.is_empty(shape)]
@@ -97,7 +92,7 @@ class Reader(Reading):
         others = [shape for shape in ANYTHING if not isinstance(shape, Object)]
         absent = Object(((name, NOTHING),), implied=True)
         present = Object(((name, ()),), frozenset({name}), implied=True)
-        return [*others, absent, *unlisted(self._meet([present], self.read(needs), needs))]
+        return [*others, absent, *unlisted(self._intersect([present], self.read(needs), needs))]
 
     def _one_of(self, schema: Location, unions: list[list[Shape]]) -> list[list[Shape]]:
         options = (schema / "oneOf").items()

@@ -17,7 +17,7 @@ from tokmote.grammar.schema.shapes import (
     Object,
     Shape,
     fits_outwardly,
-    meet,
+    intersect,
 )
 from tokmote.grammar.schema.unions import ANYTHING, Index, distinct
 from tokmote.regex.program import TooComplexError
@@ -25,7 +25,7 @@ from tokmote.regex.program import TooComplexError
 _MAX_SCHEMAS = 20_000
 _MAX_SHAPES = 20_000
 _MAX_OBJECTS = 2000  # among those shapes
-_MAX_MEETINGS = 200_000
+_MAX_INTERSECTIONS = 200_000
 
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 
@@ -46,13 +46,13 @@ class Reading(abc.ABC):
         self._known: dict[Location, list[Shape]] = {}
         self._open: set[Location] = set()
         self._inexact: set[Location] = set()
-        self._meetings = 0
+        self._intersections = 0
 
     def shapes(self, parts: Parts) -> list[Shape]:
         shapes = self.read(parts[0]) if parts else list(UNCONSTRAINED)
         for part in parts[1:]:
             try:
-                shapes = self._meet(shapes, self.read(part), part)
+                shapes = self._intersect(shapes, self.read(part), part)
             except TooComplexError as error:
                 self.obstacles.note(part.error(str(error)))
                 shapes = self._instead(shapes)
@@ -113,17 +113,17 @@ class Reading(abc.ABC):
         self.read(schema)
         return schema in self._inexact
 
-    def _spend(self, meetings: int, where: Location) -> None:
-        self._meetings += meetings
-        if self._meetings > _MAX_MEETINGS:
+    def _spend(self, intersections: int, where: Location) -> None:
+        self._intersections += intersections
+        if self._intersections > _MAX_INTERSECTIONS:
             raise _too_many(where)
 
-    def _meet(self, left: list[Shape], right: list[Shape], where: Location) -> list[Shape]:
+    def _intersect(self, left: list[Shape], right: list[Shape], where: Location) -> list[Shape]:
         index, shapes = Index(right), []
         for shape in left:
             others = index.near(shape)
             self._spend(len(others), where)
-            shapes += [both for other in others if (both := meet(shape, right[other]))]
+            shapes += [both for other in others if (both := intersect(shape, right[other]))]
         objects = sum(isinstance(shape, Object) for shape in shapes)
         if len(shapes) > _MAX_SHAPES or objects > _MAX_OBJECTS:
             raise _too_many(where)
@@ -142,10 +142,10 @@ class Reading(abc.ABC):
             with self.obstacles.noting():
                 unions += self._applied(schema, keyword)
         for union in unions:
-            shapes = self._meet(shapes, union, schema)
+            shapes = self._intersect(shapes, union, schema)
         if schema.has("oneOf"):
             options = (schema / "oneOf").items()
-            unions = [self._meet(shapes, self.read(option), schema) for option in options]
+            unions = [self._intersect(shapes, self.read(option), schema) for option in options]
             shapes = distinct(shape for union in self._one_of(schema, unions) for shape in union)
         shapes = self._keywords.close(schema, shapes)
         return distinct([*shapes, NULL]) if self._keywords.is_nullable(schema) else shapes

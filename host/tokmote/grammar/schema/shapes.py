@@ -19,9 +19,7 @@ _MAX_PATTERNS = 64  # patterns that overlap split each other, so their classes c
 @dataclass(frozen=True, kw_only=True)
 class _Shape:
     implied: bool = field(default=False, compare=False)  # no schema has named its type
-    sources: Parts = field(
-        default=(), compare=False
-    )  # the schemas that its values are known to meet
+    sources: Parts = field(default=(), compare=False)  # the schemas that its values satisfy
 
 
 @dataclass(frozen=True)
@@ -101,7 +99,7 @@ class Object(_Shape):
             (both, parts)
             for keys, parts in classes
             for key in self.keys
-            if (both := _meet_strings(key, String(language=_common(keys, unnamed))))
+            if (both := _intersect_strings(key, String(language=_common(keys, unnamed))))
         ]
 
 
@@ -171,7 +169,7 @@ def _common(left: Dfa, right: Dfa) -> Dfa:
     return left if right == ANY_TEXT else right if left == ANY_TEXT else left & right
 
 
-def _meet_numbers(a: Number, b: Number) -> Number | None:
+def _intersect_numbers(a: Number, b: Number) -> Number | None:
     integer, off_steps = a.integer or b.integer, a.off_steps | b.off_steps
     steps = [step for step in (a.step, b.step, Fraction(1) if integer else None) if step]
     step = None
@@ -188,12 +186,12 @@ def _meet_numbers(a: Number, b: Number) -> Number | None:
     return Number(integer, low, high, lowest, highest, step, off_steps)
 
 
-def _meet_strings(a: String, b: String) -> String | None:
+def _intersect_strings(a: String, b: String) -> String | None:
     string = String(max(a.least, b.least), min(a.most, b.most), _common(a.language, b.language))
     return None if string.least > string.most or string.language.is_empty else string
 
 
-def _meet_patterns(a: Object, b: Object) -> tuple[tuple[Dfa, Parts], ...]:
+def _intersect_patterns(a: Object, b: Object) -> tuple[tuple[Dfa, Parts], ...]:
     if not (b.patterns or b.extra):
         return a.patterns
     if not (a.patterns or a.extra):
@@ -214,23 +212,23 @@ def _meet_patterns(a: Object, b: Object) -> tuple[tuple[Dfa, Parts], ...]:
     return tuple((keys, parts) for parts, keys in merged.items())
 
 
-def meet_objects(a: Object, b: Object) -> Object:
+def intersect_objects(a: Object, b: Object) -> Object:
     names = dict.fromkeys(a.names + b.names)
-    keys = itertools.starmap(_meet_strings, itertools.product(a.keys, b.keys))
+    keys = itertools.starmap(_intersect_strings, itertools.product(a.keys, b.keys))
     return Object(
         properties=tuple((name, _both(a.member(name), b.member(name))) for name in names),
         required=a.required | b.required,
         extra=_both(a.extra, b.extra),
         listed=a.listed or b.listed,
         invited=a.invited or b.invited,
-        patterns=_meet_patterns(a, b),
+        patterns=_intersect_patterns(a, b),
         least=max(a.least, b.least),
         most=min(a.most, b.most),
         keys=tuple(dict.fromkeys(filter(None, keys))),
     )
 
 
-def _meet_constant(constant: Constant, other: Shape) -> Shape | None:
+def _intersect_constant(constant: Constant, other: Shape) -> Shape | None:
     if not fits_outwardly(other, constant.value):
         return None
     if isinstance(other, Constant):
@@ -239,16 +237,16 @@ def _meet_constant(constant: Constant, other: Shape) -> Shape | None:
     return replace(constant, checks=constant.checks + inner)
 
 
-def _meet(left: Shape, right: Shape) -> Shape | None:
+def _intersect(left: Shape, right: Shape) -> Shape | None:
     match left, right:
         case Constant() as constant, other:
-            return _meet_constant(constant, other)
+            return _intersect_constant(constant, other)
         case other, Constant() as constant:
-            return _meet_constant(constant, other)
+            return _intersect_constant(constant, other)
         case Number() as a, Number() as b:
-            return _meet_numbers(a, b)
+            return _intersect_numbers(a, b)
         case String() as a, String() as b:
-            return _meet_strings(a, b)
+            return _intersect_strings(a, b)
         case Array() as a, Array() as b:
             length = max(len(a.prefix), len(b.prefix))
             prefix = tuple(_both(a.item(index), b.item(index)) for index in range(length))
@@ -256,13 +254,13 @@ def _meet(left: Shape, right: Shape) -> Shape | None:
             array = Array(prefix, _both(a.rest, b.rest), *counts, a.unique or b.unique)
             return None if array.least > array.most else array
         case Object() as a, Object() as b:
-            return meet_objects(a, b)
+            return intersect_objects(a, b)
         case _:
             return None
 
 
-def meet(left: Shape, right: Shape) -> Shape | None:
+def intersect(left: Shape, right: Shape) -> Shape | None:
     """The values in both; None if there are plainly none."""
-    shape = _meet(left, right)
+    shape = _intersect(left, right)
     implied, sources = left.implied and right.implied, _both(left.sources, right.sources)
     return shape and replace(shape, implied=implied, sources=sources)
