@@ -132,6 +132,15 @@ def test_real_templates_keep_every_part_in_order(name, examples):
     assert "RESULT" in text
 
 
+@pytest.mark.parametrize(
+    ("name", "results"), [("ibm-granite-granite-4.0", 2), ("google-gemma-4-31B-it", 0)]
+)
+def test_examples_have_results_unless_the_template_would_sort_their_keys(name, results, examples):
+    text = script_of(template_text(name), examples=examples).render([Exchange("hi")])
+    assert text.count("tool_response>\nDone.") == results
+    assert text.index("Küche", text.index("FIRST")) < text.index("2.5")
+
+
 def test_a_template_with_no_system_role_has_the_instructions_in_the_first_user_turn():
     prompter = Prompter(template_text("google-gemma-2-2b-it"), toy(), [DIM])
     text = prompter.text([{"role": "system", "content": "A"}, {"role": "user", "content": "B"}])

@@ -77,7 +77,8 @@ class Prompter:
         return self.knows_tools and detect.writes_calls(self.template, self._layout)
 
     @functools.cached_property
-    def _writes_results(self) -> bool:
+    def writes_results(self) -> bool:
+        """Whether the template has its own way to write what a tool returned."""
         return self.knows_tools and detect.writes_results(self.template, self._layout)
 
     @functools.cached_property
@@ -116,7 +117,7 @@ class Prompter:
         """Rewrite each part of escaped messages that the template would drop or refuse."""
         fitted = list(messages)
         has_results = any(message["role"] == "tool" for message in fitted)
-        lacks_role = has_results and not self._writes_results
+        lacks_role = has_results and not self.writes_results
         if lacks_role:
             fitted = list(map(_with_result_as_user, fitted))
         if any("tool_calls" in m for m in fitted) and (lacks_role or not self._writes_calls):
@@ -127,15 +128,14 @@ class Prompter:
             fitted = _with_system_as_user(fitted)
         return fitted
 
-    def text(self, messages: Sequence[Message], examples: Sequence[Message] = ()) -> str:
+    def text(self, messages: Sequence[Message]) -> str:
         """Return the prompt, with any BOS. Markers that are not the template's own are escaped.
 
-        `examples` go after the system messages. Their calls are spelled as a grammar with fixed
-        spacing has them, even where the template would, say, sort the keys.
+        The calls of a message that is marked `verbatim` are spelled as a grammar with fixed spacing
+        has them, even where the template would, say, sort their keys.
         """
-        given = list(map(self._escaped, messages))
-        at = next((i for i, m in enumerate(given) if m["role"] != "system"), len(given))
-        given[at:at] = (self._with_calls_as_text(self._escaped(each)) for each in examples)
+        escaped = map(self._escaped, messages)
+        given = [self._with_calls_as_text(m) if m.get("verbatim") else m for m in escaped]
         tools = [tool.in_openai_shape() for tool in self._tools]
         text = self.template.render(
             self._fitted(given),

@@ -1,15 +1,19 @@
 """Fits an assistant to its model: the tool format, the way to decline, and the prompt's text."""
 
+import contextlib
+import functools
 import json
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from tokmote.assistant.cases import Call
 from tokmote.assistant.file import Assistant
+from tokmote.assistant.markers import unescaped
 from tokmote.assistant.prompter import Prompter
 from tokmote.models.chat_source import read_chat_template
 from tokmote.models.chat_template import Message
+from tokmote.support.errors import InputError
 from tokmote.toolcalls.call_writer import write_calls
 from tokmote.toolcalls.formats import find_format
 from tokmote.toolcalls.tool import Tool
@@ -18,6 +22,7 @@ from tokmote.vocab.vocab import Vocab
 _DECLINING_NAME = "unsupported"
 _DECLINING_DESCRIPTION = "Anything else, which these tools cannot do"
 _DECLINING_WORDS = "I have no tool for that."
+_EXAMPLE_RESULT = "Done."
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,10 @@ class Exchange:
     text: str
     calls: Sequence[Call] = ()  # none, in an exchange that is not the last, is a decline
     result: str | None = None
+
+
+def _question(text: str) -> Message:
+    return {"role": "user", "content": text}
 
 
 def _declining_tool(others: Sequence[Tool]) -> Tool:
@@ -92,25 +101,48 @@ class Script:
         ]
         return {"role": "assistant", "content": "", "tool_calls": listed}
 
-    def _messages(self, turns: Sequence[Exchange], *, answer_last: bool) -> Iterator[Message]:
-        for number, turn in enumerate(turns, start=1):
-            yield {"role": "user", "content": turn.text}
-            if number < len(turns) or answer_last or turn.result is not None:
-                yield (answer := self._answer_message(turn.calls))
-            if turn.result is not None:
-                call = answer["tool_calls"][-1]
-                origin = {"tool_call_id": call["id"], "name": call["function"]["name"]}
-                yield {"role": "tool", **origin, "content": turn.result}
+    def _answered(self, turn: Exchange) -> list[Message]:
+        """Return a turn's messages, up to its result or, if it has none, the model's answer."""
+        answer = self._answer_message(turn.calls)
+        messages = [_question(turn.text), answer]
+        if turn.result is not None:
+            call = answer["tool_calls"][-1]
+            origin = {"tool_call_id": call["id"], "name": call["function"]["name"]}
+            messages.append({"role": "tool", **origin, "content": turn.result})
+        return messages
+
+    def _with_result(self, example: Exchange) -> list[Message]:
+        if not self._made(example.calls):
+            return self._answered(example)
+        relayed = {"role": "assistant", "content": _EXAMPLE_RESULT}
+        return [*self._answered(replace(example, result=_EXAMPLE_RESULT)), relayed]
+
+    @functools.cached_property
+    def _examples(self) -> list[Message]:
+        """The examples as earlier turns.
+
+        A model that was trained on tools has always seen a result after a call, and chooses worse
+        without one. But the template must then write the call, and not all spell it as the grammar.
+        """
+        examples = [Exchange(e.text, [e.call] if e.call else []) for e in self.assistant.examples]
+        if examples and self.prompter.writes_results:
+            whole = [message for each in examples for message in self._with_result(each)]
+            with contextlib.suppress(InputError):
+                text = unescaped(self.prompter.text([*whole, _question("Go on.")]))
+                if all(self.answer(each.calls) in text for each in examples):
+                    return whole
+        pairs = map(self._answered, examples)
+        return [m for asked, answer in pairs for m in (asked, {**answer, "verbatim": True})]
 
     def render(self, turns: Sequence[Exchange]) -> str:
         """Return the prompt that ends with the last turn's text or, if it has one, its result.
 
         Markers that the template did not write are escaped in it: see markers.py.
         """
+        *earlier, last = turns
         system = self.assistant.system
-        opening: list[Message] = [{"role": "system", "content": system}] if system else []
-        examples = [Exchange(e.text, [e.call] if e.call else []) for e in self.assistant.examples]
-        return self.prompter.text(
-            [*opening, *self._messages(turns, answer_last=False)],
-            list(self._messages(examples, answer_last=True)),
-        )
+        messages: list[Message] = [{"role": "system", "content": system}] if system else []
+        messages += self._examples
+        messages += (message for turn in earlier for message in self._answered(turn))
+        messages += [_question(last.text)] if last.result is None else self._answered(last)
+        return self.prompter.text(messages)
