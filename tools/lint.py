@@ -6,6 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import tokmote
+from tokmote.assistant.file import read_assistant
+from tokmote.assistant.image import compile_assistant
+from tokmote.assistant.script import Script
 from tokmote.boards.board import DEFAULT_BOARD, FIRMWARE, Board, board_names, load_board
 from tokmote.codegen.images import image_files
 from tokmote.support.files import write_bytes
@@ -43,6 +46,7 @@ def _boards_by_source() -> dict[Path, Board | None]:
         ROOT / "tests" / "firmware",
         ROOT / "host" / "tokmote" / "toolchain",
         ROOT / "examples" / "replay_server",
+        ROOT / "examples" / "thermostat",
         ROOT / "examples" / "tool_call",
     ):
         found |= dict.fromkeys(folder.glob("*.c"), load_board(DEFAULT_BOARD))
@@ -52,11 +56,15 @@ def _boards_by_source() -> dict[Path, Board | None]:
 
 
 def _write_stand_in_header() -> None:
-    """The example includes a header that only an export has."""
+    """The examples include headers that only an export has."""
     vocab = tokmote.pack(ROOT / "replay" / "vocabs" / "small.json")
     grammar = tokmote.Grammar.from_gbnf('root ::= "a"', vocab)
-    header = image_files(vocab, {"grammar_tools": bytes(grammar)})["include/tokmote/images.h"]
-    write_bytes(_GENERATED / "tokmote" / "images.h", header.encode())
+    file = read_assistant(ROOT / "examples" / "thermostat" / "assistant.toml")
+    template = "{% for message in messages %}{{ message.content }}\n{% endfor %}"
+    assistant = compile_assistant(Script(file, template, vocab))
+    for name, text in image_files(vocab, {"grammar_tools": bytes(grammar)}, assistant).items():
+        if name.endswith(".h"):
+            write_bytes(_GENERATED / name.removeprefix("include/"), text.encode())
 
 
 def _flags(board: Board | None, compiler: Compiler) -> list[str]:

@@ -13,12 +13,13 @@ static const char *const SENTENCES[] = {
     NULL,
 };
 
+#define CALL(name, arguments) "{\"name\": \"" name "\", \"arguments\": {" arguments "}}"
+
 static const char *const ANSWERS[] = {
-    "{\"name\": \"set_temperature\", \"arguments\": {\"degrees\": 21.5}}",
-    "{\"name\": \"read_sensor\", \"arguments\": {\"room\": \"kitchen\", \"quantity\": "
-    "\"humidity\"}}",
+    CALL("set_temperature", "\"degrees\": 21.5"),
+    CALL("read_sensor", "\"room\": \"kitchen\", \"quantity\": \"humidity\""),
     "The kitchen is at 48%.",
-    "{\"name\": \"unsupported\", \"arguments\": {}}",
+    CALL("unsupported", ""),
 };
 
 static size_t heard, turn, written; /* `written` counts the bytes of this turn's answer */

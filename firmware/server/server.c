@@ -1,12 +1,14 @@
 /* Sessions, sequence numbers and dispatch. */
 #include "operations.h"
 
-#ifndef TOKMOTE_SERVER_ASSISTANT
-#define TOKMOTE_SERVER_ASSISTANT 1
+/* With no reference to their handlers, the linker drops the whole assistant. */
+#if defined(TOKMOTE_SERVER_ASSISTANT) && !TOKMOTE_SERVER_ASSISTANT
+#define tkm_op_assistant(server, request) TKM_ERR_UNSUPPORTED
+#define tkm_op_ask                        tkm_op_assistant
+#define tkm_op_step                       tkm_op_assistant
+#define tkm_op_give                       tkm_op_assistant
+#define tkm_op_outcome                    tkm_op_assistant
 #endif
-
-#define IS_BUILT(opcode)                                                                           \
-    (TOKMOTE_SERVER_ASSISTANT || (opcode) < TKM_OP_SET_ASSISTANT || (opcode) > TKM_OP_OUTCOME)
 
 /* An assistant and the single parts share their memory, so each has its own opcodes. */
 static bool suits_mode(const tkm_server *server, uint32_t opcode) {
@@ -17,7 +19,7 @@ static bool suits_mode(const tkm_server *server, uint32_t opcode) {
 
 #define CALL_HANDLER(name, value, handler, options)                                                \
     case name:                                                                                     \
-        return IS_BUILT(name) ? handler(server, request) : TKM_ERR_UNSUPPORTED;
+        return handler(server, request);
 
 /* A switch and no table of pointers, so that the stack analysis can follow every call. */
 static tkm_status dispatch(tkm_server *server, uint32_t opcode, tkm_request *request) {

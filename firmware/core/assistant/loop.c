@@ -281,7 +281,9 @@ static tkm_status feed_row(tkm_asked_ *asked, const uint8_t *logits, size_t coun
 tkm_status tkm_assistant_take(tkm_assistant *assistant, const tkm_logit_format *format,
                               const void *logits, size_t count, tkm_decision *decision) {
     tkm_asked_ *asked = &assistant->stage.asked;
-    bool is_new_format = memcmp(format, &assistant->format, sizeof *format) != 0;
+    const tkm_logit_format *last = &assistant->format;
+    bool is_new_format = format->type != last->type || format->zero_point != last->zero_point ||
+                         tkm_float_bits(format->scale) != tkm_float_bits(last->scale);
     if (!tkm_assistant_wants_logits(assistant) || count > asked->count - asked->given ||
         (is_new_format && asked->given > 0)) {
         return TKM_ERR_ROW;

@@ -26,7 +26,7 @@
 #define TKM_TURN_CONFIDENCE 0x1u
 
 /* With the options of tkm_assistant_init(), one of TKM_OP_SET_ASSISTANT: as TKM_GRAMMAR_FLASHED. */
-#define TKM_ASSISTANT_FLASHED 0x8000u
+#define TKM_ASSISTANT_FLASHED 0x80u
 
 /* The option of TKM_OP_ASK: the text is a tool's result. */
 #define TKM_ASK_RESULT 0x1u

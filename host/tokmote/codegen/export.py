@@ -11,7 +11,6 @@ from tokmote.boards.board import kernel_names
 from tokmote.codegen.images import c_names, image_files
 from tokmote.codegen.library import example_files, library_files
 from tokmote.codegen.render import render
-from tokmote.codegen.tools_header import tools_header
 from tokmote.support.errors import InputError
 from tokmote.support.files import packaged, read_bytes, read_text, write_bytes
 from tokmote.vocab.vocab import Vocab
@@ -83,10 +82,6 @@ def export_library(
     named = {name: grammars[path] for name, path in c_names(grammars).items()}
     c_files = library_files(assistant.typed.reader_parts if assistant else None)
     c_files |= image_files(vocab, named, assistant) | example_files(named)
-    if assistant:
-        unhandled = {*filter(None, [assistant.script.declining_tool])}
-        header = tools_header(assistant.typed, unhandled, for_assistant=True)
-        c_files["include/tokmote/tools.h"] = header
     # The mark comes first, so that an interrupted export can be run again.
     files = _build_files(c_files, kernel) | {"LICENSE": read_text(packaged("LICENSE"))}
     files |= {name: _SIGNATURE_LINE + text for name, text in c_files.items()}

@@ -11,6 +11,7 @@ from pathlib import Path
 from tokmote.assistant.image import Compiled
 from tokmote.codegen.c_array import c_words
 from tokmote.codegen.render import render
+from tokmote.codegen.tools_header import tools_header
 from tokmote.formats.options import OPTIONS
 from tokmote.grammar.sizing import Sizing, sizing_of
 from tokmote.grammar.writer import GRAMMAR_IMAGE
@@ -76,7 +77,12 @@ def image_files(
         nesting=max((each.nesting for each in sizings.values()), default=_NESTING),
         alternatives=max((each.alternatives for each in sizings.values()), default=_ALTERNATIVES),
     )
-    return {"include/tokmote/images.h": header} | {
+    headers = {"include/tokmote/images.h": header}
+    if assistant:
+        unhandled = {*filter(None, [assistant.script.declining_tool])}
+        tools = tools_header(assistant.typed, unhandled, for_assistant=True)
+        headers["include/tokmote/tools.h"] = tools
+    return headers | {
         f"images/{name}.c": render(
             "image.c", name=name, word_count=len(image) // 4, initializer=c_words(image)
         )

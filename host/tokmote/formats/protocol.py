@@ -131,7 +131,7 @@ class SetAssistant(enum.IntFlag):
     NO_REWIND = 0x1
     NO_FORCING = 0x2
     WHOLE_ROWS = 0x4
-    FLASHED = 0x8000
+    FLASHED = 0x80
 
 
 class Ask(enum.IntFlag):
