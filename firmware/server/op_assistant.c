@@ -63,7 +63,7 @@ tkm_status tkm_op_ask(tkm_server *server, tkm_request *request) {
     return TKM_OK;
 }
 
-#define STEP_HEADER_SIZE 12u
+#define STEP_HEADER_SIZE 16u
 
 TKM_STATIC_ASSERT(TKM_REPLY_HEADER_SIZE + STEP_HEADER_SIZE + TKM_MAX_BATCH * sizeof(tkm_token) +
                           TKM_FRAME_CRC_SIZE <=
@@ -79,6 +79,7 @@ tkm_status tkm_op_step(tkm_server *server, tkm_request *request) {
     tkm_put_word(out, (uint32_t)step.kind);
     tkm_put_word(out, (uint32_t)step.position);
     tkm_put_word(out, (uint32_t)step.count);
+    tkm_put_word(out, server->as.assistant.turn.tokens);
     if (step.kind == TKM_STEP_FEED) {
         size_t size = step.count * sizeof *step.ids;
         memcpy(tkm_reserve(out, size), step.ids, size);

@@ -57,7 +57,7 @@ class Reply:
     confidence: float
     weakest: float  # the lowest probability of any step
     steps: tuple[Choice, ...]
-    prompt: tuple[int, ...]  # the ids that the model had when it was first asked for logits
+    prompt: tuple[int, ...]  # all the ids before this turn's own
     tokens: int  # generated, forced ones included
     model_calls: int  # times that logits were asked for
     logits: int  # how many were needed
@@ -84,6 +84,7 @@ class Session:
         self._device = AssistantClient(client, compiled.image, compiled.work_size, options)
         self._ids: list[int] = []  # that the device has fed
         self._evaluated = 0  # how many of them the model has
+        self._prompt_size = 0  # how many of them come before this turn's own tokens
 
     def ask(self, text: str | bytes) -> Reply:
         """Run a turn on a user's sentence. Earlier turns are forgotten."""
@@ -98,14 +99,16 @@ class Session:
     def prompt_ids(self, text: str | bytes) -> list[int]:
         """The whole prompt that the device makes of a sentence. The model is not asked."""
         self._device.ask(values.text_bytes(text))
-        self._take_feeds()
-        return list(self._ids)
+        if self._take_feeds().kind == StepKind.DONE and (error := self._device.outcome().error):
+            raise InputError(f"{error} Reword it.")
+        return self._ids[: self._prompt_size]
 
     def _take_feeds(self) -> ModelStep:
         """Collect ids up to the next step of another kind, so that the model gets one batch."""
         while (step := self._device.step()).kind in (StepKind.REWIND, StepKind.FEED):
             self._ids[step.position :] = step.ids
             self._evaluated = min(self._evaluated, step.position)
+            self._prompt_size = len(self._ids) - step.generated
         return step
 
     def _next_row(self) -> Row:
@@ -124,9 +127,7 @@ class Session:
 
     def _run(self) -> Reply:
         steps: list[Choice] = []
-        prompt: tuple[int, ...] = ()
         while (step := self._take_feeds()).kind == StepKind.LOGITS:
-            prompt = prompt or tuple(self._ids)
             row = self._next_row()
             decision, allowed = self._device.give(step, row, sparse=self._sparse)
             if decision:
@@ -141,7 +142,7 @@ class Session:
             ended.confidence,
             ended.weakest,
             tuple(steps),
-            prompt or tuple(self._ids),
+            tuple(self._ids[: self._prompt_size]),
             ended.tokens,
             ended.model_calls,
             ended.logits,

@@ -37,6 +37,7 @@ class ModelStep(NamedTuple):
     kind: StepKind
     position: int
     size: int  # how many ids or logits
+    generated: int  # the tokens that this turn has accepted
     ids: list[int]
 
 
@@ -103,10 +104,10 @@ class AssistantClient:
 
     def step(self) -> ModelStep:
         payload = self._session.call(Opcode.STEP).payload
-        kind, position, count = protocol.STEP.unpack_from(payload)
+        kind, position, count, generated = protocol.STEP.unpack_from(payload)
         rest = payload[protocol.STEP.size :]
         ids = protocol.unpack_words(rest) if kind == StepKind.FEED else protocol.unpack_ids(rest, 0)
-        return ModelStep(StepKind(kind), position, count, ids)
+        return ModelStep(StepKind(kind), position, count, generated, ids)
 
     def give(self, step: ModelStep, row: Row, *, sparse: bool) -> tuple[Decision | None, list[int]]:
         """Answer a request for logits from a whole row, as often as the device repeats it.

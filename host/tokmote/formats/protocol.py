@@ -20,7 +20,7 @@ CANDIDATE = struct.Struct("<Iff")
 TURN = struct.Struct("<IIIf")  # end reason, tokens, whether there is a log-probability, and that
 ODDS = struct.Struct("<fIf")  # the choice's probability, the runner-up, and its probability
 CONFIDENCE = struct.Struct("<IffI")  # whether it is known, the product, the weakest, and its step
-STEP = struct.Struct("<III")  # kind, position, count
+STEP = struct.Struct("<IIII")  # kind, position, count, tokens generated
 OUTCOME = struct.Struct(
     "<IIffIIIII"
 )  # outcome, status, confidence, weakest, three counts, two sizes
