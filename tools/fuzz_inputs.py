@@ -4,13 +4,18 @@ import contextlib
 import random
 import string
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tokmote import Error, Grammar, Trigger, Vocab
+from tokmote.assistant.file import Assistant
+from tokmote.assistant.image import Compiled, compile_assistant
+from tokmote.assistant.script import Script
+from tokmote.assistant.session import Session
 from tokmote.assistant.typed.typed_tools import TypedTools
 from tokmote.device.channel import PortChannel
 from tokmote.device.client import Client
@@ -118,9 +123,11 @@ def _choices(text: str) -> bytes:
 
 
 class _Recording(PortChannel):
-    def __init__(self, images: bytes) -> None:
+    def __init__(self, images: bytes, **limits: int) -> None:
         super().__init__(
-            ReferencePort(images, "fuzz", HOST_LIMITS._replace(frame_size=256, grammar_size=1024))
+            ReferencePort(
+                images, "fuzz", HOST_LIMITS._replace(frame_size=256, grammar_size=1024, **limits)
+            )
         )
         self.requests: list[bytes] = []
 
@@ -147,6 +154,53 @@ def _sessions(vocab: Vocab, images: bytes, grammars: list[Grammar]) -> Iterator[
         client.forced()
         client.turn()
         yield channel.requests
+
+
+def _assistants(vocab: Vocab) -> Iterator[Compiled]:
+    """One whose template trims and escapes, and one with reasoning and parallel calls."""
+    tools = (Tool("f", None, {"properties": {"a": {"type": "string", "maxLength": 3}}}),)
+    for content, options in (
+        ("m.content if m.role == 'assistant' else m.content | trim | tojson", {}),
+        ("m.content", {"format": "hermes", "parallel": True, "tool_choice": "auto"}),
+    ):
+        template = f"{{% for m in messages %}}<s>{{{{ {content} }}}}</s>{{% endfor %}}"
+        sampler = {"seed": 1, "top_k": 4, "max_tokens": 80, "logit_bias": {97: 2}}
+        file = Assistant(Path(), "fuzz", tools, (), "", 0, sampler, {"spacing": "fixed", **options})
+        yield compile_assistant(Script(file, template, vocab))
+
+
+class _Ramp:
+    """A model with the same logits at every step, which favour the tool `f`."""
+
+    def __init__(self, vocab: Vocab) -> None:
+        self._row = np.arange(vocab.size, dtype=np.uint8) % 101
+        self._row[ord("f")] = 200
+
+    def feed(self, ids: Sequence[int]) -> Row:
+        return Row.of(self._row)
+
+    def rewind(self, length: int) -> None:
+        """It has no state."""
+
+
+def _assistant_sessions(images: bytes, assistant: Compiled) -> Iterator[list[bytes]]:
+    for sparse in (False, True):
+        channel = _Recording(
+            images,
+            scratch_size=4096,
+            sampler_size=0,
+            few_ids=64,
+            top_k=48,
+            nesting=8,
+            alternatives=6,
+            lookback=16,
+        )
+        session = Session(
+            Client(channel, assistant.vocab), assistant, _Ramp(assistant.vocab), sparse=sparse
+        )
+        session.ask(_TEXT)
+        session.tell(' "a"\n')
+        yield channel.requests[:60]
 
 
 def _as_records(requests: list[bytes]) -> bytes:
@@ -196,7 +250,8 @@ def make_inputs() -> tuple[dict[str, bytes], dict[str, list[bytes]]]:
     vocabs = [Vocab(write_image(source)) for source in _sources()]
     examples = _grammars(vocabs[0])
     grammars = [grammar for grammar, _ in examples]
-    images = b"".join(map(bytes, [vocabs[0], *grammars]))
+    assistants = list(_assistants(vocabs[0]))
+    images = b"".join(map(bytes, [vocabs[0], *grammars, assistants[0].image]))
     greetings = (REQUEST_HEADER.pack(Opcode.HELLO, Frame.WHOLE, 0, 1, id_) for id_ in (8, 9))
     typed = list(_typed_calls())
     fixtures = {
@@ -207,9 +262,15 @@ def make_inputs() -> tuple[dict[str, bytes], dict[str, list[bytes]]]:
         "greetings-0": b"".join(map(frame, greetings)),
     }
     sessions = list(_sessions(vocabs[0], images, grammars))
+    sessions += _assistant_sessions(images, assistants[0])
     walks = [_choices(text) for _, text in examples]
     heads = (bytes([i, 9, 9, 200]) + b"\xc0\x01" * 6 + _TEXT.ljust(64) for i in (3, 6))
     return fixtures, {
+        "assistant": [
+            (bytes([options, 20]) + _TEXT[:20] + _CALL.encode()).ljust(128, b"}") + each.image
+            for each in assistants
+            for options in (0, 7)
+        ],
         "automaton": [bytes([i]) + walk for i, walk in enumerate(walks)],
         "calls": [seed for _, seed in typed],
         "frames": [b"".join(map(frame, requests)) for requests in sessions],

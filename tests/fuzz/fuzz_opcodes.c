@@ -28,7 +28,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         tkm_bytes payload = fuzz_bytes(&input, fuzz_byte(&input) % (room + 1));
         tkm_reply_header reply = ask(server, header, payload);
         REQUIRE(reply.sequence == header.sequence && reply.opcode == header.opcode);
-        REQUIRE(reply.status < TKM_NEED_DEEPER || reply.digest == digest);
+        bool resets = header.opcode == TKM_OP_SET_ASSISTANT;
+        REQUIRE(reply.status < TKM_NEED_DEEPER || reply.digest == digest || resets);
         digest = reply.digest;
         tkm_reply_header again = ask(server, header, payload);
         REQUIRE(again.status == reply.status && again.digest == digest);
