@@ -278,3 +278,24 @@ def test_a_damaged_call_gives_one_message_however_it_is_cut(tool_format):
             with contextlib.suppress(UnreadableCallError):
                 parser.finish()
         assert whole.message == cut.message, text
+
+
+@pytest.mark.parametrize(
+    ("schema", "arguments"),
+    [
+        (
+            record(v={"oneOf": [TEXT, {**INT, "multipleOf": 2}, {**INT, "multipleOf": 3}]}),
+            {"v": "6"},
+        ),
+        (record(v={"oneOf": [{"type": ["string", "integer"]}, {"type": "number"}]}), {"v": "5"}),
+        ({"oneOf": [record(["a"], a=INT, b=TEXT), record(b=INT)]}, {"a": 1, "b": "x"}),
+        (
+            record(v={"oneOf": [{"const": "x"}, record(["a"], a=INT, b=TEXT), record(b=INT)]}),
+            {"v": {"a": 1, "b": "x"}},
+        ),
+    ],
+)
+def test_a_raw_value_under_overlapping_options_gets_its_valid_type(schema, arguments):
+    tools, text = [tool("f", schema)], write_calls(FORMATS["glm4.5"], [("f", arguments)])
+    assert end_after(compiled(tools, "glm4.5"), text) == "complete"
+    assert read_back(text, "glm4.5", tools) == [("f", arguments)]

@@ -64,7 +64,7 @@ class ArgumentChecker:
     """For one tool. `ignore` is that of `Grammar.from_tools`."""
 
     def __init__(self, tool: Tool, ignore: Collection[str] = ()) -> None:
-        self._tool, self._reader = tool, Reader(ignore)
+        self._tool, self._reader = tool, Reader(ignore, thorough=True)
 
     def canonical(self, arguments: Any) -> dict[str, Any]:
         """Return `arguments` with keys in the schema's order, and 20 for 20.0.

@@ -26,7 +26,7 @@ class ArgumentTypes:
     """Types the raw arguments of a call to one tool."""
 
     def __init__(self, tool: Tool) -> None:
-        self._reader = Reader(ignore=None)
+        self._reader = Reader(ignore=None, thorough=True)
         with within_reason():
             self._shapes = argument_shapes(self._reader, tool.schema)
 
