@@ -193,14 +193,20 @@ SCHEMAS = [
         for name in (
             *("email", "hostname", "idn-hostname", "ipv6", "uri", "uri-reference", "regex"),
             *("uri-template", "json-pointer", "relative-json-pointer"),
+            *("duration", "idn-email", "iri", "iri-reference"),
         )
     ),
 ]
 
-# Only `judge` can check these: `jsonschema` alone divides binary floats, and lacks the rest.
+# These need `judge`, which picks the draft, divides decimals and knows more formats and classes.
 EXACT_SCHEMAS = [
     number(multipleOf=0.01),
     number(multipleOf=0.15, minimum=-1, maximum=20),
+    {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        **record([], a=INT, b=FLAG, c=NULL),
+        "dependencies": {"a": ["c"], "b": {"required": ["a"]}},
+    },
     {**INT, "format": "int32"},
     {**INT, "format": "int64"},
     {**TEXT, "pattern": r"^\p{Lu}[\p{L}\p{N} _-]{1,5}$"},
