@@ -1,14 +1,16 @@
 """Measures the flash that the core and the sample vocabularies take."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from tokmote.bench import inputs
 from tokmote.bench.figure import Figure
 from tokmote.boards.board import DEFAULT_BOARD, FIRMWARE, load_board
-from tokmote.toolchain.build import COMMON_FLAGS, library_sources
+from tokmote.toolchain.build import COMMON_FLAGS, SECTION_FLAGS, TRIMMING_FLAG, library_sources
 from tokmote.toolchain.cache import Builder
 from tokmote.toolchain.compilers import DEFAULT_TOOLCHAIN
 from tokmote.toolchain.elf import measure
+from tokmote.toolchain.footprint import declared_functions
 
 _KIB = 1024
 _IMAGE_TARGETS = {
@@ -20,17 +22,30 @@ _IMAGE_TARGETS = {
 }
 
 
-def _core_size() -> int:
-    """Return the bytes of every function and constant in the core, whether called or not."""
+def _code_size(sources: Sequence[Path], *flags: str) -> float:
+    """Return the KiB of every function and constant in these files that `flags` do not drop."""
     board, toolchain = load_board(DEFAULT_BOARD), DEFAULT_TOOLCHAIN
-    flags = [f"-I{FIRMWARE / 'include'}", *COMMON_FLAGS, *toolchain.compile_flags(board)]
+    common = [f"-I{FIRMWARE / 'include'}", *COMMON_FLAGS, *toolchain.compile_flags(board)]
     builder = Builder([toolchain.program(board)], [FIRMWARE])
-    objects = builder.compile(library_sources(), flags)
-    return measure(builder.link(objects, [*flags, "-r", "-nostdlib"], "core.o").path).text
+    objects = builder.compile(sources, [*common, *flags])
+    linked = builder.link(objects, [*common, *flags, "-r", "-nostdlib"], "core.o")
+    return measure(linked.path).text / _KIB
+
+
+def _assistant_sizes(sources: Sequence[Path]) -> Iterator[Figure]:
+    """What tokmote/assistant.h reaches, with and without the call reader's optional parts."""
+    roots = (f"-Wl,--undefined={name}" for name in declared_functions("assistant"))
+    flags = [*SECTION_FLAGS, TRIMMING_FLAG, *roots]
+    for subject, parts in (("no optional part", 0), ("every optional part", 7)):
+        size = _code_size(sources, *flags, f"-DTOKMOTE_CALL_PARTS={parts}")
+        yield Figure("Prompt, loop and typed calls in KiB", f"{DEFAULT_BOARD}, {subject}", size, 6)
 
 
 def measure_sizes() -> Iterator[Figure]:
-    yield Figure("Core code in KiB", DEFAULT_BOARD, _core_size() / _KIB, 24)
+    assistant = [path for path in library_sources() if path.parent.name == "assistant"]
+    core = [path for path in library_sources() if path not in assistant]
+    yield Figure("Core code in KiB", DEFAULT_BOARD, _code_size(core), 24)
+    yield from _assistant_sizes(assistant)
     for name, target in _IMAGE_TARGETS.items():
         size = len(bytes(inputs.vocab_named(name)))
         yield Figure("Vocabulary image in KiB", name, size / _KIB, target)

@@ -36,9 +36,13 @@ class Footprint(NamedTuple):
     stack: int
 
 
+def declared_functions(header: str) -> list[str]:
+    """The functions of the public header with this stem."""
+    return _DECLARATION.findall(read_text(FIRMWARE / "include" / "tokmote" / f"{header}.h"))
+
+
 def _public_functions(part: str) -> list[str]:
-    headers = (FIRMWARE / "include" / "tokmote" / f"{name}.h" for name in PARTS[part])
-    return [name for header in headers for name in _DECLARATION.findall(read_text(header))]
+    return [name for header in PARTS[part] for name in declared_functions(header)]
 
 
 def link_part(board: Board, part: str, toolchain: Toolchain = DEFAULT_TOOLCHAIN) -> Path:
