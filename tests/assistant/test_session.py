@@ -150,8 +150,8 @@ class Quantised(StandIn):
 
 
 @pytest.mark.parametrize("model_type", [StandIn, Quantised])
-@pytest.mark.parametrize("target", ["qemu:microbit", "qemu-uart:hifive1"])
-def test_a_small_board_gives_the_hosts_replies(target, model_type):
+@pytest.mark.parametrize("target", [vocabs.QEMU, "qemu-uart:hifive1"])
+def test_a_board_gives_the_hosts_replies(target, model_type):
     def replies(where):
         model = model_type(small_vocab(), margin=6.0)
         with open_session(where, plain(), model) as session:
@@ -189,6 +189,14 @@ def test_an_assistant_that_does_not_fit_is_refused_with_the_sizes(scratch_size, 
     port = ReferencePort(bytes(small_vocab()) + flashed, "tiny", limits)
     with pytest.raises(tokmote.Error, match=words):
         Session(Client(PortChannel(port), small_vocab()), plain(), None)
+
+
+def test_a_board_built_without_assistants_says_so():
+    with (
+        pytest.raises(tokmote.Error, match="microbit has no assistants"),
+        talking(plain(), "qemu:microbit"),
+    ):
+        pass
 
 
 def test_a_device_serves_either_an_assistant_or_single_steps():
