@@ -5,7 +5,11 @@ import shutil
 import socket
 import subprocess
 
+from tests.support import vocabs
+from tests.support.assistants import DIM, StandIn, compiled
 from tests.support.builds import output_of
+from tokmote.assistant.cases import Call
+from tokmote.assistant.session import open_session
 from tokmote.replay.cases import BUNDLED
 from tokmote.support.files import packaged
 
@@ -16,7 +20,15 @@ def test_the_program_is_under_40_lines():
     assert len((EXAMPLE / "main.c").read_text().splitlines()) < 40
 
 
-def test_it_passes_the_small_suite_on_rv32imc(tmp_path, run_tokmote):
+def assistant_reply(target):
+    assistant = compiled(vocab=vocabs.real(str(BUNDLED / "vocabs" / "small.json")))
+    model = StandIn(assistant.vocab)
+    model.will_say(assistant.script.answer([Call(*DIM)]))
+    with open_session(target, assistant, model) as session:
+        return session.ask("dim the hall")
+
+
+def test_it_passes_the_small_suite_and_runs_an_assistant_on_rv32imc(tmp_path, run_tokmote):
     shutil.copytree(EXAMPLE, tmp_path, dirs_exist_ok=True)
     run_tokmote("build", "--export", "tokmote", "--vocab", BUNDLED / "vocabs" / "small.json")
     output_of("make", cwd=tmp_path)
@@ -30,6 +42,9 @@ def test_it_passes_the_small_suite_on_rv32imc(tmp_path, run_tokmote):
     with qemu:
         try:
             replay = run_tokmote("replay", "small", "--on", f"socket://127.0.0.1:{port}")
+            replies = [assistant_reply(where) for where in (f"socket://127.0.0.1:{port}", "host")]
         finally:
             qemu.kill()
     assert "21/21 passed" in replay.stdout
+    assert replies[0] == replies[1]
+    assert replies[0].calls == (DIM,)
