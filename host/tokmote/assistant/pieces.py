@@ -20,7 +20,7 @@ from tokmote.support.errors import InputError
 _PLACEHOLDER = "Tokmote7placeholder"
 _PROBES = (
     *("dim the hall", "X", "7", ".", "'s", " a ", "\n\nb\n", "\t\xa0c\u3000\x1c", "{}", "[1, 2]"),
-    *('{"ok": true}', 'say "a\\b"\r\n\x00\x7f', "<b>&'é 你好 🙂", "/think", "long text " * 300),
+    *('{"ok": true}', 'say "a\\b"\r\n\x00\x7f', "<b>&'é 你好 🙂", "long text " * 300),
 )
 _BLANKS = ("", " ", "\n")
 
