@@ -13,7 +13,7 @@ $(foreach name,$(.VARIABLES),$(if $(findstring command line,$(origin $(name))), 
 TASKS = flash test lint format bench fuzz coverage mutants expected-ids record-traces
 REPLAYS = $(addprefix test-mcu-e2e-,replay-all tokenizer sampler lazy tools confidence replay \
 	replay-gemma3 replay-gemma3-spm replay-granite replay-llama3 replay-long replay-mtmd \
-	replay-smollm2)
+	replay-smollm2 assistant)
 
 test-mcu-e2e-replay-all:        SUITES = qwen3 gemma3 llama3 long
 test-mcu-e2e-tokenizer:         SUITES = tokenizer-bpe tokenizer-spm
@@ -21,6 +21,7 @@ test-mcu-e2e-sampler:           SUITES = sampler
 test-mcu-e2e-lazy:              SUITES = lazy
 test-mcu-e2e-confidence:        SUITES = confidence
 test-mcu-e2e-tools:             SUITES = tools
+test-mcu-e2e-assistant:         SUITES = assistant
 test-mcu-e2e-replay:            SUITES = qwen3
 test-mcu-e2e-replay-gemma3:     SUITES = gemma3
 test-mcu-e2e-replay-gemma3-spm: SUITES = gemma3-spm

@@ -51,7 +51,7 @@ def run_with_model(tmp_path, monkeypatch, capsys):
             assert model is not None, "weights were loaded"
             return model
 
-        for module in ("models.deferred", "cli.commands.chat"):
+        for module in ("models.deferred", "cli.commands.chat", "cli.commands.record"):
             monkeypatch.setattr(f"tokmote.{module}.load_model", load)
         monkeypatch.setattr(log, "handlers", [])
         monkeypatch.setattr(sys, "argv", ["tokmote", *map(str, arguments)])

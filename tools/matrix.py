@@ -32,6 +32,7 @@ _DENSE_STEPS_WITHOUT_FPU = 8
 _ONLY_ROOM_FOR = {
     "microbit": ("confidence", "small", "tools"),
     "stm32f405": (
+        "assistant",
         "confidence",
         "lazy",
         "mtmd",

@@ -6,18 +6,23 @@ from typing import Any
 
 import tomlkit
 
+from tokmote.assistant.file import read_assistant
+from tokmote.assistant.image import compile_assistant
+from tokmote.assistant.script import Script
 from tokmote.models.model import load_model
 from tokmote.models.optional import import_optional
 from tokmote.replay.cases import BUNDLED, load_suite
 from tokmote.replay.oracle import ask_llama_cpp
 from tokmote.replay.record import record, run_model
-from tokmote.replay.suite import read_suite
+from tokmote.replay.record_assistant import record_assistant
+from tokmote.replay.suite import TurnSpec, read_suite
 from tokmote.sources.vocabularies import load_vocab
 from tokmote.support.files import read_text, write_bytes
-from tools.system import announce
+from tools.system import ROOT, announce
 
 _IDS_PER_LINE = 12
 _LONGEST_TURN = 48
+_KEPT_FOR_ASSISTANT = 128
 
 
 def _id_array(ids: list[int]) -> Any:
@@ -76,10 +81,37 @@ def record_trace(suite_name: str, image: Path | None = None) -> None:
     write_bytes(path, tomlkit.dumps(document).encode())
 
 
+def record_thermostat() -> None:
+    """Compile examples/thermostat, and run the bundled suite's turns on it and its model.
+
+    The suite's vocabulary is a pinned sample, which has the same tokens as that model's.
+    """
+    suite = read_suite(path := BUNDLED / "assistant.toml")
+    conversations = {
+        case.name: [TurnSpec(text=turn.text, result=turn.result) for turn in case.turns]
+        for case in suite.cases
+    }
+    assistant = read_assistant(ROOT / "examples" / "thermostat" / "assistant.toml")
+    compiled = compile_assistant(Script.of(assistant, load_vocab(suite.vocab)))
+    model = load_model(assistant.model)
+    made, cases = record_assistant(
+        model.name, compiled, model, conversations, path, _KEPT_FOR_ASSISTANT
+    )
+    document: Any = tomlkit.parse(read_text(path))
+    for table, case in zip(document["case"], cases, strict=True):
+        table.update(steps=case["steps"], expect_tokens=_id_array(case["expect_tokens"]))
+        for turn, recorded in zip(table["turn"], case["turn"], strict=True):
+            turn.update(recorded, expect_ids=_id_array(recorded["expect_ids"]))
+    made.trace.save(BUNDLED / "traces" / "thermostat.tkt")
+    write_bytes(BUNDLED / document["assistant"], compiled.image)
+    write_bytes(path, tomlkit.dumps(document).encode())
+
+
 def record_traces() -> None:
     """Record every bundled trace again."""
     record_trace("granite")
     record_trace("smollm2")
+    record_thermostat()
     with tempfile.TemporaryDirectory() as folder:
         _draw_picture(picture := Path(folder, "house.png"))
         record_trace("mtmd", picture)

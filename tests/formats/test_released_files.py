@@ -35,3 +35,7 @@ def test_the_grammar_with_keys_in_any_order_is_followed():
     grammar = tokmote.Grammar.load(RELEASES[1] / "key-order.tkg")
     verdicts = {"sta": True, "xtx": True, "t": False, "ab": False, "sts": False, "tabc": False}
     assert {keys: accepts(grammar, vocab, text_of(keys)) for keys in verdicts} == verdicts
+
+
+def test_the_suite_with_an_assistant_image_replays(run_tokmote):
+    assert "3/3 passed" in run_tokmote("replay", RELEASES[1] / "turns", "--on", QEMU).stdout

@@ -37,7 +37,7 @@ def test_it_passes_on_the_host(name):
     assert result.passed == bundled(name).weight > 0
 
 
-@pytest.mark.parametrize("name", bundled_names())
+@pytest.mark.parametrize("name", [name for name in bundled_names() if name != "assistant"])
 def test_the_stored_ids_are_llama_cpps(name):
     stored = [(case.spec.expect_ids, case.spec.expect_tokens) for case in bundled(name).cases]
     assert stored == ask_llama_cpp(bundled(name))

@@ -40,6 +40,13 @@ class ModelStep(NamedTuple):
     generated: int  # the tokens that this turn has accepted
     ids: list[int]
 
+    @classmethod
+    def parse(cls, payload: bytes) -> "ModelStep":
+        kind, position, count, generated = protocol.STEP.unpack_from(payload)
+        rest = payload[protocol.STEP.size :]
+        ids = protocol.unpack_words(rest) if kind == StepKind.FEED else protocol.unpack_ids(rest, 0)
+        return cls(StepKind(kind), position, count, generated, ids)
+
 
 class Decision(NamedTuple):
     token: int
@@ -103,11 +110,7 @@ class AssistantClient:
         self._start_turn(result, Ask.RESULT)
 
     def step(self) -> ModelStep:
-        payload = self._session.call(Opcode.STEP).payload
-        kind, position, count, generated = protocol.STEP.unpack_from(payload)
-        rest = payload[protocol.STEP.size :]
-        ids = protocol.unpack_words(rest) if kind == StepKind.FEED else protocol.unpack_ids(rest, 0)
-        return ModelStep(StepKind(kind), position, count, generated, ids)
+        return ModelStep.parse(self._session.call(Opcode.STEP).payload)
 
     def give(self, step: ModelStep, row: Row, *, sparse: bool) -> tuple[Decision | None, list[int]]:
         """Answer a request for logits from a whole row, as often as the device repeats it.

@@ -13,12 +13,13 @@ from tokmote.grammar.grammar import Grammar
 from tokmote.grammar.lazy.trigger import Trigger
 from tokmote.grammar.recipe import OPTIONS_OF, Recipe
 from tokmote.replay.logits import RowMaker, Rows
+from tokmote.replay.stored_assistant import StoredAssistant
 from tokmote.replay.suite import CaseSpec, SuiteSpec, read_suite
 from tokmote.replay.trace import Trace
 from tokmote.sources.resolver import resolve_in_suite
 from tokmote.sources.vocabularies import vocab_of
 from tokmote.support.errors import InputError, suggest
-from tokmote.support.files import packaged, reading
+from tokmote.support.files import packaged, read_bytes, reading
 from tokmote.vocab.vocab import Vocab, contents_of
 
 BUNDLED = packaged("replay")
@@ -34,6 +35,7 @@ class Case:
     grammar: Grammar | None
     rows: Rows
     weight: int = 1  # what it adds to the total: its steps, if the suite has count = "steps"
+    assistant: StoredAssistant | None = None  # if the case has turns
 
 
 @dataclass(frozen=True)
@@ -128,7 +130,11 @@ def assemble(
     """
     maker = RowMaker(contents_of(vocab), path.parent, traces or {})
     checker = host_client(vocab)
-    cases = []
+    cases, assistant = [], None
+    if spec.assistant is not None:
+        with locating_errors(path):
+            file = path.parent / spec.assistant
+            assistant = StoredAssistant.of(read_bytes(file), file, vocab)
     for case in spec.cases:
         with locating_errors(path, case):
             sampler = sampler_options(case)
@@ -136,7 +142,8 @@ def assemble(
                 checker.set_sampler(sampler)
             grammar = compile_grammar(case, path.parent, vocab)
             weight = max(case.steps, 1) if spec.count == "steps" else 1
-            cases.append(Case(case, sampler, grammar, maker.rows_for(case), weight))
+            rows, own = maker.rows_for(case), assistant if case.turns else None
+            cases.append(Case(case, sampler, grammar, rows, weight, own))
     return Suite(path, spec, vocab, cases)
 
 

@@ -5,6 +5,7 @@ import struct
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
+from tokmote.device.assistant_client import Decision, ModelStep
 from tokmote.device.step import Step
 from tokmote.formats import protocol
 from tokmote.formats.protocol import Opcode, Reply, RequestHeader
@@ -20,6 +21,11 @@ _CHOICE_FIELDS = (
 _TURN_FIELDS = ("end reason", "tokens", "has logprob", "logprob")
 _ODDS_FIELDS = ("odds.probability", "odds.runner_up", "odds.runner_up_probability")
 _CONFIDENCE_FIELDS = ("has confidence", "confidence", "weakest", "weakest step")
+_GIVE_FIELDS = ("wants more", "token", *_ODDS_FIELDS)
+_OUTCOME_FIELDS = (
+    *("outcome", "the turn's status", "confidence", "weakest"),
+    *("tokens", "model calls", "logits", "size of text", "size of structs"),
+)
 
 
 def _bits(value: float) -> int:
@@ -86,6 +92,23 @@ def _turn_fields(payload: bytes) -> dict[str, Value]:
     return fields
 
 
+def _assistant_fields(opcode: int, payload: bytes) -> dict[str, Value]:
+    if opcode == Opcode.GIVE:
+        words = protocol.unpack_words(payload[:8])
+        odds = protocol.ODDS.unpack(payload[8:]) if payload[8:] else ()
+        return dict(zip(_GIVE_FIELDS, (*words, *odds), strict=False))
+    if opcode == Opcode.OUTCOME:
+        fields = dict(zip(_OUTCOME_FIELDS, protocol.OUTCOME.unpack_from(payload), strict=True))
+        return fields | numbered("text and structs", payload[protocol.OUTCOME.size :])
+    step = ModelStep.parse(payload)
+    head: dict[str, Value] = {
+        "kind of step": step.kind.name,
+        "position": step.position,
+        "count": step.size,
+    }
+    return {**head, "tokens": step.generated, **numbered("ids", step.ids)}
+
+
 def _payload_fields(request: RequestHeader, asked: int, payload: bytes) -> dict[str, Value]:
     """A reply's values by name. `asked` is the first id or index that the request wanted."""
     match request.opcode:
@@ -104,6 +127,8 @@ def _payload_fields(request: RequestHeader, asked: int, payload: bytes) -> dict[
             return numbered("forced ids", protocol.unpack_words(payload))
         case Opcode.ALLOWED | Opcode.BOOSTED:
             return numbered("ids", protocol.unpack_ids(payload, asked))
+        case Opcode.STEP | Opcode.GIVE | Opcode.OUTCOME:
+            return _assistant_fields(request.opcode, payload)
         case _:
             return {"payload": payload.hex(" ")}
 
@@ -139,3 +164,8 @@ def step_fields(step: Step) -> dict[str, Value]:
         **dict(zip(_ODDS_FIELDS, dataclasses.astuple(step.odds), strict=True) if step.odds else ()),
         "state digest": f"{step.digest:#010x}",
     }
+
+
+def decision_fields(decision: Decision) -> dict[str, Value]:
+    odds = zip(_ODDS_FIELDS, dataclasses.astuple(decision.odds), strict=True)
+    return {"token": decision.token, **dict(odds)}

@@ -58,6 +58,7 @@ def _unsupported_feature(case: Case, recipe: Recipe | None) -> str:
     features = {
         "a schema or tools": recipe is not None and recipe.kind != "grammar",
         "logits with ties": case.spec.logits.dtype not in ("float32", "int32"),
+        "an assistant": case.assistant,
         "forced text": case.spec.forced,
         "softcap": case.sampler.get("softcap"),
         "penalties suspended in a call": case.spec.triggers

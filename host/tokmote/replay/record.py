@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from tokmote.device.reference import host_client
 from tokmote.models.model import Model
 from tokmote.replay.cases import (
@@ -17,6 +19,7 @@ from tokmote.replay.cases import (
 )
 from tokmote.replay.logits import Rows
 from tokmote.replay.play import Transcript, play
+from tokmote.replay.stored_assistant import StoredAssistant
 from tokmote.replay.suite import CaseSpec, SuiteSpec
 from tokmote.replay.trace import RecordedRow, Trace
 from tokmote.sources.vocabularies import pack
@@ -73,7 +76,11 @@ class _Recorder:
                 f"A row has {len(logits):,} logits, but the vocabulary has {self._size:,} tokens. "
                 "Use the vocabulary of the same model."
             )
-        self.rows.append(RecordedRow.of(logits[: self._size], self._kept))
+        logits, kept = logits[: self._size], self._kept
+        if wanted := self.transcript.wanted:  # which need not be among the row's best
+            logits = np.where(np.isin(np.arange(self._size), wanted), logits, -np.inf)
+            kept = min(kept, len(wanted))
+        self.rows.append(RecordedRow.of(logits, kept))
         return self.rows[-1].expand(self._size, self._case.name, step)
 
 
@@ -90,6 +97,7 @@ def record(
     cases: Iterable[CaseSpec],
     path: Path,
     kept: int = KEPT_LOGITS,
+    assistant: StoredAssistant | None = None,
 ) -> Recording:
     """Record a run for each case, under the case's name. `path` is that of the suite."""
     recorders = {}
@@ -98,7 +106,8 @@ def record(
         recorder = recorders[spec.name] = _Recorder(source, spec, vocab.size, kept)
         with locating_errors(path, spec):
             grammar = compile_grammar(spec, path.parent, vocab)
-            case = Case(spec, sampler_options(spec), grammar, Rows(recorder, spec.logits))
+            rows = Rows(recorder, spec.logits)
+            case = Case(spec, sampler_options(spec), grammar, rows, assistant=assistant)
             for _ in play(host_client(vocab), case, recorder.transcript, dense=True):
                 pass
     trace = _trace_of(name, vocab, {run: recorder.rows for run, recorder in recorders.items()})
@@ -107,6 +116,11 @@ def record(
 
 def with_own_logits(path: Path, spec: SuiteSpec, model: Model) -> Suite:
     """Return the suite with this model's vocabulary and logits, and without its expect_ keys."""
+    if spec.assistant is not None:
+        raise InputError(
+            f"{path} has an assistant, which is compiled for one model. For another, make a suite "
+            "with `tokmote record --assistant`."
+        )
     tables = [case.table() for case in spec.cases]
     kept = (
         {key: x for key, x in table.items() if not key.startswith("expect_")} for table in tables

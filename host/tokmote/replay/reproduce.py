@@ -11,6 +11,7 @@ from tokmote.replay.suite import SuiteSpec
 from tokmote.replay.suite_writer import portable_source, write_suite
 from tokmote.sources.resolver import resolve_in_suite
 from tokmote.sources.samples import Sample
+from tokmote.support.files import write_bytes
 
 
 def _file_stem(suite: Suite, case: Case) -> str:
@@ -30,6 +31,9 @@ def save_case(suite: Suite, case: Case, folder: Path) -> Path:
         suite.vocab.save(folder / document["vocab"])
         source = suite.spec.packed_from or suite.spec.vocab
         document["packed_from"] = portable_source(source, path, named_in=suite.path)
+    if case.assistant:
+        document["assistant"] = path.with_suffix(".tka").name
+        write_bytes(path.with_suffix(".tka"), case.assistant.image)
     if recipe := recipe_of(case.spec, suite.path.parent):
         table.pop(f"{recipe.kind}_file", None)
         table[recipe.kind] = recipe.text

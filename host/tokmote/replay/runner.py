@@ -6,6 +6,7 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from tokmote.boards.board import Board, load_board
 from tokmote.boards.images import join_images
@@ -20,6 +21,7 @@ from tokmote.replay.cases import Case, Suite, locating_errors
 from tokmote.replay.comparing_channel import ComparingChannel, RepliesDifferError
 from tokmote.replay.play import Transcript, play, play_on_host
 from tokmote.replay.results import CaseResult, Failure, SuiteResult
+from tokmote.replay.stored_assistant import StoredAssistant
 from tokmote.replay.wire import WireTrace
 from tokmote.support.errors import InputError
 
@@ -91,7 +93,7 @@ def _play_case(
         for _ in itertools.islice(pauses, None if steps is None else 1 + steps):
             on_progress(this_pass)
     except RepliesDifferError as error:
-        step = len(transcript.steps) + 1 if transcript.started else 0
+        step = len(transcript.tokens) + 1 if transcript.started else 0
         what = f"the reply to {error.opcode.name} differs, in the {this_pass}"
         sides = ("device", "reference")
         failure = compare.failure_at(transcript, step, what, sides, error.differences)
@@ -115,36 +117,48 @@ def _grammar_images(suite: Suite) -> list[bytes]:
     return list(dict.fromkeys(bytes(case.grammar) for case in suite.cases if case.grammar))
 
 
+def _assistants(suite: Suite) -> set[StoredAssistant]:
+    return {case.assistant for case in suite.cases if case.assistant}
+
+
 def _images_to_emulate(suite: Suite, board: Board) -> bytes:
-    """Return the vocabulary and, while there is room, the grammars that are too large to send."""
+    """Return the vocabulary and, while there is room, any assistant and each large grammar."""
     vocab = bytes(suite.vocab)
     flashed: list[bytes] = []
     if len(join_images(vocab, [])) > board.images_size:
         raise _OtherVocabError(
             f"its vocabulary is {len(vocab):,} bytes, with room for {board.images_size:,}"
         )
+    for image in (assistant.image for assistant in _assistants(suite)):
+        flashed += [image] if len(join_images(vocab, [image])) <= board.images_size else []
     for image in _grammar_images(suite):
         fits = len(join_images(vocab, [*flashed, image])) <= board.images_size
         flashed += [image] if fits and len(image) > board.limits.grammar_size else []
     return join_images(vocab, flashed)
 
 
+def _finds_image(load: Callable[[], object]) -> bool:
+    """Return whether the device has the image that `load` asks for, even if it cannot run it."""
+    try:
+        load()
+    except RefusedError as error:
+        if error.status == Status.ERR_CHECKSUM:
+            raise
+        return error.status != Status.ERR_NOT_FLASHED
+    return True
+
+
 def _images_held(device: PortChannel, suite: Suite) -> bytes:
-    """Ask which of the suite's grammars the device can use, and return those images.
+    """Ask which of the suite's grammars and assistants the device can use, and return those images.
 
     The reference is given the same ones, so that it answers as the device does.
     """
     client, held = Client(device, suite.vocab), []
     for image in _grammar_images(suite):
-        try:
-            if len(image) > client.greeting.limits.grammar_size:
-                client.set_grammar(image)
-        except RefusedError as error:
-            if error.status == Status.ERR_CHECKSUM:
-                raise
-            if error.status == Status.ERR_NOT_FLASHED:
-                continue
-        held.append(image)
+        is_sent = len(image) <= client.greeting.limits.grammar_size
+        held += [image] if is_sent or _finds_image(partial(client.set_grammar, image)) else []
+    for assistant in _assistants(suite):
+        held += [assistant.image] if _finds_image(partial(assistant.load_on, client)) else []
     return join_images(bytes(suite.vocab), held)
 
 
@@ -171,7 +185,7 @@ def _run_pass(
             if wire:
                 wire.note(f"{suite.name}, {case.spec.name}: {this_pass}")
             runs.append(_play_case(channel, suite, case, this_pass, on_progress, steps))
-            steps = None if steps is None else steps - len(runs[-1].transcript.steps)
+            steps = None if steps is None else steps - len(runs[-1].transcript.tokens)
         return runs
 
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 import pydantic
 from pydantic import Field
 
-from tokmote.formats.protocol import Channel, EndReason
+from tokmote.formats.protocol import Channel, EndReason, Outcome
 from tokmote.support.checked_toml import Place, Table, check, dotted, read_toml
 from tokmote.support.errors import InputError
 
@@ -21,6 +21,18 @@ _KEYS_SINCE_2 = ("confidence", "forced")
 
 _Seed = Annotated[int, Field(ge=0, le=0xFFFFFFFF)]
 _Real = Annotated[float, Field(ge=-1e6, le=1e6)]
+
+
+def _checked_hex(digits: str) -> str:
+    try:
+        bytes.fromhex(digits)
+    except ValueError:
+        raise ValueError("these are not bytes. Write pairs of digits, as in 'e2 82'.") from None
+    return digits
+
+
+_Hex = Annotated[str, pydantic.AfterValidator(_checked_hex)]
+_Confidence = Annotated[float, Field(ge=0, le=1)]
 
 
 class _Table(Table):
@@ -74,10 +86,28 @@ class TriggerSpec(_Table):
         return self
 
 
+class TurnSpec(_Table):
+    """One turn of the suite's assistant."""
+
+    text: str | None = None  # a user's sentence
+    result: str | None = None  # of the last turn's call
+    expect_ids: list[int] | None = None
+    expect_outcome: Outcome | None = None
+    expect_text: str | None = None
+    expect_confidence: _Confidence | None = None
+    expect_structs: _Hex | None = None
+
+    @pydantic.model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.text is None) == (self.result is None):
+            raise ValueError("a turn has either a 'text' or a 'result'. Give it one of them.")
+        return self
+
+
 class CaseSpec(_Table):
     name: Annotated[str, Field(min_length=1)]
     text: str | None = None
-    hex: str | None = None
+    hex: _Hex | None = None
     add_special: bool = False
     parse_special: bool = False
     steps: Annotated[int, Field(ge=0, le=MAX_STEPS)] = 0
@@ -99,8 +129,9 @@ class CaseSpec(_Table):
     expect_text: str | None = None
     expect_channels: dict[Channel, str] | None = None
     expect_end: EndReason | None = None
-    expect_confidence: Annotated[float, Field(ge=0, le=1)] | None = None
+    expect_confidence: _Confidence | None = None
     expect_forced: list[str] | None = None
+    turns: list[TurnSpec] = Field(alias="turn", default=[])
     _version: int = VERSION
 
     @property
@@ -127,17 +158,19 @@ class CaseSpec(_Table):
             return bytes.fromhex(self.hex)
         return None if self.text is None else self.text.encode()
 
-    @pydantic.field_validator("hex")
-    @classmethod
-    def _check_hex(cls, digits: str) -> str:
-        try:
-            bytes.fromhex(digits)
-        except ValueError:
-            raise ValueError("these are not bytes. Write pairs of digits, as in 'e2 82'.") from None
-        return digits
+    def _check_turns(self) -> None:
+        for key in sorted(self.model_fields_set - _KEYS_BESIDE_TURNS):
+            self._refuse_together("turns", key)
+        if self.steps == 0:
+            raise ValueError("it has turns but no 'steps'. Give the most rows that they may take.")
+        if self.turns[0].text is None:
+            raise ValueError("its first turn has a 'result', of no call. Start with a 'text'.")
 
     @pydantic.model_validator(mode="after")
     def _check(self) -> Self:
+        if self.turns:
+            self._check_turns()
+            return self
         self._refuse_together("text", "hex")
         self._refuse_together(*_GRAMMAR_KEYS)
         if (loose := self._given("triggers", "options")) and not self._given(*_GRAMMAR_KEYS):
@@ -161,6 +194,7 @@ class CaseSpec(_Table):
         return self
 
 
+_KEYS_BESIDE_TURNS = {"name", "turns", "steps", "logits", "expect_tokens"}
 _GRAMMAR_KEYS = ("grammar", "grammar_file", "json_schema", "schema_file", "tools", "tools_file")
 _STEP_KEYS = (
     *("sampler", "logits", "stats", *_KEYS_SINCE_2, *_GRAMMAR_KEYS),
@@ -173,6 +207,7 @@ class SuiteSpec(_Table):
     title: str = ""
     vocab: str
     packed_from: str | None = None  # for llama.cpp, which cannot read a packed image
+    assistant: str | None = None  # an image, for the cases that have turns
     count: Literal["cases", "steps"] = "cases"
     cases: list[CaseSpec] = Field(alias="case", default=[])
 
@@ -182,7 +217,8 @@ class SuiteSpec(_Table):
         of_cases = (
             (c.grammar_file, c.schema_file, c.tools_file, c.logits.trace) for c in self.cases
         )
-        return set(filter(None, itertools.chain((self.vocab, self.packed_from), *of_cases)))
+        own = (self.vocab, self.packed_from, self.assistant)
+        return set(filter(None, itertools.chain(own, *of_cases)))
 
     @pydantic.model_validator(mode="after")
     def _check(self) -> Self:
@@ -191,7 +227,14 @@ class SuiteSpec(_Table):
         name, uses = collections.Counter(case.name for case in self.cases).most_common(1)[0]
         if uses > 1:
             raise ValueError(f"{uses} cases are named '{name}'. Give each its own name.")
+        if self.version < 2 and self.assistant is not None:
+            raise ValueError("it has 'assistant', which is not in version 1. Write version = 2.")
         for case in self.cases:
+            if case.turns and self.assistant is None:
+                raise ValueError(
+                    f"case '{case.name}' has turns, but the suite has no 'assistant'. Name the "
+                    ".tka file that `tokmote record --assistant` wrote."
+                )
             case.take_version(self.version)
         return self
 

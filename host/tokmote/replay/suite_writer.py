@@ -55,5 +55,8 @@ def _inline(value: object) -> object:
 
 def write_suite(path: Path, suite: SuiteSpec) -> None:
     document = suite.table()
-    document["case"] = [{key: _inline(x) for key, x in case.items()} for case in document["case"]]
+    document["case"] = [
+        {key: x if key == "turn" else _inline(x) for key, x in case.items()}
+        for case in document["case"]
+    ]
     write_bytes(path, tomlkit.dumps(document).encode())

@@ -30,7 +30,7 @@ class WireTrace:
         """Write the request (>), the device's reply (<), and the reference's (!) if it differs."""
         header, payload = RequestHeader.parse(request), request[REQUEST_HEADER.size :]
         shown = payload.hex()
-        if header.opcode == Opcode.SAMPLE and len(payload) > _SHOWN_LOGIT_BYTES:
+        if header.opcode in (Opcode.SAMPLE, Opcode.GIVE) and len(payload) > _SHOWN_LOGIT_BYTES:
             shown = f"{payload[:_SHOWN_LOGIT_BYTES].hex()}... ({len(payload)} bytes)"
         head = f"> {header.sequence} {Opcode(header.opcode).name}"
         line = f"{head} flags={header.flags} options={header.options} {shown}"

@@ -57,7 +57,7 @@ def _show_assistant_prompts(path: Path, sentences: Sequence[str], *, as_json: bo
         raise InputError("--show-prompt runs no turn, so there can be no /result. Leave it out.")
     compiled = load_assistant(path)
     unused = DeferredModel(compiled.script.assistant.model)
-    with open_session("host", compiled, unused, forcing=False) as session:
+    with open_session("host", compiled, unused) as session:
         for sentence in sentences or [_PLACEHOLDER]:
             text, ids = compiled.script.render([Exchange(sentence)]), session.prompt_ids(sentence)
             chat_output.say_prompt(text, ids, compiled.fixed_tokens, as_json=as_json)

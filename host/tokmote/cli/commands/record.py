@@ -1,6 +1,7 @@
 """`tokmote record`: records a model's logits, with a suite that replays them."""
 
 import dataclasses
+import itertools
 import os
 import shlex
 from pathlib import Path
@@ -8,8 +9,11 @@ from typing import Annotated, Any
 
 import typer
 
+from tokmote.assistant.file import read_assistant
+from tokmote.assistant.image import load_assistant
 from tokmote.chat.setup import Setup
 from tokmote.cli import constraints
+from tokmote.cli.assistant_options import AssistantOption, read_input, refuse_other_options
 from tokmote.cli.common import VOCAB_HELP, JsonOption
 from tokmote.cli.console import say, say_json
 from tokmote.grammar.recipe import Recipe
@@ -17,17 +21,20 @@ from tokmote.models.model import load_model
 from tokmote.replay import record as recording
 from tokmote.replay.npy_rows import read_rows
 from tokmote.replay.play import Transcript
-from tokmote.replay.suite import MAX_STEPS, VERSION, CaseSpec, SuiteSpec
+from tokmote.replay.record_assistant import record_assistant
+from tokmote.replay.suite import MAX_STEPS, VERSION, CaseSpec, SuiteSpec, TurnSpec
 from tokmote.replay.suite_writer import fits_in_toml, portable_source, write_suite
 from tokmote.sources.vocabularies import load_vocab, pack
 from tokmote.support.display import printable
 from tokmote.support.errors import InputError
+from tokmote.support.files import require_distinct, write_bytes
 from tokmote.vocab.vocab import Vocab
 
 _QUESTIONS = ("Explain what a microcontroller is.", "Write a short story about a lighthouse.")
 _ABOUT_IMAGE = ("Describe this picture.",)
 _STEPS = 32
-_SUFFIXES = (".toml", ".tkt", ".tkv")
+_SUFFIXES = {"suite": ".toml", "trace": ".tkt", "vocab": ".tkv"}
+_BESIDE_ASSISTANT = ("output", "prompt", "keep", "force", "as_json")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -86,12 +93,82 @@ def _with_outcome(case: dict[str, Any], transcript: Transcript, trace: str) -> d
     return {**case, **outcome, "expect_end": None, "expect_tokens": tokens}
 
 
+def _output_paths(output: Path, *, for_assistant: bool, force: bool) -> dict[str, Path]:
+    if output.suffix != ".toml" or not fits_in_toml(output.name):
+        raise InputError(f"The output is {output}. Name a suite, such as my-model.toml.")
+    suffixes = _SUFFIXES | ({"assistant": ".tka"} if for_assistant else {})
+    paths = {role: output.with_suffix(suffix) for role, suffix in suffixes.items()}
+    for path in filter(lambda path: not force and os.path.lexists(path), paths.values()):
+        raise InputError(f"{path} exists. Name another --output, or pass --force.")
+    return paths
+
+
+def _suite_of(
+    cases: list[dict[str, Any]], name: str, source: str, paths: dict[str, Path]
+) -> SuiteSpec:
+    """`name` is the model's, and `source` names its vocabulary."""
+    document: dict[str, Any] = {
+        "version": VERSION,
+        "title": printable(f"Recorded from {name}"),
+        "packed_from": portable_source(source, paths["suite"]),
+        **{key: paths[key].name for key in ("vocab", "assistant") if key in paths},
+    }
+    return SuiteSpec.model_validate({**document, "case": cases})
+
+
+def _report(suite: SuiteSpec, texts: list[str], paths: dict[str, Path], *, as_json: bool) -> None:
+    if as_json:
+        say_json({**{role: str(path) for role, path in paths.items()}, "texts": texts})
+        return
+    for case, text in zip(suite.cases, texts, strict=True):
+        outcomes = "".join(f", {turn.expect_outcome}" for turn in case.turns)
+        say(f"{case.name}, {case.steps} steps{outcomes}: {text!r}")
+    command = shlex.join(["tokmote", "replay", str(paths["suite"])])
+    say(f"Wrote {', '.join(map(str, paths.values()))}. Next: {command}")
+
+
+def _conversations(messages: list[str]) -> dict[str, list[TurnSpec]]:
+    """Return a case for each sentence, with the results that follow it."""
+    cases: list[list[TurnSpec]] = []
+    for text, is_result in map(read_input, messages):
+        if not is_result:
+            cases.append([TurnSpec(text=text)])
+        elif cases:
+            cases[-1].append(TurnSpec(result=text))
+        else:
+            raise InputError("The first --prompt is a result, of no call. Start with a sentence.")
+    if not cases:
+        raise InputError("There is nothing to record. Give each sentence with --prompt.")
+    return {f"prompt {number}": turns for number, turns in enumerate(cases, start=1)}
+
+
+def _record_assistant(
+    file: Path, messages: list[str], paths: dict[str, Path], keep: int, *, as_json: bool
+) -> None:
+    assistant = read_assistant(file)
+    for source, output in itertools.product(assistant.files, paths.values()):
+        require_distinct(source, output)
+    conversations = _conversations(messages or [example.text for example in assistant.examples])
+    compiled, model = load_assistant(assistant), load_model(assistant.model)
+    made, cases = record_assistant(model.name, compiled, model, conversations, paths["suite"], keep)
+    cases = [{**case, "logits": {"trace": paths["trace"].name}} for case in cases]
+    suite = _suite_of(cases, model.name, assistant.model, paths)
+    compiled.vocab.save(paths["vocab"])
+    write_bytes(paths["assistant"], compiled.image)
+    made.trace.save(paths["trace"])
+    write_suite(paths["suite"], suite)
+    texts = ["\n".join(turn.expect_text or "" for turn in case.turns) for case in suite.cases]
+    _report(suite, texts, paths, as_json=as_json)
+
+
 def record(
+    context: typer.Context,
     model: Annotated[
-        str, typer.Argument(help="A GGUF, model folder, hub name or sample; or .npy rows.")
-    ],
+        str | None, typer.Argument(help="A GGUF, model folder, hub name or sample; or .npy rows.")
+    ] = None,
+    assistant: AssistantOption = None,
     output: Annotated[
-        Path, typer.Option("--output", "-o", help="The suite; its .tkt and .tkv go beside it.")
+        Path, typer.Option("--output", "-o", help="The suite; its other files go beside it.")
     ] = Path("recorded.toml"),
     prompt: Annotated[
         list[str] | None, typer.Option("--prompt", "-p", help="A message; one case for each.")
@@ -125,15 +202,18 @@ def record(
     scale: Annotated[float | None, typer.Option(help="Of integer .npy rows.")] = None,
     zero_point: Annotated[int | None, typer.Option(help="Of integer .npy rows.")] = None,
     dtype: Annotated[str | None, typer.Option(help="bfloat16, for its bits in .npy rows.")] = None,
-    force: Annotated[bool, typer.Option("--force", help="Overwrite those three files.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Overwrite those files.")] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Record a model's logits as a trace, with a suite that replays it."""
-    if output.suffix != ".toml" or not fits_in_toml(output.name):
-        raise InputError(f"The output is {output}. Name a suite, such as my-model.toml.")
-    suite_path, trace_path, vocab_path = paths = [output.with_suffix(end) for end in _SUFFIXES]
-    for path in filter(lambda path: not force and os.path.lexists(path), paths):
-        raise InputError(f"{path} exists. Name another --output, or pass --force.")
+    paths = _output_paths(output, for_assistant=assistant is not None, force=force)
+    prompts = [constraints.valid_text(text) for text in prompt or ()]
+    if assistant:
+        refuse_other_options(context, _BESIDE_ASSISTANT)
+        _record_assistant(assistant, prompts, paths, keep, as_json=as_json)
+        return
+    if model is None:
+        raise InputError("There is nothing to record from. Name a model, or give --assistant FILE.")
     options = constraints.given(
         format=tool_format,
         tool_choice=tool_choice,
@@ -144,7 +224,6 @@ def record(
         spacing=spacing,
         ignore=ignore,
     )
-    prompts = [constraints.valid_text(text) for text in prompt or ()]
     recipe = constraints.one_recipe(grammar, schema, tools, options)
     sampler = constraints.sampler_options(settings, seed=seed, temp=temp)
     types = {"dtype": dtype, "scale": scale, "zero_point": zero_point}
@@ -166,25 +245,11 @@ def record(
     cases = [{**case, **shared} for case in inputs.cases]
     specs = map(CaseSpec.model_validate, cases)
     made = recording.record(inputs.name, inputs.next_logits, inputs.vocab, specs, output, keep)
-    done = [
-        _with_outcome(*pair, trace_path.name) for pair in zip(cases, made.transcripts, strict=True)
-    ]
-    document = {
-        "version": VERSION,
-        "title": printable(f"Recorded from {inputs.name}"),
-        "vocab": vocab_path.name,
-        "packed_from": portable_source(vocab or model, suite_path),
-        "case": done,
-    }
-    suite = SuiteSpec.model_validate(document)
-    inputs.vocab.save(vocab_path)
-    made.trace.save(trace_path)
-    write_suite(suite_path, suite)
+    trace = paths["trace"].name
+    done = [_with_outcome(*pair, trace) for pair in zip(cases, made.transcripts, strict=True)]
+    suite = _suite_of(done, inputs.name, vocab or model, paths)
+    inputs.vocab.save(paths["vocab"])
+    made.trace.save(paths["trace"])
+    write_suite(output, suite)
     texts = [b"".join(each.texts).decode(errors="replace") for each in made.transcripts]
-    if as_json:
-        names = dict(zip(("suite", "trace", "vocab"), map(str, paths), strict=True))
-        say_json({**names, "texts": texts})
-        return
-    for case, text in zip(suite.cases, texts, strict=True):
-        say(f"{case.name}, {case.steps} steps: {text!r}")
-    say(f"Wrote {', '.join(map(str, paths))}. Next: tokmote replay {shlex.quote(str(suite_path))}")
+    _report(suite, texts, paths, as_json=as_json)
