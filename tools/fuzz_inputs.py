@@ -251,7 +251,7 @@ def make_inputs() -> tuple[dict[str, bytes], dict[str, list[bytes]]]:
     examples = _grammars(vocabs[0])
     grammars = [grammar for grammar, _ in examples]
     assistants = list(_assistants(vocabs[0]))
-    images = b"".join(map(bytes, [vocabs[0], *grammars, assistants[0].image]))
+    images = b"".join([bytes(vocabs[0]), *map(bytes, grammars), assistants[0].image])
     greetings = (REQUEST_HEADER.pack(Opcode.HELLO, Frame.WHOLE, 0, 1, id_) for id_ in (8, 9))
     typed = list(_typed_calls())
     fixtures = {

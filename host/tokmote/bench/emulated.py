@@ -171,7 +171,8 @@ def _greedy_steps(counter: _InstructionCounter, work: inputs.Workload, *, weigh:
 
 def _confidence(counter: _InstructionCounter, work: inputs.Workload) -> Iterator[tuple[str, float]]:
     """Greedy sampling is the worst case, because it otherwise keeps only the best logit."""
-    added = np.subtract(*(_greedy_steps(counter, work, weigh=on) for on in (True, False)))
+    weighed, plain = (_greedy_steps(counter, work, weigh=on) for on in (True, False))
+    added = np.subtract(weighed, plain)
     yield _CONFIDENCE, added.mean()
     yield _CONFIDENCE_WORST, added.max()
 
