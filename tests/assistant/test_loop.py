@@ -157,6 +157,7 @@ def test_the_wrong_vocabulary_or_too_small_a_work_area_is_refused():
         ("FIXD", words([1 << 19]), lib.TKM_ERR_IMAGE),
         ("SPLC", b"", lib.TKM_ERR_IMAGE),
         ("SPLC", words([0, 0xFFFFFFFF, 1, 1, 0]), lib.TKM_ERR_IMAGE),
+        ("SPLC", words([8, 0, 0, 0, 0]), lib.TKM_ERR_UNSUPPORTED),
         ("GRM2", b"not a grammar at all", lib.TKM_ERR_IMAGE),
         ("TOOL", b"", lib.TKM_ERR_IMAGE),
         ("BIAS", bytes(1 << 14), lib.TKM_ERR_IMAGE),

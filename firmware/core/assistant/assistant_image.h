@@ -45,6 +45,11 @@ typedef struct tkm_assistant_head_ {
 #define TKM_SPLICE_TRIM_END   0x2u
 #define TKM_SPLICE_JSON       0x4u
 
+/* Those that are built. An export for an assistant leaves out any that its template does not do. */
+#ifndef TOKMOTE_PROMPT_PARTS
+#define TOKMOTE_PROMPT_PARTS 7
+#endif
+
 /* The constant text on each side of a user's sentence or a tool's result. Both lie together among
  * the pieces. A template that trims may take the end of `before` along with a blank text. */
 typedef struct tkm_splice_ {

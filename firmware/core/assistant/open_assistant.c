@@ -65,16 +65,20 @@ tkm_status tkm_assistant_start_grammar(tkm_assistant *assistant) {
     return status;
 }
 
-static bool has_valid_splices(const tkm_section *sections) {
+static tkm_status check_splices(const tkm_section *sections) {
     const tkm_splice *splice = (const tkm_splice *)sections[TKM_SECTION_SPLICES].words;
     size_t count = sections[TKM_SECTION_SPLICES].size / sizeof *splice;
-    bool valid = count > 0;
-    for (; count > 0; count--, splice++) {
-        valid &= splice->before_blank <= splice->before &&
-                 (uint64_t)splice->offset + splice->before + splice->after <=
-                     sections[TKM_SECTION_PIECES].size;
+    for (size_t i = 0; i < count; i++, splice++) {
+        if (splice->flags & ~(uint32_t)TOKMOTE_PROMPT_PARTS) {
+            return TKM_ERR_UNSUPPORTED;
+        }
+        if (splice->before_blank > splice->before ||
+            (uint64_t)splice->offset + splice->before + splice->after >
+                sections[TKM_SECTION_PIECES].size) {
+            return TKM_ERR_IMAGE;
+        }
     }
-    return valid;
+    return count > 0 ? TKM_OK : TKM_ERR_IMAGE;
 }
 
 /* Every area must hold a word or more, so the text has room for its NUL. */
@@ -122,15 +126,17 @@ tkm_status tkm_assistant_init(tkm_assistant *assistant, const tkm_vocab *vocab, 
     assistant->image = image;
     assistant->head = head;
     assistant->work = work;
-    if (!has_valid_areas(assistant, sections) || !has_valid_splices(sections) ||
+    if (!has_valid_areas(assistant, sections) ||
         !are_tokens(vocab, &sections[TKM_SECTION_FIXED_IDS])) {
         return TKM_ERR_IMAGE;
     }
     const tkm_section *descriptors = &sections[TKM_SECTION_TOOLS];
     const tkm_tools *tools = &assistant->tools;
     status = tkm_tools_open(&assistant->tools, descriptors->words, descriptors->size);
-    if (status != TKM_OK ||
-        (size_t)tools->call_size * tools->max_calls > tkm_area_size(assistant, TKM_AREA_SCRATCH)) {
+    if (status != TKM_OK) {
+        return status;
+    }
+    if ((size_t)tools->call_size * tools->max_calls > tkm_area_size(assistant, TKM_AREA_SCRATCH)) {
         return TKM_ERR_IMAGE;
     }
     assistant->turn.vocab = vocab;
@@ -145,6 +151,9 @@ tkm_status tkm_assistant_init(tkm_assistant *assistant, const tkm_vocab *vocab, 
     assistant->follows_result = false;
     if (status == TKM_OK) {
         status = tkm_assistant_start_grammar(assistant);
+    }
+    if (status == TKM_OK) {
+        status = check_splices(sections);
     }
     return status == TKM_OK ? tkm_assistant_start_sampler(assistant) : status;
 }

@@ -54,12 +54,13 @@ tkm_status tkm_splice_start(tkm_assistant *assistant, const tkm_splice *splice, 
     tkm_splice_reader_ *reader = &assistant->stage.prompt;
     const void *pieces = tkm_assistant_find(assistant, TKM_SECTION_PIECES).words;
     const uint8_t *before = (const uint8_t *)pieces + splice->offset;
-    reader->text = trimmed(text, splice->flags);
+    const uint32_t trims = splice->flags & TOKMOTE_PROMPT_PARTS & ~TKM_SPLICE_JSON;
+    reader->text = trims != 0 ? trimmed(text, trims) : text;
     reader->unread =
         (tkm_bytes){before, reader->text.size > 0 ? splice->before : splice->before_blank};
     reader->after = (tkm_bytes){before + splice->before, splice->after};
     reader->part = PART_BEFORE;
-    reader->is_json = (splice->flags & TKM_SPLICE_JSON) != 0;
+    reader->flags = (uint8_t)splice->flags;
     return tkm_encoder_init(
         &reader->encoder, assistant->turn.vocab, TKM_ENCODE_PARSE_SPECIAL | TKM_ENCODE_CONTINUE,
         tkm_area(assistant, TKM_AREA_SCRATCH), tkm_area_size(assistant, TKM_AREA_SCRATCH));
@@ -93,7 +94,7 @@ static void refill(tkm_splice_reader_ *reader) {
         return;
     }
     reader->part = PART_TEXT;
-    if (reader->is_json) {
+    if (TOKMOTE_PROMPT_PARTS & reader->flags & TKM_SPLICE_JSON) {
         reader->unread = (tkm_bytes){reader->escape, escape(reader->escape, *text->data++)};
         text->size--;
     } else {

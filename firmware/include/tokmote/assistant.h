@@ -99,8 +99,7 @@ typedef struct tkm_model {
 typedef struct {
     tkm_encoder encoder;
     tkm_bytes unread, text, after;
-    uint8_t escape[6], part;
-    bool is_json;
+    uint8_t escape[6], part, flags;
 } tkm_splice_reader_;
 
 typedef struct {

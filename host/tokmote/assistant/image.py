@@ -1,7 +1,9 @@
 """Compiles an assistant into the constant image that the C loop runs. See docs/formats.md."""
 
+import functools
 import itertools
 import json
+import operator
 import struct
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -53,6 +55,7 @@ class Compiled:
     image: bytes
     work_size: int  # that tkm_assistant_init() needs
     fixed_tokens: int  # the length of the prompt's fixed part
+    prompt_parts: int  # the least TOKMOTE_PROMPT_PARTS that opens the image
 
     @property
     def vocab(self) -> Vocab:
@@ -201,4 +204,5 @@ def compile_assistant(script: Script) -> Compiled:
     )
     sections = {"HEAD": head, **_prompt_sections(pieces), **grammars, **sampling.sections()}
     image = ASSISTANT_IMAGE.build({**sections, "TOOL": typed.descriptors})
-    return Compiled(script, typed, image, 4 * ends[-1], len(pieces.fixed_ids))
+    parts = functools.reduce(operator.or_, (s.handling for s in (pieces.sentence, *pieces.results)))
+    return Compiled(script, typed, image, 4 * ends[-1], len(pieces.fixed_ids), int(parts))

@@ -21,6 +21,13 @@ _IMAGE_TARGETS = {
     "gemma-4": 5632,
 }
 
+# TOKMOTE_CALL_PARTS and TOKMOTE_PROMPT_PARTS.
+_OPTIONAL_PARTS = {
+    "no optional part": (0, 0),
+    "with decimals, as the thermostat": (1, 0),
+    "every optional part": (7, 7),
+}
+
 
 def _code_size(sources: Sequence[Path], *flags: str) -> float:
     """Return the KiB of every function and constant in these files that `flags` do not drop."""
@@ -33,11 +40,13 @@ def _code_size(sources: Sequence[Path], *flags: str) -> float:
 
 
 def _assistant_sizes(sources: Sequence[Path]) -> Iterator[Figure]:
-    """What tokmote/assistant.h reaches, with and without the call reader's optional parts."""
+    """What tokmote/assistant.h reaches, with and without the optional parts."""
     roots = (f"-Wl,--undefined={name}" for name in declared_functions("assistant"))
     flags = [*SECTION_FLAGS, TRIMMING_FLAG, *roots]
-    for subject, parts in (("no optional part", 0), ("every optional part", 7)):
-        size = _code_size(sources, *flags, f"-DTOKMOTE_CALL_PARTS={parts}")
+    for subject, (call, prompt) in _OPTIONAL_PARTS.items():
+        size = _code_size(
+            sources, *flags, f"-DTOKMOTE_CALL_PARTS={call}", f"-DTOKMOTE_PROMPT_PARTS={prompt}"
+        )
         yield Figure("Prompt, loop and typed calls in KiB", f"{DEFAULT_BOARD}, {subject}", size, 6)
 
 

@@ -8,6 +8,7 @@ finds it from any folder.
 import re
 from collections.abc import Collection
 
+from tokmote.assistant.image import Compiled
 from tokmote.boards.board import FIRMWARE, kernel_names
 from tokmote.codegen.render import render
 from tokmote.support.files import packaged, read_text
@@ -17,10 +18,10 @@ _PRIVATE_INCLUDE = re.compile(r'(?m)^#include "(?!tokmote/)(?:[\w./]+/)?(\w+\.h)
 _EXAMPLE_GRAMMAR = "grammar_tools"
 
 
-def library_files(reader_parts: int | None = None) -> dict[str, str]:
+def library_files(assistant: Compiled | None = None) -> dict[str, str]:
     """The headers and sources, by their paths in an export.
 
-    `reader_parts` are those of the call reader to build by default, if not all.
+    With an `assistant`, only the optional parts that it needs are built by default.
     """
     files = {
         f"include/tokmote/{path.name}": read_text(path)
@@ -31,9 +32,13 @@ def library_files(reader_parts: int | None = None) -> dict[str, str]:
             folder = part if path.suffix == ".c" else f"include/{_PRIVATE}"
             text = _PRIVATE_INCLUDE.sub(rf'#include "{_PRIVATE}/\1"', read_text(path))
             files[f"{folder}/{path.name}"] = text
-    if reader_parts is not None:
-        name = f"include/{_PRIVATE}/call_parts.h"
-        files[name] = re.sub(r"(?<=#define TOKMOTE_CALL_PARTS )\d+", str(reader_parts), files[name])
+    if assistant:
+        for header, macro, parts in (
+            ("call_parts.h", "TOKMOTE_CALL_PARTS", assistant.typed.reader_parts),
+            ("assistant_image.h", "TOKMOTE_PROMPT_PARTS", assistant.prompt_parts),
+        ):
+            name = f"include/{_PRIVATE}/{header}"
+            files[name] = re.sub(rf"(?<=#define {macro} )\d+", str(parts), files[name])
     return files | {f"kernels/scan_{n}.c": render("kernel.c", name=n) for n in kernel_names()}
 
 

@@ -79,7 +79,8 @@ class AssistantClient:
         update = "Load this release's with `tokmote flash`."
         remedy = "Write it with `tokmote flash --assistant`."
         refusals = {
-            Status.ERR_UNSUPPORTED: f"The firmware of {self._board} has no assistants. {update} "
+            Status.ERR_UNSUPPORTED: f"The firmware of {self._board} has no assistants, or lacks "
+            f"a part that this one needs. {update} "
             "A board.toml of your own must have `assistants = true`.",
             Status.ERR_VERSION: f"The assistant is newer than {self._board}'s firmware. {update}",
             Status.ERR_SPACE: f"The assistant needs {work_size:,} bytes of RAM, which is "
