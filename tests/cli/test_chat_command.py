@@ -14,6 +14,7 @@ ANSWERS = {
     "maybe a note": Says(NOTE, 0.6),
     "a joke": Says(DECLINE),
     "now at 30": Says("It is done."),
+    "nothing more": Says(DECLINE),
     "attic to 30": Says(call("dim", room="attic", level=30)),
 }
 ASSISTANT = ["--assistant", "house.toml"]
@@ -55,6 +56,12 @@ def test_a_result_follows_a_call_and_nothing_else(run_with_model, model):
     assert b"returned: now at 30" in b"".join(model.pieces[token] for token in model.ids)
     refused = run_with_model(model, "chat", *ASSISTANT, *said("a joke", "/result 1"), status=2)
     assert "only follow a turn that ended in a call" in refused.err
+
+
+def test_declining_after_a_result_prints_no_call(run_with_model, model):
+    output = run_with_model(model, "chat", *ASSISTANT, *said("hall to 30", "/result nothing more"))
+    assert output.out.splitlines() == [json.dumps(HALL)]
+    assert output.err.splitlines()[-1].startswith("[answer")
 
 
 @pytest.mark.parametrize(

@@ -102,8 +102,10 @@ def say_reply(reply: Reply, script: Script) -> None:
     if reply.outcome == "call":
         for call in reply.calls:
             say(_call_line(call))
-    elif reply.outcome == "answer" or (reply.outcome == "declined" and not script.declining_tool):
-        say(reply.text.strip())
+    elif reply.outcome in ("answer", "declined"):
+        written, declining = ("".join(text.split()) for text in (reply.text, script.answer([])))
+        if written and declining not in written:
+            say(reply.text.strip())
 
 
 def note_outcome(reply: Reply, script: Script) -> None:
