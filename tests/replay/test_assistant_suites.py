@@ -65,7 +65,7 @@ def test_a_board_on_a_port_reads_from_flash_an_image_too_large_to_send(model, ru
     run_with_model(model, *RECORD, "-p", "hall to 30")
     vocab, image = (Path(f"recorded.{suffix}").read_bytes() for suffix in ("tkv", "tka"))
     for held, status, words in (([image], 0, "1/1 passed"), ([], 2, "not in flash")):
-        with board_on_a_port(join_images(vocab, held), "microbit") as url:
+        with board_on_a_port(join_images(vocab, held), "hifive1") as url:
             command = "replay", "recorded.toml", "--on", url
             assert words in run_with_model(None, *command, status=status).out
 

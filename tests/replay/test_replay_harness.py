@@ -123,7 +123,7 @@ def test_the_report_keeps_a_users_text_as_text(tmp_path, run_tokmote, write_suit
     suite.write_text('title = "a | <b>"' + suite.read_text())
     run_tokmote("replay", suite, "--report", "out.md")
     report = (tmp_path / "out.md").read_text()
-    assert r"| mine | a \| \<b\> | 3/3 cases |" in report
+    assert r"| mine | a \| \<b\> | 3/3 steps of 1 cases |" in report
     assert re.search(
         r"\| text \| data \| bss \|.*\n.*\n\| qemu-uart:mps2-an386 \| [\d,]+ \|", report
     )
