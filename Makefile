@@ -10,7 +10,7 @@ TASK = @$(PYTHON) -m tools
 $(foreach name,$(.VARIABLES),$(if $(findstring command line,$(origin $(name))), \
 	$(eval export TOKMOTE_MAKE_$(name) = $$(value $(name)))))
 
-TASKS = flash test lint format bench fuzz coverage mutants expected-ids record-traces
+TASKS = flash test lint format bench accuracy fuzz coverage mutants expected-ids record-traces
 REPLAYS = $(addprefix test-mcu-e2e-,replay-all tokenizer sampler lazy tools confidence replay \
 	replay-gemma3 replay-gemma3-spm replay-granite replay-llama3 replay-long replay-mtmd \
 	replay-smollm2 assistant)

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from xml.sax.saxutils import escape
 
 from tokmote.bench.figure import Figure, rounded
@@ -58,18 +59,21 @@ def _chart(figures: Sequence[Figure]) -> str:
     return "\n".join([head, *_chart_elements(figures, bottom), "</svg>\n"])
 
 
+def rewrite_section(page: Path, name: str, text: str) -> None:
+    """Print `text`, and put it between the page's comments `name` and `end`."""
+    print(text)
+    before, start, rest = read_text(page).partition(f"<!-- {name} -->\n")
+    write_bytes(page, f"{before}{start}{text}\n{rest[rest.index('<!-- end -->') :]}".encode())
+
+
 def update(parts: Sequence[Part] = tuple(Part)) -> None:
-    page, record = read_text(PAGE), json.loads(read_text(RECORD))
+    record = json.loads(read_text(RECORD))
     for part in parts:
         announce(f"Measuring: {part}")
         figures = measure(part)
-        table = report.table(*as_table(part, figures))
-        print(table)
-        before, start, rest = page.partition(f"<!-- {part} -->\n")
-        page = f"{before}{start}{table}\n{rest[rest.index('<!-- end -->') :]}"
+        rewrite_section(PAGE, part, report.table(*as_table(part, figures)))
         if part in RECORDED_PARTS:
             record[part] = {figure.key: round(figure.value, 3) for figure in figures}
         if part == Part.HOST:
             write_bytes(CHART, _chart(figures).encode())
-    write_bytes(PAGE, page.encode())
     write_bytes(RECORD, (json.dumps(record, indent=2) + "\n").encode())

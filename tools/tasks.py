@@ -209,6 +209,16 @@ def bench(_: Context) -> None:
 
 
 @task
+def accuracy(_: Context) -> None:
+    """Measure the worked assistant with three models, and rewrite its figures in the manual."""
+    require_programs("cc")
+    _require_transformers()
+    from tools import accuracy as measurement
+
+    measurement.update()
+
+
+@task
 def expected_ids(_: Context) -> None:
     """Store llama.cpp's ids in the suite that SUITE names, or in every bundled one."""
     require_programs("cc")

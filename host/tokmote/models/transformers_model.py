@@ -100,6 +100,11 @@ class TransformersModel(Runner):
         return 0
 
     def _forward(self, ids: Sequence[int]) -> npt.NDArray[np.float32]:
+        (row,) = self._last_rows(ids, 1)
+        return np.array(row)
+
+    def _last_rows(self, ids: Sequence[int], count: int) -> npt.NDArray[np.float32]:
+        """Add `ids` to the state, and return the logits after each of the last `count`."""
         if self._picture is not None and not self._image_inputs:
             self.with_image(self._processor.image_token)
         inputs = self._image_inputs if self._cache is None else {}
@@ -109,7 +114,7 @@ class TransformersModel(Runner):
         ):
             tokens = self._torch.tensor([list(ids)])
             output = self._model(
-                input_ids=tokens, cache=self._cache, use_cache=True, logits_to_keep=1, **inputs
+                input_ids=tokens, cache=self._cache, use_cache=True, logits_to_keep=count, **inputs
             )
         self._cache = output.cache
-        return np.array(output.logits[0, -1].numpy(), np.float32)
+        return np.asarray(output.logits[0, -count:].numpy(), np.float32)
