@@ -27,6 +27,7 @@ def blocks_of(page):
 def shell(tmp_path):
     """A reader's folder, with the files that the pages take to be theirs."""
     (tmp_path / "replay").symlink_to(BUNDLED)
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
     (tmp_path / "model.gguf").symlink_to(find_source("llama-spm"))
     tokmote.Grammar.from_tools([{"name": "halt"}], vocabs.real("llama-spm")).save(
         tmp_path / "tools.tkg"
