@@ -2,6 +2,7 @@
 # PORT=/dev/ttyUSB0 replays on a serial port; BAUD= sets its rate, and DENSE=1 adds the dense pass.
 # MODEL= replays a model's own logits in place of one suite's stand-in rows.
 # `make flash BOARD=B` also takes VOCAB=, GRAMMAR=, TOOL=, DRY_RUN=1, and PORT= to verify.
+# `make demo` runs the tiny assistant under QEMU. It takes ASK="a sentence" and BOARD=.
 PYTHON ?= python3
 TASK = @$(PYTHON) -m tools
 
@@ -10,7 +11,11 @@ TASK = @$(PYTHON) -m tools
 $(foreach name,$(.VARIABLES),$(if $(findstring command line,$(origin $(name))), \
 	$(eval export TOKMOTE_MAKE_$(name) = $$(value $(name)))))
 
-TASKS = flash test lint format bench accuracy fuzz coverage mutants expected-ids record-traces
+# Make would expand this as it exported it under its own name.
+unexport ASK
+
+TASKS = demo demo-figures flash test lint format bench accuracy fuzz coverage mutants \
+	expected-ids record-traces
 REPLAYS = $(addprefix test-mcu-e2e-,replay-all tokenizer sampler lazy tools confidence replay \
 	replay-gemma3 replay-gemma3-spm replay-granite replay-llama3 replay-long replay-mtmd \
 	replay-smollm2 assistant)

@@ -15,9 +15,11 @@ from tokmote.support.files import write_bytes
 from tokmote.support.programs import host_compiler
 from tokmote.toolchain.build import COMMON_FLAGS, Link, board_flags, firmware_sources
 from tokmote.toolchain.compilers import Compiler, Toolchain
+from tools import demo_build
 from tools.system import ROOT, run
 
 _GENERATED = ROOT / "build" / "lint"
+_DEMO_EXPORT = _GENERATED / "demo"
 _STRICT_FLAGS = (
     *COMMON_FLAGS,
     *("-Wconversion", "-Wpedantic", "-Wshadow", "-Wdouble-promotion", "-Wmissing-prototypes"),
@@ -48,8 +50,10 @@ def _boards_by_source() -> dict[Path, Board | None]:
         ROOT / "examples" / "replay_server",
         ROOT / "examples" / "thermostat",
         ROOT / "examples" / "tool_call",
+        demo_build.SOURCES,
     ):
         found |= dict.fromkeys(folder.glob("*.c"), load_board(DEFAULT_BOARD))
+    found[demo_build.SOURCES / "port_host.c"] = None
     for board in map(load_board, board_names()):
         found |= {source: board for link in Link for source in firmware_sources(board, link)}
     return found
@@ -76,8 +80,9 @@ def _flags(board: Board | None, compiler: Compiler) -> list[str]:
 
 def _check_c_file(source: Path, board: Board | None) -> None:
     compiler = host_compiler() if board is None else [board.compiler]
-    run(*compiler, *_flags(board, Compiler.GCC), "-c", source, "-o", os.devnull)
-    clang_flags = _flags(board, Compiler.CLANG)
+    first = [f"-I{_DEMO_EXPORT / 'include'}"] if source.parent == demo_build.SOURCES else []
+    run(*compiler, *first, *_flags(board, Compiler.GCC), "-c", source, "-o", os.devnull)
+    clang_flags = [*first, *_flags(board, Compiler.CLANG)]
     run("clang-tidy", "--quiet", source, "--", *clang_flags, "-fno-caret-diagnostics")
 
 
@@ -91,6 +96,7 @@ def check_c() -> None:
         *FIRMWARE.glob("server/*.c"),
     )
     _write_stand_in_header()
+    demo_build.export(_DEMO_EXPORT)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         checks = [pool.submit(_check_c_file, *job) for job in _boards_by_source().items()]
     for check in checks:

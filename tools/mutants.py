@@ -23,7 +23,7 @@ def _run_tests(tests: list[str], fault: dict[str, str] | None) -> int:
         copy = Path(name)
         for folder in _COPIED:
             shutil.copytree(ROOT / folder, copy / folder)
-        for file in ("CMakeLists.txt", "LICENSE", "pyproject.toml"):
+        for file in ("CMakeLists.txt", "LICENSE", "Makefile", "pyproject.toml"):
             shutil.copy(ROOT / file, copy)
         if fault:
             path = copy / "firmware" / fault["file"]

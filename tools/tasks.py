@@ -8,7 +8,7 @@ from invoke.context import Context
 from invoke.tasks import task
 
 from tokmote.bench.parts import Part
-from tokmote.boards.board import load_board
+from tokmote.boards.board import DEFAULT_BOARD, load_board
 from tokmote.boards.flashing import Flasher, choose_flasher
 from tokmote.replay.cases import BUNDLED, find_suites
 from tokmote.sources.downloads import llama_cpp_data
@@ -16,7 +16,7 @@ from tokmote.sources.resolver import resolve
 from tokmote.support.errors import Error
 from tokmote.support.programs import run_program
 from tools import bench as benchmarks
-from tools import coverage, fuzz, matrix, mutants
+from tools import coverage, demo, demo_figures, fuzz, matrix, mutants
 from tools import lint as checks
 from tools.environment import PYTHON, VENV, pip, require_extra
 from tools.llama_build import require_llama_cpp
@@ -86,6 +86,25 @@ def replay(_: Context, suites: str = "", report: str = "") -> None:
         options.append("--dense")
     require_programs(*(["cc"] if port else _EMULATION))
     run(sys.executable, "-m", "tokmote", "replay", *suites.split(), *options)
+
+
+@task(name="demo")
+def run_demo(_: Context) -> None:
+    """Run the tiny assistant on an emulated BOARD, for the sentence ASK or else for each typed."""
+    require_programs(*_EMULATION)
+    try:
+        board = load_board(_make_variable("BOARD") or DEFAULT_BOARD)
+        demo.run(board, os.environ.get("TOKMOTE_MAKE_ASK"))
+    except Error as error:
+        announce(str(error))
+        sys.exit(error.exit_code)
+
+
+@task(name="demo-figures")
+def measure_demo(_: Context) -> None:
+    """Print the tiny assistant's accuracy, memory and instructions."""
+    require_programs(*_EMULATION)
+    demo_figures.report()
 
 
 @task

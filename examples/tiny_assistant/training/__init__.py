@@ -1,0 +1,1 @@
+"""Makes the model from nothing: its sentences, its vocabulary and its weights."""
