@@ -11,8 +11,8 @@ TASK = @$(PYTHON) -m tools
 $(foreach name,$(.VARIABLES),$(if $(findstring command line,$(origin $(name))), \
 	$(eval export TOKMOTE_MAKE_$(name) = $$(value $(name)))))
 
-# Make would expand this as it exported it under its own name.
-unexport ASK
+# Make would expand these as it exported them under their own names.
+unexport ASK BOARD GRAMMAR MODEL PORT SUITE VOCAB
 
 TASKS = demo demo-figures flash test lint format bench accuracy fuzz coverage mutants \
 	expected-ids record-traces

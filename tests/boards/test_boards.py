@@ -221,7 +221,7 @@ def test_a_users_own_board_works_with_every_command(tmp_path, run_tokmote):
         (("board.toml", "uart_irq = 3\n", ""), "uart_irq: this key is missing"),
         (("board.toml", "frame_size = 512", "frame_size = 64"), "limits.frame_size: 64 will not"),
         (("board.toml", "top_k = 64", "top_k = 999"), "scratch_size must hold"),
-        (("board.toml", '"portable"', '"portible"'), "Did you mean 'portable'"),
+        (("board.toml", "has_fpu", 'kernel = "portible"\nhas_fpu'), "Did you mean 'portable'"),
         (("board.toml", "[limits]", "[limits"), "not valid TOML"),
         (("memory.ld", "LENGTH = 12160K", "LENGTH = 12M - 128K"), "no IMAGES region in plain"),
         (("memory.ld", "LENGTH = 128K", "LENGTH = 129K"), "CODE and IMAGES overlap"),
