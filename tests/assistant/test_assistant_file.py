@@ -170,3 +170,22 @@ def test_the_worked_assistants_cases_are_distinct_and_cover_every_tool():
     for cases in files:
         called = {case.call and case.call.name for case in cases}
         assert called == {None, *(tool.name for tool in assistant.tools)}
+
+
+@pytest.mark.parametrize(
+    ("schema", "value", "bound"),
+    [
+        ({"type": "string"}, "é" * 64, None),
+        ({"type": "string"}, "a" * 65, "at most 64 characters"),
+        ({"type": "string", "maxLength": 65}, "a" * 65, None),
+        ({"type": "array", "items": {"type": "boolean"}}, [True] * 9, "at most 8 items"),
+        ({}, {"any": [1.5, "value"]}, None),
+    ],
+)
+def test_a_call_past_a_default_bound_gets_a_warning(tmp_path, caplog, schema, value, bound):
+    tool = Tool("keep", "", {"type": "object", "properties": {"it": schema}})
+    line = {"text": "keep it", "call": {"name": "keep", "arguments": {"it": value}}}
+    (tmp_path / "c.jsonl").write_text("\n" + json.dumps(line))
+    assert len(read_cases(tmp_path / "c.jsonl", [tool])) == 1
+    warned = ["line 2" in message and bound in message for message in caplog.messages]
+    assert warned == ([True] if bound else [])

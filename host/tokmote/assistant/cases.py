@@ -1,6 +1,7 @@
 """Reads examples and cases: sentences, each with the call that is right for it."""
 
 import json
+import logging
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,6 +12,8 @@ from tokmote.support.files import StrPath, read_text
 from tokmote.support.strict_json import RepeatedKeyError, unique_keys
 from tokmote.toolcalls.arguments import ArgumentChecker
 from tokmote.toolcalls.tool import Tool
+
+_log = logging.getLogger(__name__)
 
 _SAMPLE = '{"text": "stop", "call": {"name": "halt", "arguments": {}}}'
 
@@ -87,6 +90,18 @@ def _case(line: str, number: int, checkers: Mapping[str, ArgumentChecker]) -> Ca
     return Case(text, None if call is None else _call(call, checkers), number)
 
 
+def _warn_past_bounds(path: StrPath, case: Case, bounded: Mapping[str, ArgumentChecker]) -> None:
+    try:
+        if case.call:
+            bounded[case.call.name].canonical(case.call.arguments)
+    except InputError as error:
+        _log.warning(
+            "%s, line %d: the model cannot write this call, which is past a default bound. "
+            "%s Or give the schema a higher bound of its own.",
+            *(path, case.line, error),
+        )
+
+
 def read_cases(path: StrPath, tools: Sequence[Tool], ignore: Collection[str] = ()) -> list[Case]:
     """Return the cases of a file of JSON lines. Blank lines are skipped, so there may be none.
 
@@ -99,4 +114,7 @@ def read_cases(path: StrPath, tools: Sequence[Tool], ignore: Collection[str] = (
             cases += [_case(line, number, checkers)] if line.strip() else []
         except InputError as error:
             raise InputError(f"{path}, line {number}: {error}") from None
+    bounded = {tool.name: ArgumentChecker(tool, ignore, bounded=True) for tool in tools}
+    for case in cases:
+        _warn_past_bounds(path, case, bounded)
     return cases

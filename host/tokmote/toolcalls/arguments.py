@@ -18,6 +18,7 @@ from tokmote.grammar.schema.shapes import (
 )
 from tokmote.regex.dfa import ANY_TEXT
 from tokmote.support.errors import InputError, suggest
+from tokmote.toolcalls.bounds import BoundedReader
 from tokmote.toolcalls.rules import argument_shapes
 from tokmote.toolcalls.tool import Tool
 
@@ -61,10 +62,14 @@ def _described(shape: Shape) -> str:
 
 
 class ArgumentChecker:
-    """For one tool. `ignore` is that of `Grammar.from_tools`."""
+    """For one tool. `ignore` is that of `Grammar.from_tools`.
 
-    def __init__(self, tool: Tool, ignore: Collection[str] = ()) -> None:
-        self._tool, self._reader = tool, Reader(ignore, thorough=True)
+    With `bounded`, what the schema leaves open has the default bounds of an assistant's grammar.
+    """
+
+    def __init__(self, tool: Tool, ignore: Collection[str] = (), *, bounded: bool = False) -> None:
+        self._tool = tool
+        self._reader = (BoundedReader if bounded else Reader)(ignore, thorough=True)
 
     def canonical(self, arguments: Any) -> dict[str, Any]:
         """Return `arguments` with keys in the schema's order, and 20 for 20.0.
