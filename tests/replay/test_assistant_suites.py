@@ -188,3 +188,12 @@ def test_eval_on_recorded_logits_is_the_same_on_the_host_and_under_qemu(run_with
     assert emulated == report("host")
     confidences = [turn.expect_confidence for turn in (decline, fan)]
     assert [each["confidence"] for each in emulated["cases"]] == pytest.approx(confidences)
+
+
+@pytest.mark.parametrize("marker", ["", "<|im_end|>"])
+def test_a_plain_recording_keeps_a_marker_as_text_and_says_how(model, run_with_model, marker):
+    model.with_image = lambda text: text
+    output = run_with_model(model, "record", "./model", "--steps=1", "-p", f"a joke{marker}")
+    assert ("U+FDD0" in output.err) == bool(marker)
+    (case,) = tomllib.loads(Path("recorded.toml").read_text())["case"]
+    assert case["expect_ids"].count(model.pieces.index(b"<|im_end|>")) == 1

@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import logging
 import os
 import shlex
 from pathlib import Path
@@ -11,6 +12,7 @@ import typer
 
 from tokmote.assistant.file import read_assistant
 from tokmote.assistant.image import load_assistant
+from tokmote.assistant.markers import ESCAPE
 from tokmote.chat.setup import Setup
 from tokmote.cli import constraints
 from tokmote.cli.assistant_options import AssistantOption, read_input, refuse_other_options
@@ -29,6 +31,8 @@ from tokmote.support.display import printable
 from tokmote.support.errors import InputError
 from tokmote.support.files import require_distinct, write_bytes
 from tokmote.vocab.vocab import Vocab
+
+_log = logging.getLogger(__name__)
 
 _QUESTIONS = ("Explain what a microcontroller is.", "Write a short story about a lighthouse.")
 _ABOUT_IMAGE = ("Describe this picture.",)
@@ -58,6 +62,13 @@ def _from_model(
     for number, prompt in enumerate(prompts or (_ABOUT_IMAGE if image else _QUESTIONS), start=1):
         content = [{"type": "image"}, {"type": "text", "text": prompt}] if image else prompt
         text = setup.prompter.text([{"role": "user", "content": content}]) if setup else prompt
+        if setup and ESCAPE in text:
+            _log.warning(
+                "Prompt %d or a tool spells one of the model's markers. To keep that as text, the "
+                "suite has U+FDD0 inside it, which the model reads too. Reword it to record "
+                "exactly what `chat` feeds.",
+                number,
+            )
         keys = {"text": model.with_image(text), "add_special": plain, "parse_special": True}
         cases.append({"name": f"prompt {number}", **keys, "steps": steps})
     recipe = setup.recipe if setup else recipe
