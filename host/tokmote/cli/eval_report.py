@@ -14,8 +14,8 @@ from tokmote.support.junit import JunitCase, JunitSuite, junit_xml
 _NO_CALL = "(no call)"
 
 
-def _percent(part: int, whole: int) -> str:
-    return f"{part / whole:.1%}" if whole else "-"
+def _percent(part: int, whole: int, decimals: int = 1) -> str:
+    return f"{part / whole:.{decimals}%}" if whole else "-"
 
 
 def _call_text(call: Call | None) -> str:
@@ -99,7 +99,7 @@ def say_score(score: Score, assistant: Assistant, vocab_size: int) -> None:
     say(
         f"The model wrote {score.tokens:,} tokens and was asked for logits {score.model_calls:,} "
         f"times. {score.logits:,} logits were needed: "
-        f"{_percent(score.logits, score.tokens * vocab_size)} of a whole row for every token."
+        f"{_percent(score.logits, score.tokens * vocab_size, 3)} of a whole row for every token."
     )
     say((f"{_counted(Share(score.right, score.total))} right", "bold"))
 
