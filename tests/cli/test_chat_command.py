@@ -44,6 +44,15 @@ def test_only_a_sure_call_reaches_standard_output(run_with_model, model):
     assert replies == [("call", [HALL]), ("unsure", []), ("declined", [])]
 
 
+def test_a_decline_in_words_that_look_like_a_call_is_not_output(run_with_model, model, tmp_path):
+    """The model leaves out its format's marker, so no grammar has checked what it writes."""
+    file, options = tmp_path / "house.toml", 'format = "hermes", tool_choice = "auto", key_order'
+    file.write_text(file.read_text().replace("key_order", options))
+    output = run_with_model(model, "chat", *ASSISTANT, *said("attic to 30"))
+    assert output.out == ""
+    assert re.search(r'"attic".*\n\[declined', output.err)
+
+
 def test_the_fixed_prompt_is_fed_once(run_with_model, model):
     run_with_model(model, "chat", *ASSISTANT, *said("hall to 30", "a joke", "hall to 30"))
     fed = b"".join(model.pieces[token] for batch in model.batches for token in batch)

@@ -98,14 +98,17 @@ def reply_json(reply: Reply, *, explain: bool) -> dict[str, Any]:
 
 
 def say_reply(reply: Reply, script: Script) -> None:
-    """Print the calls to act on, or the model's words. No other call reaches standard output."""
+    """Print the calls to act on, or the model's words.
+
+    The words of a decline go to standard error, because they may look like a call.
+    """
     if reply.outcome == "call":
         for call in reply.calls:
             say(_call_line(call))
     elif reply.outcome in ("answer", "declined"):
         written, declining = ("".join(text.split()) for text in (reply.text, script.answer([])))
         if written and declining not in written:
-            say(reply.text.strip())
+            (note if reply.outcome == "declined" else say)(reply.text.strip())
 
 
 def note_outcome(reply: Reply, script: Script) -> None:
