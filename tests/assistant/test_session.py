@@ -9,7 +9,7 @@ import pytest
 
 import tokmote
 from tests.support import vocabs
-from tests.support.assistants import DIM, LOG, StandIn, compiled, small_vocab
+from tests.support.assistants import DIM, LOG, TOOLS, StandIn, compiled, small_vocab
 from tokmote.assistant.cases import Call
 from tokmote.assistant.markers import unescaped
 from tokmote.assistant.script import Exchange
@@ -112,6 +112,31 @@ def test_reasoning_of_any_length_is_dropped_with_the_calls_drafted_in_it():
         model.will_say(f"<think>{' the' * 200}{draft}</think>{call}")
         reply = session.ask("dim the hall")
     assert (reply.calls, reply.text) == ((DIM,), call)
+
+
+@pytest.mark.parametrize("straddling", ["><", "><tool_call>"])
+def test_a_token_that_closes_the_reasoning_may_start_the_first_call(straddling):
+    vocab = vocabs.toy([straddling], specials=("<|im_end|>", "<|im_start|>"))
+    assistant = compiled(
+        vocab=vocab, format="hermes", tool_choice="auto", reasoning="keep", parallel=True
+    )
+    draft, calls = (
+        assistant.script.answer([Call(*call) for call in each]) for each in ([LOG], [DIM, LOG])
+    )
+    with talking(assistant) as (session, model):
+        model.will_say(f"<think>{draft} </think>{calls}")
+        reply = session.ask("dim the hall")
+    assert (reply.calls, reply.text) == ((DIM, LOG), calls)
+
+
+def test_a_call_that_ends_the_reasoning_is_whole_however_long_that_was():
+    assistant = compiled(format="hermes", tool_choice="auto", reasoning="close", tools=TOOLS[:1])
+    call = assistant.script.answer([Call(*DIM)])
+    with talking(assistant) as (session, model):
+        for words in (0, 115, 125):  # the last two would nearly fill the text's 512 bytes
+            model.will_say(f"<think>{' the' * words}{call}")
+            reply = session.ask("dim the hall")
+            assert (reply.calls, reply.text) == ((DIM,), call)
 
 
 def test_a_bad_logit_or_too_long_a_run_ends_only_that_turn():

@@ -80,36 +80,37 @@ void tkm_assistant_abort(tkm_assistant *assistant) {
     end_turn(assistant, TKM_ERR_MODEL);
 }
 
-/* Adds an accepted token to the text. Reasoning is dropped when its block closes or the buffer
- * fills, and not before, because a call may start inside the block. */
-static tkm_status write_text(tkm_assistant *assistant, tkm_token token, bool is_reasoning) {
-    tkm_bytes piece = tkm_trigger_visible_text(&assistant->grammar, token);
+/* Adds an accepted token's piece to the text, and keeps at most the last `kept` bytes of both. */
+static tkm_status write_text(tkm_assistant *assistant, tkm_bytes piece, size_t kept) {
+    uint8_t *text = (uint8_t *)tkm_area(assistant, TKM_AREA_TEXT);
     size_t *size = &assistant->result.text.size;
-    bool fits = piece.size < tkm_area_size(assistant, TKM_AREA_TEXT) - *size;
-    if (is_reasoning && !(fits && tkm_trigger_is_reasoning(&assistant->matcher))) {
-        *size = 0;
-        return TKM_OK;
+    size_t added = tkm_min(piece.size, kept);
+    size_t earlier = kept - added;
+    if (earlier < *size) {
+        memmove(text, text + *size - earlier, earlier);
+        *size = earlier;
     }
-    if (!fits) {
+    if (added >= tkm_area_size(assistant, TKM_AREA_TEXT) - *size) {
         return TKM_ERR_TRUNCATED;
     }
-    if (piece.size > 0) {
-        memcpy((uint8_t *)tkm_area(assistant, TKM_AREA_TEXT) + *size, piece.data, piece.size);
+    if (added > 0) {
+        memcpy(text + *size, piece.data + piece.size - added, added);
     }
-    *size += piece.size;
+    *size += added;
     return TKM_OK;
 }
 
 /* Adds a token to the turn and, unless it ends the text, to the text and the batch. */
 static tkm_status accept(tkm_assistant *assistant, tkm_token token) {
     tkm_turn *turn = &assistant->turn;
-    bool is_reasoning = tkm_turn_channel(turn, token) == TKM_CHANNEL_REASONING;
+    tkm_bytes piece = tkm_trigger_visible_text(&assistant->grammar, token);
+    size_t kept = tkm_trigger_past_reasoning(&assistant->matcher, piece);
     tkm_status status = tkm_turn_accept(turn, token);
     if (status != TKM_OK || turn->ended) {
         return status;
     }
     batch_of(assistant)[assistant->pending++] = token;
-    return write_text(assistant, token, is_reasoning);
+    return write_text(assistant, piece, kept);
 }
 
 void tkm_assistant_begin_row(tkm_assistant *assistant, const tkm_logit_format *format,

@@ -16,6 +16,9 @@
 /* A spent budget waits this many tokens at most for a character to be finished. */
 #define GRACE_TOKENS 3u
 
+/* In bytes: more than any tool format needs to show that a call begins. */
+#define LONGEST_OPENER 64u
+
 static bool is_in(const tkm_matcher *matcher, uint32_t state, uint32_t flag) {
     return (matcher->grammar->trigger.states[state] & flag) != 0;
 }
@@ -111,8 +114,20 @@ bool tkm_trigger_takes_any_text(const tkm_matcher *matcher) {
     return is_in(matcher, matcher->trigger.place.state, ANY_BYTE) && !is_forcing(matcher);
 }
 
-bool tkm_trigger_is_reasoning(const tkm_matcher *matcher) {
-    return matcher->dormant && is_in(matcher, matcher->trigger.place.state, REASONING);
+size_t tkm_trigger_past_reasoning(const tkm_matcher *matcher, tkm_bytes text) {
+    tkm_trigger_state_ place = matcher->trigger.place;
+    size_t past = SIZE_MAX;
+    for (size_t i = 0; matcher->dormant && i < text.size; i++) {
+        bool was_reasoning = is_in(matcher, place.state, REASONING);
+        follow(matcher, &place, (tkm_bytes){text.data + i, 1}, false);
+        size_t rest = text.size - i - 1;
+        if (is_in(matcher, place.state, REASONING)) {
+            past = LONGEST_OPENER;
+        } else if (was_reasoning) {
+            past = rest + (is_in(matcher, place.state, FIRES) ? place.ages[0] : 0);
+        }
+    }
+    return past;
 }
 
 bool tkm_trigger_may_end(const tkm_matcher *matcher) {

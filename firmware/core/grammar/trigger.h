@@ -76,8 +76,10 @@ bool tkm_trigger_takes_any_text(const tkm_matcher *matcher);
 /* A token's piece. A control token that is not a marker never reaches a parser, so it has none. */
 tkm_bytes tkm_trigger_visible_text(const tkm_grammar *grammar, tkm_token token);
 
-/* Whether the text so far ends inside the reasoning block. */
-bool tkm_trigger_is_reasoning(const tkm_matcher *matcher);
+/* If `text` came next, how many of the turn's last bytes would follow its reasoning: those after
+ * the closing tag, or from the start of a call that ends the block. Inside the block, it is as many
+ * as could be such a start. SIZE_MAX if `text` has no reasoning. */
+size_t tkm_trigger_past_reasoning(const tkm_matcher *matcher, tkm_bytes text);
 
 /* Whether the turn may end here with no call. */
 bool tkm_trigger_may_end(const tkm_matcher *matcher);

@@ -48,7 +48,7 @@ typedef enum tkm_outcome {
 typedef struct tkm_assistant_result {
     tkm_outcome outcome;
     tkm_status status;
-    tkm_bytes text;       /* what the model wrote after any reasoning, and at the end a NUL */
+    tkm_bytes text;       /* what the model wrote after any reasoning, and then a NUL */
     float confidence;     /* as in tkm_turn_result */
     uint32_t call_count;  /* 0 unless the outcome is a call, or unsure */
     uint32_t model_calls; /* how many times the model was asked for logits... */
@@ -57,9 +57,8 @@ typedef struct tkm_assistant_result {
 
 /* These values also travel on the wire, and never change. */
 typedef enum tkm_step_kind {
-    TKM_STEP_DONE = 0, /* nothing: the turn has ended */
-    TKM_STEP_REWIND =
-        1,             /* forget all but the first `position` tokens, which are the fixed prompt */
+    TKM_STEP_DONE = 0,   /* nothing: the turn has ended */
+    TKM_STEP_REWIND = 1, /* keep only the first `position` tokens: the fixed prompt */
     TKM_STEP_FEED = 2, /* take `ids`, after the `position` tokens that you have; at 0, start anew */
     TKM_STEP_LOGITS = 3 /* give the next token's logits: of `ids` or, if NULL, from id `first` up */
 } tkm_step_kind;
