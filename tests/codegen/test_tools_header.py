@@ -139,6 +139,11 @@ def test_another_layout_stops_the_build(tmp_path):
     assert "offsetof(tool_f_args, b) == 2" in result.stderr
 
 
+def test_a_flag_that_gives_way_to_a_key_says_whose_it_is(tmp_path):
+    header_in(tmp_path, [Tool("f", None, record(["has_a"], a=FLAG, has_a=FLAG))])
+    assert re.search(r"bool has_a_2; +/\* the flag of a,", (tmp_path / "tools.h").read_text())
+
+
 LIGHT = record(
     ["room"],
     room={"enum": ["hall", "Küche"]},

@@ -178,12 +178,16 @@ class _HeaderWriter:
         return [names[at] for at in range(len(members))]
 
     def _flags(self, place: Place, name: str, scope: Scope) -> Iterator[_Line]:
+        def flag(wanted: str, remark: str = "") -> _Line:
+            claimed = scope.claim(wanted)
+            clash = "" if claimed == wanted else f"the flag of {name}, as {wanted} is taken"
+            return _Line(f"bool {claimed};", "; ".join(filter(None, [clash, remark])))
+
         stem = name.rstrip("_")
         if place.has_flag is not None:
-            remark = "" if place.member.optional else "false for null"
-            yield _Line(f"bool {scope.claim(f'has_{stem}')};", remark)
+            yield flag(f"has_{stem}", "" if place.member.optional else "false for null")
         if place.null_flag is not None:
-            yield _Line(f"bool {scope.claim(f'{stem}_is_null')};")
+            yield flag(f"{stem}_is_null")
 
     def struct(self, ctype: Struct, wanted: str, path: str) -> str:
         """Defines a struct, and returns its name."""
