@@ -145,7 +145,8 @@ def test_a_bad_format_ends_only_that_turn():
     assert firmware.run() == lib.TKM_OUTCOME_CALL
 
 
-def test_the_wrong_vocabulary_or_too_small_a_work_area_is_refused():
+def test_the_wrong_vocabulary_an_unknown_option_or_too_small_a_work_area_is_refused():
+    assert Firmware(options=8).status == lib.TKM_ERR_UNSUPPORTED
     assert Firmware(vocab=vocabs.toy()).status == lib.TKM_ERR_WRONG_VOCAB
     assert Firmware(work_size=plain().work_size - 1).status == lib.TKM_ERR_SPACE
 

@@ -70,7 +70,7 @@ def test_a_result_follows_a_call_and_nothing_else(run_with_model, model):
 def test_declining_after_a_result_prints_no_call(run_with_model, model):
     output = run_with_model(model, "chat", *ASSISTANT, *said("hall to 30", "/result nothing more"))
     assert output.out.splitlines() == [json.dumps(HALL)]
-    assert output.err.splitlines()[-1].startswith("[answer")
+    assert output.err.splitlines()[-1].startswith("[declined")
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,12 @@
 """What a release has stored must open in every later one. Never change the files in released/."""
 
+import shutil
 from pathlib import Path
 
 import pytest
 
 import tokmote
+from tests.support.builds import copy_board
 from tests.support.objects import text_of
 from tests.support.vocabs import QEMU
 from tests.support.walks import accepts
@@ -39,3 +41,9 @@ def test_the_grammar_with_keys_in_any_order_is_followed():
 
 def test_the_suite_with_an_assistant_image_replays(run_tokmote):
     assert "3/3 passed" in run_tokmote("replay", RELEASES[1] / "turns", "--on", QEMU).stdout
+
+
+@pytest.mark.parametrize("folder", sorted(RELEASES[0].glob("boards/*")), ids=lambda f: f.name)
+def test_a_board_with_little_room_still_builds_and_its_stack_fits(tmp_path, run_tokmote, folder):
+    shutil.copytree(folder, copy_board(folder.name, tmp_path / "mine"), dirs_exist_ok=True)
+    assert "mine-uart.elf" in run_tokmote("build", "--board", "mine").stdout

@@ -103,6 +103,10 @@ static bool are_tokens(const tkm_vocab *vocab, const tkm_section *ids) {
 
 tkm_status tkm_assistant_init(tkm_assistant *assistant, const tkm_vocab *vocab, const void *image,
                               size_t image_size, uint32_t options, void *work, size_t work_size) {
+    if (options &
+        ~(TKM_ASSISTANT_NO_REWIND | TKM_ASSISTANT_NO_FORCING | TKM_ASSISTANT_WHOLE_ROWS)) {
+        return TKM_ERR_UNSUPPORTED;
+    }
     tkm_section sections[TKM_SECTION_COUNT];
     uint32_t checksum = 0;
     tkm_status status = tkm_image_open(sections, &checksum, &KIND, image, image_size);

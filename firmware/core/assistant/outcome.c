@@ -44,7 +44,9 @@ void tkm_assistant_conclude(tkm_assistant *assistant, tkm_status status) {
     if (status != TKM_OK) {
         result->outcome = status == TKM_ERR_TRUNCATED ? TKM_OUTCOME_TRUNCATED : TKM_OUTCOME_ERROR;
     } else if (result->call_count == 0) {
-        result->outcome = assistant->follows_result ? TKM_OUTCOME_ANSWER : TKM_OUTCOME_DECLINED;
+        bool in_words = turn.end_reason != TKM_END_COMPLETE; /* not through the declining tool */
+        result->outcome =
+            assistant->follows_result && in_words ? TKM_OUTCOME_ANSWER : TKM_OUTCOME_DECLINED;
     } else {
         result->outcome =
             turn.confidence >= assistant->min_confidence ? TKM_OUTCOME_CALL : TKM_OUTCOME_UNSURE;

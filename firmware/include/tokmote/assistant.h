@@ -38,7 +38,7 @@ extern "C" {
 typedef enum tkm_outcome {
     TKM_OUTCOME_NONE = 0,      /* it has not */
     TKM_OUTCOME_CALL = 1,      /* with one or more whole calls, and enough confidence to act */
-    TKM_OUTCOME_DECLINED = 2,  /* no tool fits the sentence */
+    TKM_OUTCOME_DECLINED = 2,  /* no tool fits */
     TKM_OUTCOME_UNSURE = 3,    /* with calls, but below min_confidence */
     TKM_OUTCOME_TRUNCATED = 4, /* max_tokens came first, or the text outgrew its buffer */
     TKM_OUTCOME_ERROR = 5,     /* `status` says which */
@@ -59,8 +59,8 @@ typedef struct tkm_assistant_result {
 typedef enum tkm_step_kind {
     TKM_STEP_DONE = 0,   /* nothing: the turn has ended */
     TKM_STEP_REWIND = 1, /* keep only the first `position` tokens: the fixed prompt */
-    TKM_STEP_FEED = 2, /* take `ids`, after the `position` tokens that you have; at 0, start anew */
-    TKM_STEP_LOGITS = 3 /* give the next token's logits: of `ids` or, if NULL, from id `first` up */
+    TKM_STEP_FEED = 2,   /* take `ids` after your `position` tokens; at 0, start anew */
+    TKM_STEP_LOGITS = 3  /* give the next logits: of `ids` or, if NULL, from id `first` up */
 } tkm_step_kind;
 
 /* What the model is to do next. `ids` stay valid until the assistant is next called. */
@@ -84,8 +84,7 @@ typedef struct tkm_logit_format {
 typedef struct tkm_model {
     bool (*feed)(void *context, const tkm_token *ids, size_t count, size_t position);
 
-    /* Writes `count` logits to `out`: those of `ids` or, if that is NULL, of the ids from `first`.
-     */
+    /* Writes `count` logits to `out`: those of `ids` or, if NULL, of the ids from `first` up. */
     bool (*logits)(void *context, void *out, const tkm_token *ids, tkm_token first, size_t count);
 
     /* Or NULL: the whole prompt is then fed for every sentence. */
