@@ -1,0 +1,56 @@
+"""A program or a command loads only the modules that it needs."""
+
+import ast
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import tokmote
+from tokmote.cli.main import COMMANDS
+
+HEAVY = {"cffi", "elftools", "gguf", "huggingface_hub", "jinja2", "numpy", "pydantic", "serial"}
+
+
+def modules_loaded_by(*arguments):
+    command = [sys.executable, "-v", *arguments]
+    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    return set(re.findall(r"^import '([\w.]+)'", log, re.MULTILINE))
+
+
+def test_importing_the_package_loads_no_part_of_it():
+    loaded = modules_loaded_by("-c", "import tokmote")
+    assert {name for name in loaded if name.startswith("tokmote")} == {"tokmote"}
+    assert not loaded & HEAVY
+
+
+def test_the_help_loads_no_command():
+    loaded = modules_loaded_by("-m", "tokmote", "--help")
+    assert "tokmote.cli.main" in loaded
+    assert not loaded & {*HEAVY, "tokmote.cli.commands"}
+
+
+def test_every_public_name_is_there_for_programs_and_for_type_checkers():
+    source = ast.parse(Path(tokmote.__file__).read_text())
+    (branch,) = (node for node in source.body if isinstance(node, ast.If))
+    declared = {alias.name: line.module for line in branch.body for alias in line.names}
+    starred = {}
+    exec("from tokmote import *", starred)
+    del starred["__builtins__"]
+    assert {name: value.__module__ for name, value in starred.items()} == declared
+    assert [name for name in dir(tokmote) if not name.startswith("__")] == sorted(declared)
+    with pytest.raises(AttributeError, match="no attribute 'conect'"):
+        _ = tokmote.conect
+
+
+def test_every_command_is_listed_and_has_its_own_help(run_with_model):
+    modules = (Path(tokmote.__file__).parent / "cli" / "commands").glob("[a-z]*.py")
+    assert len(COMMANDS) == len(list(modules))
+    listing = run_with_model(None, "--help").out
+    for name, summary in COMMANDS.items():
+        assert re.search(rf"^  {name} +{re.escape(summary)}$", listing, re.MULTILINE)
+        text = run_with_model(None, name, "-h").out
+        assert text.startswith(f"Usage: tokmote {name} [OPTIONS]")
+        assert text.count("\n  --") > 1
