@@ -13,7 +13,11 @@ import socket
 import termios
 import threading
 import tty
+from types import SimpleNamespace
 from urllib.parse import urlsplit
+
+import serial
+import serial.rfc2217
 
 
 class Line:
@@ -48,6 +52,57 @@ class Line:
 
     def __exit__(self, *_):
         self.unplug()
+
+
+class _RemoteUart(serial.SerialBase):
+    """The port that an RFC 2217 server controls. It lists each setting of DTR and RTS."""
+
+    cts = dsr = ri = cd = False
+    reset_input_buffer = reset_output_buffer = _reconfigure_port = lambda _: None
+
+    def __init__(self):
+        super().__init__()
+        self.is_open, self.lines_set = True, []
+
+    def _update_dtr_state(self):
+        self.lines_set.append("DTR")
+
+    def _update_rts_state(self):
+        self.lines_set.append("RTS")
+
+
+class TerminalServer:
+    """Serves a far end to one client on loopback, as `socket` or through pyserial as `rfc2217`."""
+
+    def __init__(self, far_end, scheme):
+        self._far_end, self._scheme, self.uart = far_end, scheme, _RemoteUart()
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self._listener.settimeout(30)
+        self.url = f"{scheme}://127.0.0.1:{self._listener.getsockname()[1]}"
+        self._thread = threading.Thread(target=self._serve)
+
+    def _serve(self):
+        with self._listener, self._listener.accept()[0] as self._client:
+            unwrap = wrap = lambda data: [data]
+            if self._scheme == "rfc2217":
+                connection = SimpleNamespace(write=self._client.sendall)
+                manager = serial.rfc2217.PortManager(self.uart, connection)
+                unwrap, wrap = manager.filter, manager.escape
+            with contextlib.suppress(ConnectionError):
+                while data := self._client.recv(1 << 16):
+                    self._far_end.write(b"".join(unwrap(data)))
+                    self._client.sendall(b"".join(wrap(self._far_end.read())))
+
+    def unplug(self):
+        self._client.shutdown(socket.SHUT_RDWR)
+        self._thread.join()
+
+    def __enter__(self):
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_):
+        self._thread.join()
 
 
 class EmulatedUart(contextlib.closing):

@@ -1,25 +1,23 @@
-"""The byte streams that reach a server."""
+"""The ports that reach a server: an emulator's pipes, or a serial line."""
 
 import contextlib
 import errno
-import os
-import select
-import termios
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Protocol
 
-import serial
-
 from tokmote.boards.description import DEFAULT_BAUD as DEFAULT_BAUD
 from tokmote.boards.emulator import FastLink
-from tokmote.formats.slip import DELIMITER, LONGEST_FRAME
+from tokmote.device.port_urls import require_usable_url, scheme_of
+from tokmote.device.streams import DescriptorStream, SocketStream, Stream
+from tokmote.formats.slip import LONGEST_FRAME
 from tokmote.support.errors import LinkError
 
 BITS_PER_BYTE = 10  # with the start and stop bits
 
-_POLL_SECONDS = 0.02
 _WRITE_SECONDS = 30
+_RELEASE_SECONDS = 0.3  # a terminal server refuses a new connection until it has seen the last end
 _USUAL_BAUD_RATES = (115_200, 230_400, 460_800, 921_600, 1_000_000, 57_600, 38_400, 9600)
 
 
@@ -44,69 +42,79 @@ class FifoPort:
         self.name = name
         self.firmware: Path | None = firmware
         self._link = link
+        self._stream = DescriptorStream(link.replies, link.requests, _WRITE_SECONDS)
 
     def write(self, data: bytes) -> None:
-        while data:
-            if not select.select([], [self._link.requests], [], _WRITE_SECONDS)[1]:
-                raise LinkError(f"{self.name} has stopped reading. Connect again.")
-            data = data[os.write(self._link.requests, data) :]
+        try:
+            self._stream.write(data)
+        except TimeoutError as error:
+            raise LinkError(f"{self.name} has stopped reading. Connect again.") from error
 
     def read(self) -> bytes:
-        if select.select([self._link.replies], [], [], _POLL_SECONDS)[0]:
-            return os.read(self._link.replies, 1 << 16)
-        if not self._link.is_running():
+        data = self._stream.read()
+        if not data and not self._link.is_running():
             raise LinkError(f"{self.name} is no longer running. Connect again.")
-        return b""
+        return data
 
 
 class SerialPort:
-    """`firmware` is given for an emulated board."""
+    """`firmware` is given for an emulated board, and `switch_baud` where the host sets the rate."""
 
-    def __init__(self, name: str, line: serial.Serial, firmware: Path | None) -> None:
+    def __init__(
+        self,
+        name: str,
+        stream: Stream,
+        baud: int,
+        firmware: Path | None,
+        switch_baud: Callable[[int], bool] | None,
+        image_size: int,
+    ) -> None:
         self.name = name
         self.firmware = firmware
         self.is_lossless = firmware is not None
-        self.bytes_per_second = line.baudrate / BITS_PER_BYTE
-        self._line = line
+        self.bytes_per_second = baud / BITS_PER_BYTE
+        self.image_size = image_size  # what the board may have to check before it can answer
+        self._stream, self._baud, self._switch_baud = stream, baud, switch_baud
 
     @contextlib.contextmanager
     def _guarded(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, termios.error) as error:
+        except OSError as error:
             raise LinkError(
                 f"The link to {self.name} broke ({error}). Check the cable, and connect again."
             ) from error
 
     def write(self, data: bytes) -> None:
         with self._guarded():
-            self._line.write(data)
+            self._stream.write(data)
 
     def read(self) -> bytes:
         with self._guarded():
-            return self._line.read_until(DELIMITER, 4096)
+            return self._stream.read()
 
     def other_baud_rates(self) -> Iterator[int]:
-        """Switch to each usual rate that the port can take, but for the present one."""
-        for baud in [rate for rate in _USUAL_BAUD_RATES if rate != self._line.baudrate]:
-            try:
-                self._line.baudrate = baud
-            except (OSError, ValueError, termios.error):
-                continue
-            self.bytes_per_second = baud / BITS_PER_BYTE
-            yield baud
+        """Switch to each usual rate that the port can take, but for the one it was opened at."""
+        for baud in _USUAL_BAUD_RATES:
+            if baud != self._baud and self._switch_baud and self._switch_baud(baud):
+                self.bytes_per_second = baud / BITS_PER_BYTE
+                yield baud
 
 
-def _why_not_open(error: Exception) -> str:
-    code = getattr(error, "errno", None)
-    if code in (errno.EBUSY, errno.EAGAIN):
+def _why_not_open(error: OSError, url: str) -> str:
+    if error.errno in (errno.EBUSY, errno.EAGAIN):
         return "another program is using it. Close that, such as a serial terminal."
-    if code in (errno.EACCES, errno.EPERM):
+    if error.errno in (errno.EACCES, errno.EPERM):
         return (
             "you have no permission. Join the group that owns it (dialout on Debian or Ubuntu), "
             "and log in again."
         )
-    cause = "there is no such port" if code == errno.ENOENT else str(error)
+    cause = "there is no such port" if error.errno == errno.ENOENT else error.strerror or error
+    if scheme_of(url) is not None:
+        return (
+            f"{cause}. Check the URL, and that its server is running. The usual ones are "
+            "socket://HOST:PORT and rfc2217://HOST:PORT."
+        )
     return (
         f"{cause}. A target is host, qemu:BOARD, qemu-uart:BOARD, or the serial port of a board "
         "that is plugged in."
@@ -115,14 +123,35 @@ def _why_not_open(error: Exception) -> str:
 
 @contextlib.contextmanager
 def open_serial(
-    name: str, url: str, baud: int, firmware: Path | None = None
+    name: str,
+    url: str,
+    baud: int,
+    firmware: Path | None = None,
+    *,
+    image_size: int = 0,
+    keep_dtr_rts: bool = False,
 ) -> Iterator[SerialPort]:
+    """Open a serial port or a pyserial URL during the block."""
+    require_usable_url(url)
     write_seconds = _WRITE_SECONDS + LONGEST_FRAME * BITS_PER_BYTE / baud
+    switch_baud = None
+    stream: Stream
     try:
-        line = serial.serial_for_url(
-            url, baudrate=baud, timeout=_POLL_SECONDS, write_timeout=write_seconds, exclusive=True
-        )
-    except (OSError, ValueError, OverflowError, termios.error) as error:
-        raise LinkError(f"Cannot open {name}: {_why_not_open(error)}") from error
-    with contextlib.closing(line):
-        yield SerialPort(name, line, firmware)
+        if scheme_of(url) == "socket":
+            stream = SocketStream(url, write_seconds)
+        else:
+            from tokmote.device.pyserial_stream import PyserialStream
+
+            stream = PyserialStream(url, baud, write_seconds, keep_dtr_rts=keep_dtr_rts)
+            switch_baud = stream.switch_baud
+    except OSError as error:
+        raise LinkError(f"Cannot open {name}: {_why_not_open(error, url)}") from error
+    except ImportError as error:
+        raise LinkError(
+            f"Cannot open {name}: pyserial does not work in this Python ({error}). Use another "
+            "Python, or reach the port through socket://HOST:PORT."
+        ) from error
+    with contextlib.closing(stream):
+        yield SerialPort(name, stream, baud, firmware, switch_baud, image_size)
+    if isinstance(stream, SocketStream) and firmware is None:
+        time.sleep(_RELEASE_SECONDS)
