@@ -1,20 +1,37 @@
 #include "crc32.h"
 
-/* A CRC is linear, so the usual 1 KiB table is the XOR of one small table for each nibble. */
-static const uint32_t LOW_NIBBLE[16] = {
-    0x00000000, 0x77073096, 0xEE0E612C, 0x990951BA, 0x076DC419, 0x706AF48F, 0xE963A535, 0x9E6495A3,
-    0x0EDB8832, 0x79DCB8A4, 0xE0D5E91E, 0x97D2D988, 0x09B64C2B, 0x7EB17CBD, 0xE7B82D07, 0x90BF1D91,
-};
-static const uint32_t HIGH_NIBBLE[16] = {
-    0x00000000, 0x1DB71064, 0x3B6E20C8, 0x26D930AC, 0x76DC4190, 0x6B6B51F4, 0x4DB26158, 0x5005713C,
-    0xEDB88320, 0xF00F9344, 0xD6D6A3E8, 0xCB61B38C, 0x9B64C2B0, 0x86D3D2D4, 0xA00AE278, 0xBDBDF21C,
-};
+#define POLYNOMIAL 0xEDB88320u
 
-uint32_t tkm_crc32(const uint8_t *data, size_t size) {
+/* Fills the table for one nibble of a byte, given the entry for that nibble's top bit. Returns the
+ * entry for the next bit down. */
+static uint32_t fill_table(uint32_t table[16], uint32_t of_bit) {
+    table[0] = 0;
+    for (uint32_t bit = 8; bit > 0; bit >>= 1) {
+        for (uint32_t higher = 0; higher < 16; higher += 2 * bit) {
+            table[higher + bit] = table[higher] ^ of_bit;
+        }
+        of_bit = (of_bit >> 1) ^ (of_bit & 1 ? POLYNOMIAL : 0);
+    }
+    return of_bit;
+}
+
+/* Not inlined, so that the tables' addresses stay in registers. */
+TKM_OUTLINE uint32_t run(const uint8_t *data, size_t size, const uint32_t low[16],
+                         const uint32_t high[16]) {
     uint32_t crc = 0xFFFFFFFFu;
     for (size_t i = 0; i < size; i++) {
         crc ^= data[i];
-        crc = (crc >> 8) ^ LOW_NIBBLE[crc & 15] ^ HIGH_NIBBLE[(crc >> 4) & 15];
+        crc = (crc >> 8) ^ low[crc & 15] ^ high[(crc >> 4) & 15];
     }
     return ~crc;
+}
+
+/* A CRC is linear, so the usual 1 KiB table is the XOR of one small table for each nibble. They are
+ * built on the stack: as constants, each lookup would break off the burst in which a serial flash
+ * with no data cache delivers `data`. */
+uint32_t tkm_crc32(const uint8_t *data, size_t size) {
+    uint32_t low[16];
+    uint32_t high[16];
+    fill_table(low, fill_table(high, POLYNOMIAL));
+    return run(data, size, low, high);
 }
