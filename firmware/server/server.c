@@ -101,11 +101,24 @@ static bool opens_session(const tkm_request_header *header) {
            header->flags == (TKM_FRAME_FIRST | TKM_FRAME_LAST);
 }
 
+/* A header of zeros asks for the last reply, so that a host can see whose session this is. */
+static bool is_session_query(const tkm_request_header *header) {
+    return header->session == 0 && header->opcode == 0;
+}
+
+/* On a two-wire bus a server may hear its own reply, which reads as a repeat of the request. To
+ * answer that would be to send it for ever. A refusal for want of a session may be an older one. */
+static bool is_own_reply(const tkm_server *server, const tkm_request_header *header, size_t size) {
+    return header->flags == TKM_ERR_NO_SESSION ||
+           (size + TKM_FRAME_CRC_SIZE == server->writer.size &&
+            memcmp(server->reader.buffer, server->writer.buffer, size) == 0);
+}
+
 /* Serves the next request of the session, and answers a repeat of the last one with the same reply.
  * Any other request is stale, and gets none. Before the first session, all are refused. */
 static void handle(tkm_server *server, const tkm_request_header *header, size_t payload_size) {
     bool in_session = server->session != 0 && header->session == server->session;
-    if (in_session && header->sequence == server->sequence) {
+    if (in_session ? header->sequence == server->sequence : is_session_query(header)) {
         tkm_slip_rewind(&server->writer);
     } else if (in_session ? header->sequence == server->sequence + 1 : opens_session(header)) {
         server->session = header->session;
@@ -122,7 +135,9 @@ size_t tkm_server_receive(tkm_server *server, const uint8_t *bytes, size_t count
     tkm_request_header header;
     if (size >= sizeof header) {
         memcpy(&header, server->reader.buffer, sizeof header);
-        handle(server, &header, size - sizeof header);
+        if (!is_own_reply(server, &header, size)) {
+            handle(server, &header, size - sizeof header);
+        }
     }
     return taken;
 }

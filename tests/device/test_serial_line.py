@@ -14,10 +14,10 @@ import serial
 import tokmote
 from tests.support import vocabs
 from tests.support.desk import board_on_a_port
-from tests.support.line import DamagingRelay, EmulatedUart, Line
+from tests.support.line import DamagingRelay, EmulatedUart, Line, SimulatedPort
 from tests.support.small_suite import write_small_suite
 from tokmote.boards.board import load_board
-from tokmote.device import channel
+from tokmote.device import channel, ports
 from tokmote.device.channel import PortChannel
 from tokmote.device.client import Client
 from tokmote.device.reference import ReferencePort
@@ -190,7 +190,8 @@ class Stranger:
 
 
 @pytest.mark.parametrize(
-    ("chatter", "complaint"), [(b"", "did not answer"), (b"login: ", "runs other firmware")]
+    ("chatter", "complaint"),
+    [(b"", "did not answer"), (b"\xc0", "did not answer"), (b"login: ", "runs other firmware")],
 )
 def test_silence_and_other_firmware_are_told_apart(monkeypatch, chatter, complaint):
     monkeypatch.setattr(channel, "_PROBE_WAIT", 0)
@@ -201,28 +202,6 @@ def test_silence_and_other_firmware_are_told_apart(monkeypatch, chatter, complai
 def test_the_wrong_vocabulary_is_named():
     with Line(server()) as line, pytest.raises(tokmote.Error, match=r"\(300 tokens\), not.*stale"):
         tokmote.connect(line.port, vocabs.toy())
-
-
-class SimulatedPort:
-    """Each byte takes its time on the wire, by a clock that the test owns."""
-
-    name, is_lossless, firmware = "the port", False, None
-
-    def __init__(self, baud, far_end):
-        self.bytes_per_second, self._far_end = baud / 10, far_end
-        self.now, self.writes, self._arriving, self._sent_at = 0.0, 0, b"", 0.0
-
-    def write(self, data):
-        self.writes += 1
-        self._sent_at = self.now + len(data) / self.bytes_per_second
-        self._far_end.write(data)
-
-    def read(self):
-        self.now += 0.05
-        self._arriving += self._far_end.read()
-        count = int(0.05 * self.bytes_per_second) * (self.now > self._sent_at)
-        data, self._arriving = self._arriving[:count], self._arriving[count:]
-        return data
 
 
 @pytest.mark.parametrize("baud", [600, 9600, 115_200])
@@ -241,3 +220,36 @@ def test_endless_noise_does_not_make_a_wait_endless(monkeypatch):
     monkeypatch.setattr(port._far_end, "read", lambda: b"\x55" * 576)
     with pytest.raises(LinkError, match="did not answer SAMPLER_ACCEPT"):
         client.accept(1)
+
+
+class SlowToStart:
+    """A board that checks its image for `seconds` of a clock that each read moves on."""
+
+    def __init__(self, seconds):
+        self.now, self._seconds, self._server = 0.0, seconds, server()
+
+    def write(self, data):
+        if self.now > self._seconds:
+            self._server.write(data)
+
+    def read(self):
+        self.now += 0.05
+        return self._server.read()
+
+    def close(self):
+        pass
+
+
+def test_the_wait_for_a_greeting_grows_with_the_image(monkeypatch):
+    def greet(image_size):
+        board = SlowToStart(seconds=27)
+        monkeypatch.setattr(channel.time, "monotonic", lambda: board.now)
+        monkeypatch.setattr(
+            ports, "SocketStream", type("Stream", (), {"__new__": lambda *_: board})
+        )
+        with Target.parse("socket://127.0.0.1:1").open(bytes(image_size)) as port:
+            return Client(PortChannel(port), VOCAB).greeting.board
+
+    assert greet(4_000_000) == "desk"
+    with pytest.raises(LinkError, match="did not answer"):
+        greet(10_000)

@@ -164,3 +164,25 @@ class DamagingRelay:
 
     def read(self):
         return self.replies.apply(self._far_end.read())
+
+
+class SimulatedPort:
+    """Each byte takes its time on the wire, by a clock that the test owns."""
+
+    name, is_lossless, firmware = "the port", False, None
+
+    def __init__(self, baud, far_end):
+        self.bytes_per_second, self._far_end = baud / 10, far_end
+        self.now, self.writes, self._arriving, self._sent_at = 0.0, 0, b"", 0.0
+
+    def write(self, data):
+        self.writes += 1
+        self._sent_at = self.now + len(data) / self.bytes_per_second
+        self._far_end.write(data)
+
+    def read(self):
+        self.now += 0.05
+        self._arriving += self._far_end.read()
+        count = int(0.05 * self.bytes_per_second) * (self.now > self._sent_at)
+        data, self._arriving = self._arriving[:count], self._arriving[count:]
+        return data

@@ -1,21 +1,40 @@
-"""One request, one reply, over a port that may lose, damage or delay either."""
+"""One request, one reply, over a port that may lose, damage, delay or echo either."""
 
+import logging
 import time
+from collections.abc import Iterator
 from typing import Protocol
 
 from tokmote.device.faults import describe_fault
+from tokmote.device.overheard import Overheard
 from tokmote.device.ports import Port, SerialPort
-from tokmote.formats.protocol import REPLY_HEADER, Opcode, Reply, RequestHeader, Status
+from tokmote.formats.protocol import (
+    REPLY_HEADER,
+    SESSION_QUERY,
+    Opcode,
+    Reply,
+    RequestHeader,
+    Status,
+)
 from tokmote.formats.slip import Deframer, frame
 from tokmote.support.errors import LinkError
+
+_log = logging.getLogger(__name__)
 
 # Seconds, each beyond the time on the wire. Sending again is safe, because a server answers a
 # repeated sequence number from memory, so the first retry comes early.
 _FIRST_WAIT = 0.05
 _LONGEST_WAIT = 2.0
 _PROBE_WAIT = 0.4
+_QUERY_AFTER = 0.7
+_LOOPBACK_TIMEOUT = 1.5
+_WARN_AFTER = 4.0
 _GREETING_TIMEOUT = 10.0
 _TIMEOUT = 60.0
+
+# A board checks its images before it answers. The slowest known is a HiFive1 with the CRC tables
+# of older firmware in its serial flash, at about twice this rate by calculation.
+_CHECKED_BYTES_PER_SECOND = 100_000
 
 # Arriving bytes prolong a wait, but endless noise must not: this is more than a board's reply.
 _MOST_BYTES_AWAITED = 8200
@@ -25,86 +44,108 @@ class Channel(Protocol):
     name: str
 
     def exchange(self, request: bytes) -> bytes:
-        """The reply message to a request message."""
+        """The reply message to a request message, which must not be able to equal it."""
         ...
 
 
+def _retry_waits(first: float, timeout: float) -> Iterator[tuple[float, float]]:
+    """Yield the wait of each try, and the total once that try has failed."""
+    wait, waited = first, 0.0
+    while waited < timeout:
+        waited += wait
+        yield wait, waited
+        wait = min(2 * wait, _LONGEST_WAIT)
+
+
 class PortChannel:
-    def __init__(self, port: Port, greeting_timeout: float = _GREETING_TIMEOUT) -> None:
+    """With a `greeting_timeout`, a line that only echoes is given all of that time too."""
+
+    def __init__(self, port: Port, greeting_timeout: float | None = None) -> None:
         self.name = port.name
         self.wire_bytes = 0  # in both directions, escaping and retries included
         self._port = port
         self._greeting_timeout = greeting_timeout
         self._deframer = Deframer()
-        self._bytes_heard = 0
         self._sent_at = 0.0  # when all that has been written will have left the port
 
     def exchange(self, request: bytes) -> bytes:
-        is_greeting = RequestHeader.parse(request).opcode == Opcode.HELLO
-        timeout = self._greeting_timeout if is_greeting else _TIMEOUT
+        heard = Overheard(request)
+        if RequestHeader.parse(request).opcode == Opcode.HELLO:
+            return self._greet(heard)
+        return self._ask(heard)
+
+    def _greet(self, heard: Overheard) -> bytes:
+        port, timeout = self._port, self._greeting_timeout or _GREETING_TIMEOUT
+        if isinstance(port, SerialPort):
+            timeout += port.image_size / _CHECKED_BYTES_PER_SECOND
         # Even an emulated UART drops what comes before the firmware has set it up.
-        wait = timeout if self._port.is_lossless and not is_greeting else _FIRST_WAIT
-        waited, self._bytes_heard = 0.0, 0
-        while waited < timeout:
-            if (reply := self._try(request, wait)) is not None:
+        for wait, waited in _retry_waits(_FIRST_WAIT, timeout):
+            if (reply := self._try(heard.request, heard, wait)) is not None:
                 return reply
-            waited, wait = waited + wait, min(2 * wait, _LONGEST_WAIT)
-        if is_greeting:
-            raise LinkError(self._explain_no_greeting(request))
+            if heard.is_only_echo and waited >= (self._greeting_timeout or _LOOPBACK_TIMEOUT):
+                break
+        reason = heard.why_no_greeting(self.name)
+        # A board is silent at the wrong baud rate, so try the usual others before giving up.
+        for baud in port.other_baud_rates() if isinstance(port, SerialPort) else ():
+            if self._try(heard.request, heard, _PROBE_WAIT) is not None:
+                raise LinkError(f"The baud rate is wrong: {self.name} answers at {baud}. Use that.")
+        raise LinkError(reason)
+
+    def _ask(self, heard: Overheard) -> bytes:
+        first_wait = _TIMEOUT if self._port.is_lossless else _FIRST_WAIT
+        for wait, waited in _retry_waits(first_wait, _TIMEOUT):
+            reply = self._try(heard.request, heard, wait)
+            if reply is None and waited >= _QUERY_AFTER:
+                reply = self._try(SESSION_QUERY, heard, _PROBE_WAIT)
+                if reply is None and (reason := heard.why_session_is_lost(self.name)):
+                    raise LinkError(reason)
+            if reply is not None:
+                return reply
+            if waited - wait < _WARN_AFTER <= waited < _TIMEOUT:
+                _log.warning(
+                    "Still waiting for %s. It is busy or cut off, or another host has greeted it.",
+                    self.name,
+                )
         raise LinkError(
-            f"{self.name} did not answer {Opcode(request[0]).name} in {timeout:.0f} seconds. "
-            "Check the cable and the board's power, and connect again."
+            f"{self.name} did not answer {Opcode(heard.request[0]).name} in {_TIMEOUT:.0f} "
+            "seconds. Check the cable and the board's power, and that no other host has greeted "
+            "it, and connect again."
         )
 
-    def _try(self, request: bytes, wait: float) -> bytes | None:
-        """Send once, and return the reply, or None after `wait`. Skips noise and late replies."""
-        header, framed = RequestHeader.parse(request), frame(request)
+    def _try(self, outgoing: bytes, heard: Overheard, wait: float) -> bytes | None:
+        """Send a message once, and return the reply to `heard.request`, or None after `wait`."""
+        framed = frame(outgoing)
         self._port.write(framed)
         self.wire_bytes += len(framed)
         sending = len(framed) / self._port.bytes_per_second
         self._sent_at = max(self._sent_at, time.monotonic()) + sending
-        heard = 0
+        arrived = 0
         while True:
             data = self._port.read()
-            heard += len(data)
+            arrived += len(data)
             self.wire_bytes += len(data)
-            self._bytes_heard += len(data)
+            heard.count_bytes(data)
             for message in self._deframer.feed(data):
-                if self._answers(message, header):
+                if self._answers(message, heard.request):
                     # Only a needless repeat can still be leaving.
                     self._sent_at = min(self._sent_at, time.monotonic() + sending)
                     return message
-            receiving = min(heard, _MOST_BYTES_AWAITED) / self._port.bytes_per_second
+                heard.count_message(message)
+            receiving = min(arrived, _MOST_BYTES_AWAITED) / self._port.bytes_per_second
             if time.monotonic() > self._sent_at + wait + receiving:
                 return None
 
-    def _answers(self, message: bytes, request: RequestHeader) -> bool:
-        if len(message) < REPLY_HEADER.size:
+    def _answers(self, message: bytes, request: bytes) -> bool:
+        # An echo has the right sequence number and session, and its flags read as a good status.
+        if len(message) < REPLY_HEADER.size or message == request:
             return False
-        reply = Reply.parse(message)
+        reply, header = Reply.parse(message), RequestHeader.parse(request)
         if reply.status == Status.ERR_FAULT:
             raise LinkError(describe_fault(self.name, reply.payload, self._port.firmware))
-        if (reply.session, reply.sequence) != (request.session, request.sequence):
+        if (reply.session, reply.sequence) != (header.session, header.sequence):
             return False
         if reply.status == Status.ERR_NO_SESSION:
             raise LinkError(
                 f"{self.name} has rebooted and lost its state. Check its power, and connect again."
             )
         return True
-
-    def _explain_no_greeting(self, hello: bytes) -> str:
-        """A board is silent at the wrong baud rate, so try the usual others before giving up."""
-        heard = self._bytes_heard
-        if isinstance(self._port, SerialPort) and not self._port.is_lossless:
-            for baud in self._port.other_baud_rates():
-                if self._try(hello, _PROBE_WAIT) is not None:
-                    return f"The baud rate is wrong: {self.name} answers at {baud}. Use that."
-        if heard:
-            return (
-                f"{self.name} sent {heard:,} bytes, but no greeting. It runs other firmware, or "
-                "uses an unusual baud rate. Write tokmote's with `tokmote flash`."
-            )
-        return (
-            f"{self.name} did not answer. Check that the board is powered, is wired to this port "
-            "and runs tokmote's firmware. After a reset it first checks its whole vocabulary."
-        )

@@ -87,6 +87,10 @@ class Client:
         at, first = 0, Frame.FIRST in ends
         while True:
             chunk = data[at : at + self._session.room]
+            if chunk.startswith(words([self._session.digest])):
+                # Only such a request could equal its own reply, which would then be dropped as an
+                # echo. With one item it is shorter than any reply that has a payload.
+                chunk = chunk[:item_size]
             final = at + len(chunk) == len(data)
             frame = Frame.of(first=first, last=final and Frame.LAST in ends)
             reply = self._session.call(opcode, chunk, frame, options)

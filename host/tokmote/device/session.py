@@ -74,6 +74,7 @@ class Session:
         self._id = 1 + secrets.randbelow(0xFFFFFFFF)
         self._sequence = 0
         self._in_doubt = False
+        self.digest = 0  # of the device's state, as of the last reply
         try:
             self.greeting = Greeting.parse(
                 self._exchange(Opcode.HELLO, b"", Frame.WHOLE, 0).payload
@@ -126,4 +127,5 @@ class Session:
         self._in_doubt = True
         reply = Reply.parse(self._channel.exchange(header + payload))
         self._in_doubt = False
+        self.digest = reply.digest
         return reply

@@ -76,7 +76,7 @@ class Target:
         if self.place == Place.HOST:
             yield ReferencePort(images)
         elif self.place == Place.SERIAL:
-            with open_serial(self.name, self.name, self.baud) as port:
+            with open_serial(self.name, self.name, self.baud, image_size=len(images)) as port:
                 yield port
         else:
             elf = self.build()
@@ -87,6 +87,6 @@ class Target:
             else:
                 with (
                     emulate_uart(machine) as url,
-                    open_serial(str(self), url, self.baud, elf) as port,
+                    open_serial(str(self), url, self.baud, elf, image_size=len(images)) as port,
                 ):
                     yield port

@@ -26,6 +26,9 @@ OUTCOME = struct.Struct(
 )  # outcome, status, confidence, weakest, three counts, two sizes
 METER = struct.Struct("<QI")
 
+# Asks a server for its last reply again, which shows whose session it is in.
+SESSION_QUERY = bytes(REQUEST_HEADER.size)
+
 Channel = Literal["content", "reasoning", "call"]
 EndReason = Literal["complete", "truncated", "no_call", "error"]
 Outcome = Literal["call", "declined", "unsure", "truncated", "error", "answer"]
