@@ -1,18 +1,24 @@
 """Opening a port: URLs, a process with many files, other systems, and the modem lines."""
 
 import contextlib
+import fcntl
 import os
+import re
 import resource
 import socket
 import subprocess
 import sys
+import termios
+from pathlib import Path
 
 import pytest
 import serial
+import typer.testing
 
 import tokmote
 from tests.support import vocabs
 from tests.support.line import Line, TerminalServer
+from tokmote.cli.main import COMMANDS, app
 from tokmote.device import pyserial_stream
 from tokmote.device.reference import ReferencePort
 from tokmote.support.errors import LinkError
@@ -171,3 +177,41 @@ def test_a_stand_in_com_port_that_is_busy_or_absent_is_named(com_port, failure, 
     com_port.failure = failure
     with pytest.raises(LinkError, match=complaint):
         tokmote.connect("COM3", VOCAB)
+
+
+def test_a_stand_in_com_port_keeps_its_modem_lines_low_if_asked(com_port):
+    check_round_trip("COM3", keep_dtr_rts=True)
+    assert com_port.lines_at_open == (False, False)
+
+
+@pytest.mark.parametrize("keep", [False, True])
+def test_keeping_dtr_and_rts_neither_sets_them_nor_drops_them_on_close(monkeypatch, keep):
+    calls, ioctl = [], fcntl.ioctl
+    monkeypatch.setattr(fcntl, "ioctl", lambda *call: calls.append(call[1]) or ioctl(*call))
+    with Line(server()) as line, Path(line.port).open("rb", buffering=0) as terminal:
+        settings = termios.tcgetattr(terminal)
+        settings[2] |= termios.HUPCL
+        termios.tcsetattr(terminal, termios.TCSANOW, settings)
+        check_round_trip(line.port, keep_dtr_rts=keep)
+        control = termios.tcgetattr(terminal)[2]
+    assert bool({termios.TIOCMBIS, termios.TIOCMBIC, termios.TIOCMSET} & set(calls)) != keep
+    assert bool(control & termios.HUPCL) != keep
+    assert not control & termios.CRTSCTS
+
+
+@pytest.mark.parametrize(("flags", "lines"), [([], ["DTR", "RTS"]), (["--keep-dtr-rts"], [])])
+def test_a_command_keeps_the_modem_lines_of_a_remote_port_if_asked(
+    tmp_path, run_tokmote, flags, lines
+):
+    VOCAB.save(tmp_path / "vocab.tkv")
+    with TerminalServer(server(), "rfc2217") as remote:
+        run_tokmote("tokenize", "hi", "--vocab=vocab.tkv", "--on", remote.url, *flags)
+    assert remote.uart.lines_set == lines
+
+
+def test_every_command_that_opens_a_port_can_keep_its_modem_lines():
+    runner = typer.testing.CliRunner()
+    helps = {name: runner.invoke(app, [name, "--help"]).stdout for name in COMMANDS}
+    opening = {name for name, text in helps.items() if re.search(r"--on\b", text)}
+    assert "flash" in opening
+    assert {name for name, text in helps.items() if "--keep-dtr-rts" in text} == opening

@@ -169,10 +169,11 @@ def open_session(
     model: Model,
     *,
     baud: int = DEFAULT_BAUD,
+    keep_dtr_rts: bool = False,
     forcing: bool = True,
 ) -> Iterator[Session]:
     """Connect to `target`, as `connect` names it. An emulated board gets the image in flash."""
-    where = Target.parse(target, baud)
+    where = Target.parse(target, baud, keep_dtr_rts=keep_dtr_rts)
     with where.open(join_images(bytes(compiled.vocab), [compiled.image])) as port:
         client = Client(PortChannel(port), compiled.vocab)
         yield Session(client, compiled, model, sparse=where.is_slow, forcing=forcing)

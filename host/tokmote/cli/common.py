@@ -20,5 +20,9 @@ TargetOption = Annotated[
     ),
 ]
 BaudOption = Annotated[int, typer.Option("--baud", help="The serial port's baud rate.")]
+KeepDtrRtsOption = Annotated[
+    bool,
+    typer.Option("--keep-dtr-rts", help="Leave DTR and RTS alone, as they reset some boards."),
+]
 JunitOption = Annotated[Path | None, typer.Option("--junit", help="Write JUnit XML to this file.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]

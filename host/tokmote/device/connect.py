@@ -20,15 +20,17 @@ def connect(
     baud: int = DEFAULT_BAUD,
     count_instructions: bool = False,
     flashed: Iterable[Grammar] = (),
+    keep_dtr_rts: bool = False,
 ) -> Device:
     """Open a device, with the default sampler and no grammar. Use it in a `with` block.
 
     `target` is `host`, `qemu:BOARD`, `qemu-uart:BOARD`, or a pyserial port or URL, whose board
     must already hold `vocab`. What the first three need is built on first use, and cached.
     They hold the grammars in `flashed` beside the vocabulary, as `tokmote flash` would put them.
+    `keep_dtr_rts` leaves those lines of a serial port alone, for a board that wires them to reset.
     """
     contents_of(vocab)
-    where = Target.parse(target, baud)
+    where = Target.parse(target, baud, keep_dtr_rts=keep_dtr_rts)
     grammars = list(flashed) if isinstance(flashed, Iterable) else None
     if grammars is None or not all(isinstance(grammar, Grammar) for grammar in grammars):
         raise InputError(f"flashed is {flashed!r:.60}. Pass a list of Grammar objects.")

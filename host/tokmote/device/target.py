@@ -33,9 +33,12 @@ class Target:
     name: str = ""  # of the board or its folder, or of the serial port
     baud: int = DEFAULT_BAUD
     firmware: Path | None = None  # for QEMU, in place of a build from the packaged sources
+    keep_dtr_rts: bool = False
 
     @classmethod
-    def parse(cls, text: str | os.PathLike[str], baud: int = DEFAULT_BAUD) -> Self:
+    def parse(
+        cls, text: str | os.PathLike[str], baud: int = DEFAULT_BAUD, *, keep_dtr_rts: bool = False
+    ) -> Self:
         if not isinstance(text, str | os.PathLike):
             raise InputError(f"The target is {text!r:.60}. Pass a name, such as 'host'.")
         if values.whole_number("The baud rate", baud) <= 0:
@@ -46,7 +49,7 @@ class Target:
         if prefix in _LINKS:
             load_board(board)
             return cls(Place(prefix), board)
-        return cls(Place.SERIAL, str(text), baud)
+        return cls(Place.SERIAL, str(text), baud, keep_dtr_rts=keep_dtr_rts)
 
     def __str__(self) -> str:
         return f"{self.place}:{self.name}" if self.is_emulated else self.name or self.place
@@ -76,7 +79,13 @@ class Target:
         if self.place == Place.HOST:
             yield ReferencePort(images)
         elif self.place == Place.SERIAL:
-            with open_serial(self.name, self.name, self.baud, image_size=len(images)) as port:
+            with open_serial(
+                self.name,
+                self.name,
+                self.baud,
+                image_size=len(images),
+                keep_dtr_rts=self.keep_dtr_rts,
+            ) as port:
                 yield port
         else:
             elf = self.build()

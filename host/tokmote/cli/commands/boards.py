@@ -7,7 +7,7 @@ import typer
 
 from tokmote.boards.board import Board, board_names, load_board
 from tokmote.boards.flashing import flashers_for
-from tokmote.cli.common import BaudOption, JsonOption
+from tokmote.cli.common import BaudOption, JsonOption, KeepDtrRtsOption
 from tokmote.cli.console import say, say_json, say_table
 from tokmote.device.channel import PortChannel
 from tokmote.device.client import vocab_fault
@@ -80,6 +80,7 @@ def boards(
         str | None, typer.Option("--on", metavar="PORT", help="Ask this serial port what it has.")
     ] = None,
     baud: BaudOption = DEFAULT_BAUD,
+    keep_dtr_rts: KeepDtrRtsOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """List the boards, or ask the one on a serial port what it holds."""
@@ -88,4 +89,4 @@ def boards(
     elif names:
         raise InputError("There is both a BOARD and --on. Give one of them.")
     else:
-        _query_port(Target.parse(on, baud), as_json)
+        _query_port(Target.parse(on, baud, keep_dtr_rts=keep_dtr_rts), as_json)

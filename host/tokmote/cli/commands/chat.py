@@ -14,7 +14,7 @@ from tokmote.chat.conversation import Conversation
 from tokmote.chat.setup import Setup
 from tokmote.cli import chat_output, constraints
 from tokmote.cli.assistant_options import AssistantOption, read_input, refuse_other_options
-from tokmote.cli.common import BaudOption, JsonOption, TargetOption
+from tokmote.cli.common import BaudOption, JsonOption, KeepDtrRtsOption, TargetOption
 from tokmote.cli.console import note, say_json, standard_input
 from tokmote.device.connect import connect
 from tokmote.device.ports import DEFAULT_BAUD
@@ -27,7 +27,16 @@ from tokmote.sources.vocabularies import load_vocab, pack
 from tokmote.support.errors import InputError
 from tokmote.vocab.vocab import Vocab
 
-_BESIDE_ASSISTANT = ("prompt", "on", "baud", "forget", "show_prompt", "explain", "as_json")
+_BESIDE_ASSISTANT = (
+    "prompt",
+    "on",
+    "baud",
+    "keep_dtr_rts",
+    "forget",
+    "show_prompt",
+    "explain",
+    "as_json",
+)
 _PLACEHOLDER = "(your message)"
 
 
@@ -115,6 +124,7 @@ def chat(
     assistant: AssistantOption = None,
     on: TargetOption = "host",
     baud: BaudOption = DEFAULT_BAUD,
+    keep_dtr_rts: KeepDtrRtsOption = False,
     system: Annotated[str | None, typer.Option(help="A system message.")] = None,
     tools: constraints.ToolsOption = None,
     schema: constraints.SchemaOption = None,
@@ -164,7 +174,7 @@ def chat(
         ready = load_assistant(assistant)
         typed = not prompts and sys.stdin is not None and sys.stdin.isatty()
         weights = DeferredModel(ready.script.assistant.model)
-        with open_session(on, ready, weights, baud=baud) as session:
+        with open_session(on, ready, weights, baud=baud, keep_dtr_rts=keep_dtr_rts) as session:
             _talk_to_assistant(session, questions, typed=typed, explain=explain, as_json=as_json)
         return
     options = constraints.given(
@@ -191,7 +201,7 @@ def chat(
     vocab = pack(loaded.vocab_source)
     setup = Setup.of(loaded, vocab, recipe, thinking)
     compiled = setup.recipe.compile(vocab) if setup.recipe else None
-    with connect(on, vocab, baud=baud) as device:
+    with connect(on, vocab, baud=baud, keep_dtr_rts=keep_dtr_rts) as device:
         device.set_sampler(**sampler)
         device.set_grammar(compiled)
         conversation = Conversation(

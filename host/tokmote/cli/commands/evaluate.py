@@ -13,7 +13,7 @@ from tokmote.assistant.image import load_assistant
 from tokmote.assistant.scoring import Score, Trial, run_cases, shared_with_examples
 from tokmote.assistant.session import Session, open_session
 from tokmote.cli import eval_report
-from tokmote.cli.common import BaudOption, JsonOption, JunitOption, TargetOption
+from tokmote.cli.common import BaudOption, JsonOption, JunitOption, KeepDtrRtsOption, TargetOption
 from tokmote.cli.console import say_json
 from tokmote.cli.progress import showing_progress
 from tokmote.device.ports import DEFAULT_BAUD
@@ -60,6 +60,7 @@ def evaluate(
     ],
     on: TargetOption = "host",
     baud: BaudOption = DEFAULT_BAUD,
+    keep_dtr_rts: KeepDtrRtsOption = False,
     min_right: Annotated[
         float | None,
         typer.Option(metavar="SHARE", help="Exit with 1 if less than this, from 0 to 1, is right."),
@@ -78,7 +79,9 @@ def evaluate(
             require_distinct(source, junit)
     compiled = load_assistant(assistant)
     started = time.monotonic()
-    with open_session(on, compiled, DeferredModel(assistant.model), baud=baud) as session:
+    with open_session(
+        on, compiled, DeferredModel(assistant.model), baud=baud, keep_dtr_rts=keep_dtr_rts
+    ) as session:
         score = _score(session, listed, cases)
     if as_json:
         say_json(eval_report.as_json(score))

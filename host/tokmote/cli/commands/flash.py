@@ -10,7 +10,7 @@ from tokmote.boards import flashing
 from tokmote.boards.board import Board, load_board
 from tokmote.boards.flashing import Flasher
 from tokmote.boards.images import join_images, require_room
-from tokmote.cli.common import VOCAB_HELP
+from tokmote.cli.common import VOCAB_HELP, KeepDtrRtsOption
 from tokmote.cli.console import note, say
 from tokmote.cli.firmware_options import (
     AssistantOption,
@@ -34,8 +34,8 @@ from tokmote.toolchain.footprint import build_with_stack_check
 _AFTER_DFU = "Release BOOT0 and reset the board."
 
 
-def _serial_target(port: str, board: Board) -> Target:
-    target = Target.parse(port, board.baud)
+def _serial_target(port: str, board: Board, *, keep_dtr_rts: bool) -> Target:
+    target = Target.parse(port, board.baud, keep_dtr_rts=keep_dtr_rts)
     if target.place != Place.SERIAL:
         raise InputError(f"{target} has no flash to verify. Give --on the board's serial port.")
     return target
@@ -64,6 +64,7 @@ def flash(
         str | None,
         typer.Option("--on", metavar="PORT", help="Afterwards, verify through this serial port."),
     ] = None,
+    keep_dtr_rts: KeepDtrRtsOption = False,
     tool: Annotated[
         Flasher | None, typer.Option(help="[default: the first of the board's that is installed]")
     ] = None,
@@ -80,7 +81,7 @@ def flash(
     """Write the firmware, a vocabulary, and any grammars or assistant to a board."""
     described = load_board(board)
     chosen = flashing.choose_flasher(described, tool)
-    target = _serial_target(on, described) if on is not None else None
+    target = _serial_target(on, described, keep_dtr_rts=keep_dtr_rts) if on is not None else None
     packed, compiled = load_vocab_or_assistant(vocab, assistant, "A board")
     assistant_images = [compiled.image] if compiled else []
     grammar_images = list(load_grammars(grammars, packed).values())

@@ -13,7 +13,7 @@ from typing import Annotated
 import typer
 
 from tokmote.boards.board import DEFAULT_BOARD
-from tokmote.cli.common import BaudOption, JsonOption, JunitOption, TargetOption
+from tokmote.cli.common import BaudOption, JsonOption, JunitOption, KeepDtrRtsOption, TargetOption
 from tokmote.cli.console import note, say, say_json
 from tokmote.cli.progress import showing_progress
 from tokmote.device.ports import DEFAULT_BAUD
@@ -68,8 +68,8 @@ def _say_result(result: SuiteResult, name_width: int) -> None:
         say(f"{hidden} more in this suite; --json and --report list them all.")
 
 
-def _target(on: str, baud: int, firmware: Path | None) -> Target:
-    target = Target.parse(on, baud)
+def _target(on: str, baud: int, firmware: Path | None, *, keep_dtr_rts: bool) -> Target:
+    target = Target.parse(on, baud, keep_dtr_rts=keep_dtr_rts)
     if firmware and not target.is_emulated:
         raise InputError(f"--firmware is for QEMU, not {target}. Use --on qemu-uart:BOARD.")
     return dataclasses.replace(target, firmware=firmware)
@@ -150,6 +150,7 @@ def replay(
     ] = None,
     on: TargetOption = f"qemu:{DEFAULT_BOARD}",
     baud: BaudOption = DEFAULT_BAUD,
+    keep_dtr_rts: KeepDtrRtsOption = False,
     dense: Annotated[
         bool, typer.Option("--dense", help="On a UART, run the slow dense pass as well.")
     ] = False,
@@ -177,7 +178,7 @@ def replay(
     as_json: JsonOption = False,
 ) -> None:
     """Replay suites on a device, and compare every reply byte with the host reference."""
-    passes = plan_passes(_target(on, baud, firmware), dense=dense)
+    passes = plan_passes(_target(on, baud, firmware, keep_dtr_rts=keep_dtr_rts), dense=dense)
     paths = {path.resolve(): path for name in suites or MAIN_JOB for path in find_suites(name)}
     _require_distinct_outputs(
         list(filter(None, (report_path, junit, wire))), list(paths.values()), firmware
@@ -205,5 +206,7 @@ def replay(
         "against": against,
     }
     flags = [f"--{name}={value}" for name, value in repeated.items() if value]
-    _save_failures(results, failures, flags + ["--dense"] * dense)
+    _save_failures(
+        results, failures, flags + ["--dense"] * dense + ["--keep-dtr-rts"] * keep_dtr_rts
+    )
     _raise_unless_passed(results)

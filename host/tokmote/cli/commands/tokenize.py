@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from tokmote.cli.common import BaudOption, JsonOption, TargetOption, VocabOption
+from tokmote.cli.common import BaudOption, JsonOption, KeepDtrRtsOption, TargetOption, VocabOption
 from tokmote.cli.console import say, say_json, standard_input
 from tokmote.device.channel import PortChannel
 from tokmote.device.client import Client
@@ -55,10 +55,11 @@ def tokenize(
     ] = False,
     on: TargetOption = "host",
     baud: BaudOption = DEFAULT_BAUD,
+    keep_dtr_rts: KeepDtrRtsOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Print the token ids of a text."""
-    target = Target.parse(on, baud)
+    target = Target.parse(on, baud, keep_dtr_rts=keep_dtr_rts)
     data = _read_input(text, file, raw)
     packed = load_vocab(vocab)
     with target.open(bytes(packed)) as port:
