@@ -22,6 +22,7 @@ __all__ = [
     "Vocab",
     "connect",
     "detect_format",
+    "logits_processor",
     "pack",
 ]
 
@@ -40,12 +41,14 @@ _MODULES = {
     "Vocab": "tokmote.vocab.vocab",
     "connect": "tokmote.device.connect",
     "detect_format": "tokmote.toolcalls.detect",
+    "logits_processor": "tokmote.device.processor",
     "pack": "tokmote.sources.vocabularies",
 }
 
 if TYPE_CHECKING:
     from tokmote.device.connect import connect
     from tokmote.device.device import Device
+    from tokmote.device.processor import logits_processor
     from tokmote.device.step import Candidate, Stats, Step, Turn
     from tokmote.grammar.grammar import Grammar
     from tokmote.grammar.lazy.trigger import Trigger

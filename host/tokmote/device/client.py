@@ -62,6 +62,7 @@ class Client:
         self._session = Session(channel)
         self._width = 1
         self._weighs = False
+        self.vocab = vocab
         self._model_defaults = contents_of(vocab).sampler_defaults
         self.greeting = self._session.greeting
         require_usable_vocab(self.greeting, channel.name)

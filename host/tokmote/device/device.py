@@ -1,6 +1,6 @@
 import contextlib
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from types import TracebackType
 from typing import Self
 
@@ -14,6 +14,7 @@ from tokmote.formats.protocol import Frame, Opcode
 from tokmote.grammar.grammar import Grammar
 from tokmote.support import values
 from tokmote.support.errors import InputError, LinkError
+from tokmote.vocab.vocab import Vocab
 
 
 class Device:
@@ -43,6 +44,8 @@ class Device:
         self.instructions = None
         self.dropped = 0
         self._decoding = False
+        self._options: Mapping[str, object] = {}
+        self._grammar: Grammar | None = None
         self._unusable_defaults = ""
         try:
             self.set_sampler()
@@ -113,7 +116,7 @@ class Device:
         """
         with self._calling() as client:
             self.seed = client.set_sampler(options)
-        self._unusable_defaults = ""
+        self._options, self._unusable_defaults = options, ""
         return self.seed
 
     def set_grammar(self, grammar: Grammar | None) -> None:
@@ -125,6 +128,7 @@ class Device:
         with self._calling() as client:
             client.set_grammar(b"" if grammar is None else bytes(grammar))
             client.weigh_choices(on=grammar is not None)
+            self._grammar = grammar
 
     def prime(self, ids: Iterable[int]) -> None:
         """Take a prompt, for the penalty history and any open reasoning block; not as output."""
@@ -199,3 +203,23 @@ class Device:
                 f"{len(ascending):,} differ. Pass each id once, with one logit for each."
             )
         return ascending, logits[order]
+
+
+# These are functions, because a Device's methods are public and these are not.
+
+
+def vocab_of(device: Device) -> Vocab:
+    return device._client.vocab
+
+
+def restart_turn(device: Device) -> None:
+    """Set the last sampler and grammar again. A seed that was chosen and not yet used is kept."""
+    options = device._options
+    device.set_sampler(**options if device.turn.tokens else {**options, "seed": device.seed})
+    device._options = options
+    device.set_grammar(device._grammar)
+
+
+def check_sampler(device: Device, options: Mapping[str, object]) -> None:
+    """Raise for options that are out of range. Nothing is sent, so any thread may call this."""
+    device._client.sampler_payload({**options, "dry_sequence_breakers": None})

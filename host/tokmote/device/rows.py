@@ -9,7 +9,7 @@ import numpy.typing as npt
 
 from tokmote.formats.image import words
 from tokmote.formats.protocol import LOGIT_TYPES, ROW_HEADER, pack_varint
-from tokmote.support import values
+from tokmote.support import tensors, values
 from tokmote.support.errors import InputError
 from tokmote.support.values import Ids, Logits
 
@@ -29,6 +29,7 @@ class Row:
         cls, row: object, dtype: object = None, scale: object = None, zero_point: object = None
     ) -> Self:
         """Check a caller's row. Floats wider than 32 bits are rounded."""
+        row, dtype = tensors.as_row(row, dtype)
         array = _one_position(row)
         name = array.dtype.name
         if dtype is not None and (dtype != "bfloat16" or name not in ("uint16", "int16", dtype)):

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 import numpy.typing as npt
 
+from tokmote.support import tensors
 from tokmote.support.errors import InputError, suggest
 
 Logits = npt.NDArray[np.float32]
@@ -16,6 +17,7 @@ _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
 def whole_number(name: str, value: object) -> int:
+    value = tensors.as_number(value)
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
         raise InputError(f"{name} is {value!r:.60}. Use a whole number.")
     return int(value)
@@ -23,6 +25,7 @@ def whole_number(name: str, value: object) -> int:
 
 def real_number(name: str, value: object) -> float:
     """Return a finite number as the device will see it, rounded to float32."""
+    value = tensors.as_number(value)
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise InputError(f"{name} is {value!r:.60}. Use a number.")
     if not -_FLOAT32_MAX <= value <= _FLOAT32_MAX:  # type: ignore[operator]
@@ -32,6 +35,7 @@ def real_number(name: str, value: object) -> float:
 
 def logit(name: str, value: object) -> float:
     """Return what real_number() does, but also allow -infinity, which bans a token."""
+    value = tensors.as_number(value)
     banned = isinstance(value, numbers.Real) and value == -math.inf
     return -math.inf if banned else real_number(name, value)
 
@@ -46,6 +50,7 @@ def token_id(value: object, vocab_size: int) -> int:
 
 
 def token_ids(values: object, vocab_size: int) -> list[int]:
+    values = tensors.as_list(values)
     scalar = isinstance(values, str | bytes) or getattr(values, "ndim", 1) == 0
     if scalar or not isinstance(values, Iterable):
         raise InputError(f"Expected token ids, not {values!r:.60}. Pass a list of whole numbers.")

@@ -7,6 +7,7 @@ from tokmote.regex import syntax
 from tokmote.regex.dialects import TRIGGER
 from tokmote.regex.ranges import NON_ASCII, Ranges, intersection
 from tokmote.support.errors import InputError
+from tokmote.support.tensors import as_number
 
 _ASCII: Ranges = ((0, 0x7F),)
 
@@ -21,6 +22,7 @@ class Trigger:
     @classmethod
     def token(cls, token: int) -> Self:
         """Fires when this id is accepted, and replays that token into the grammar."""
+        token = as_number(token)
         if isinstance(token, bool) or not isinstance(token, numbers.Integral):
             raise InputError(f"A token trigger is {token!r:.60}. Use an id, or Trigger.word().")
         return cls("token", int(token))
