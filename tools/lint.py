@@ -1,5 +1,6 @@
 """The static checks."""
 
+import functools
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -11,12 +12,14 @@ from tokmote.assistant.image import compile_assistant
 from tokmote.assistant.script import Script
 from tokmote.boards.board import DEFAULT_BOARD, FIRMWARE, Board, board_names, load_board
 from tokmote.codegen.images import image_files
-from tokmote.support.files import write_bytes
-from tokmote.support.programs import host_compiler
+from tokmote.support.errors import Error
+from tokmote.support.files import cache_folder, fingerprint, write_bytes
+from tokmote.support.programs import host_compiler, run_program
 from tokmote.toolchain.build import COMMON_FLAGS, Link, board_flags, firmware_sources
+from tokmote.toolchain.cache import Builder
 from tokmote.toolchain.compilers import Compiler, Toolchain
 from tools import demo_build
-from tools.system import ROOT, run
+from tools.system import ROOT, give_up, run
 
 _GENERATED = ROOT / "build" / "lint"
 _DEMO_EXPORT = _GENERATED / "demo"
@@ -38,7 +41,7 @@ def c_files(pattern: str = "*.[ch]") -> list[Path]:
 def check_python() -> None:
     run(sys.executable, "-m", "ruff", "format", "--check")
     run(sys.executable, "-m", "ruff", "check")
-    run(sys.executable, "-m", "mypy")
+    run(sys.executable, "-m", "mypy", "--cache-dir", cache_folder() / "mypy")
 
 
 def _boards_by_source() -> dict[Path, Board | None]:
@@ -78,12 +81,30 @@ def _flags(board: Board | None, compiler: Compiler) -> list[str]:
     return [*_STRICT_FLAGS, *own, *board_flags(board), "-DBOARD_BUILD_ID=0u", f"-I{_GENERATED}"]
 
 
+@functools.cache
+def _builder(*compiler: str) -> Builder:
+    return Builder(compiler, [ROOT])
+
+
+@functools.cache
+def _tidy_version() -> str:
+    return run_program("clang-tidy", ["--version"])
+
+
 def _check_c_file(source: Path, board: Board | None) -> None:
+    """clang-tidy is slow, so a pass is remembered until the file, a header or a setting changes."""
     compiler = host_compiler() if board is None else [board.compiler]
     first = [f"-I{_DEMO_EXPORT / 'include'}"] if source.parent == demo_build.SOURCES else []
-    run(*compiler, *first, *_flags(board, Compiler.GCC), "-c", source, "-o", os.devnull)
-    clang_flags = [*first, *_flags(board, Compiler.CLANG)]
-    run("clang-tidy", "--quiet", source, "--", *clang_flags, "-fno-caret-diagnostics")
+    try:
+        (compiled,) = _builder(*compiler).compile([source], [*first, *_flags(board, Compiler.GCC)])
+    except Error as error:
+        give_up(str(error))
+    clang_flags = [*first, *_flags(board, Compiler.CLANG), "-fno-caret-diagnostics"]
+    settings = (flag.replace(str(ROOT), "") for flag in clang_flags)
+    key = fingerprint([ROOT / ".clang-tidy"], compiled.digest, _tidy_version(), *settings)
+    if not (passed := cache_folder() / "lint" / key).exists():
+        run("clang-tidy", "--quiet", source, "--", *clang_flags)
+        write_bytes(passed, b"")
 
 
 def check_c() -> None:

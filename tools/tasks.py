@@ -176,6 +176,8 @@ def test(_: Context) -> None:
     """Run the static checks and every test."""
     _require_test_tools()
     _require_transformers()
+    # The tests start Python hundreds of times, and some machines tell it to save no bytecode.
+    run(sys.executable, "-m", "compileall", "-q", "host", "tools")
     run(sys.executable, "-m", "pytest", "--numprocesses=auto", "--dist=worksteal")
 
 
