@@ -1,8 +1,8 @@
 # Each target runs a task of tools/tasks.py, which first installs what it needs.
 # PORT=/dev/ttyUSB0 replays on a serial port; BAUD= sets its rate, and DENSE=1 adds the dense pass.
 # MODEL= replays a model's own logits in place of one suite's stand-in rows.
-# `make flash BOARD=B` also takes VOCAB=, GRAMMAR=, TOOL=, DRY_RUN=1, and PORT= to verify.
-# `make demo` runs the tiny assistant under QEMU. It takes ASK="a sentence" and BOARD=.
+# `make flash BOARD=B` also takes VOCAB=, GRAMMAR=, TOOL=, DRIVE=, DRY_RUN=1, and PORT= to verify.
+# `make demo` runs the tiny assistant on an emulator. It takes ASK="a sentence" and BOARD=.
 PYTHON ?= python3
 TASK = @$(PYTHON) -m tools
 
@@ -12,7 +12,7 @@ $(foreach name,$(.VARIABLES),$(if $(findstring command line,$(origin $(name))), 
 	$(eval export TOKMOTE_MAKE_$(name) = $$(value $(name)))))
 
 # Make would expand these as it exported them under their own names.
-unexport ASK BOARD GRAMMAR MODEL PORT SUITE VOCAB
+unexport ASK BOARD DRIVE GRAMMAR MODEL PORT SUITE VOCAB
 
 TASKS = demo demo-figures flash test lint format bench accuracy fuzz coverage mutants \
 	expected-ids record-traces

@@ -26,6 +26,8 @@ _PACKAGES = {
     "dfu-util": "dfu-util",
     "git": "git",
     "llvm-cov": "llvm",
+    "node": "nodejs",
+    "npm": "npm",
     "openocd": "openocd",
     "qemu-system-arm": "qemu-system-arm",
     "qemu-system-riscv32": "qemu-system-misc",

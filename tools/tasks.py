@@ -8,6 +8,7 @@ from invoke.context import Context
 from invoke.tasks import task
 
 from tokmote.bench.parts import Part
+from tokmote.boards import rp2040js
 from tokmote.boards.board import DEFAULT_BOARD, load_board
 from tokmote.boards.flashing import Flasher, choose_flasher
 from tokmote.replay.cases import BUNDLED, find_suites
@@ -58,6 +59,19 @@ def _require_arm_libc_headers() -> None:
         install_packages("libnewlib-dev")
 
 
+def _require_rp2040js() -> None:
+    require_programs("node", *([] if rp2040js.is_installed() else ["npm"]))
+    try:
+        rp2040js.library()
+    except Error as error:
+        give_up(str(error))
+
+
+def _require_every_board() -> None:
+    require_programs(*_EVERY_BOARD)
+    _require_rp2040js()
+
+
 def _require_engine_for(model: str) -> None:
     try:
         is_gguf = resolve(model).is_gguf()
@@ -85,6 +99,9 @@ def replay(_: Context, suites: str = "", report: str = "") -> None:
     if _is_set("DENSE"):
         options.append("--dense")
     require_programs(*(["cc"] if port else _EMULATION))
+    if port == "emulator:pico":
+        require_programs("arm-none-eabi-gcc")
+        _require_rp2040js()
     run(sys.executable, "-m", "tokmote", "replay", *suites.split(), *options)
 
 
@@ -94,6 +111,8 @@ def run_demo(_: Context) -> None:
     require_programs(*_EMULATION)
     try:
         board = load_board(_make_variable("BOARD") or DEFAULT_BOARD)
+        if board.is_rp2040:
+            _require_rp2040js()
         demo.run(board, os.environ.get("TOKMOTE_MAKE_ASK"))
     except Error as error:
         announce(str(error))
@@ -119,7 +138,8 @@ def flash(_: Context) -> None:
     roomy = board.images_size >= _ROOM_FOR_LLAMA_SPM
     sample = "llama-spm" if roomy else BUNDLED / "vocabs" / "small.json"
     options = [f"--board={name}", f"--vocab={_make_variable('VOCAB') or sample}"]
-    for variable, option in (("GRAMMAR", "grammar"), ("TOOL", "tool"), ("PORT", "on")):
+    passed_on = {"GRAMMAR": "grammar", "TOOL": "tool", "DRIVE": "drive", "PORT": "on"}
+    for variable, option in passed_on.items():
         if value := _make_variable(variable):
             options.append(f"--{option}={value}")
     if board.compiler in _EVERY_BOARD:
@@ -156,7 +176,8 @@ def reformat(_: Context) -> None:
 
 
 def _require_test_tools() -> None:
-    require_programs(*_EVERY_BOARD, "c++", "cmake", "git", "openocd", "dfu-util")
+    _require_every_board()
+    require_programs("c++", "cmake", "git", "openocd", "dfu-util")
     _require_sanitizers()
     _require_arm_libc_headers()
     require_extra("test")
@@ -167,7 +188,7 @@ def _require_test_tools() -> None:
 @task
 def boards(_: Context) -> None:
     """Replay the suites on every board and compiler. FULL=1 cuts none of them short."""
-    require_programs(*_EVERY_BOARD)
+    _require_every_board()
     matrix.run_matrix(full=_is_set("FULL"))
 
 
@@ -218,7 +239,7 @@ def bench(_: Context) -> None:
     parts = _make_variable("PARTS").split() or list(Part)
     if not set(parts) <= set(Part):
         give_up(f"Give PARTS some of: {' '.join(Part)}.")
-    require_programs(*_EVERY_BOARD)
+    _require_every_board()
     if Part.HOST in parts:
         require_llama_cpp()
         require_extra("bench")

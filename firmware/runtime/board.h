@@ -21,6 +21,9 @@ void board_uart_write(uint8_t byte);
 void board_meter_start(void);
 uint32_t board_meter_stop(void);
 
+/* Optional, and only for the examples: lights the board's LED, from 0 (off) to 100. */
+void board_set_led(uint32_t percent);
+
 #define REGISTER(address) (*(volatile uint32_t *)(address))
 
 /* Waits until the `mask` bits of `status` equal `wanted`, or gives up after some tens of

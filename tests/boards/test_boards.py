@@ -31,7 +31,9 @@ VOCAB = vocabs.of_size(600)
 COUNT_LOOP, PEEK = 0, 1
 KIB = 1024
 
-every_board = pytest.mark.parametrize("name", board_names())
+every_qemu_board = pytest.mark.parametrize(
+    "name", [name for name in board_names() if load_board(name).machine]
+)
 
 
 def exercise(client):
@@ -43,7 +45,7 @@ def exercise(client):
     return client.detokenize(ids), client.sample_dense(row, stats=True), client.sample_sparse(row)
 
 
-@every_board
+@every_qemu_board
 @pytest.mark.parametrize(
     ("place", "toolchain"),
     [
@@ -75,7 +77,7 @@ def test_a_board_keeps_to_its_real_part(name, ram, flash_start, flash_size):
     assert board.images_address + board.images_size == flash_start + flash_size
 
 
-@every_board
+@every_qemu_board
 def test_a_build_for_silicon_holds_no_semihosting_trap(name):
     board = load_board(name)
     trap = re.compile(r"bkpt\s+0x00ab|slli?\s+zero,zero,0x1f")
@@ -101,7 +103,7 @@ def bench(name):
         yield ask
 
 
-@every_board
+@every_qemu_board
 def test_the_count_is_exact_to_the_instruction_even_when_the_timer_wraps(name):
     """In 30 million instructions, a 24-bit SysTick wraps from 11 to 76 times."""
     all_rounds = [*range(1, 44), 195_083, 1_310_720, 15_000_001]

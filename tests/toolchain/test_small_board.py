@@ -69,8 +69,11 @@ def test_262144_tokens_tokenize_sample_and_follow_json_in_16_kib():
     assert 500 < high_water <= CallGraph(HIFIVE1, elf).firmware_depth() <= HIFIVE1.stack_size
 
 
-@pytest.mark.parametrize("name", board_names())
-@pytest.mark.parametrize("link", Link)
+@pytest.mark.parametrize(
+    ("name", "link"),
+    [(name, Link.UART) for name in board_names()]
+    + [(name, Link.FAST) for name in board_names() if load_board(name).machine],
+)
 def test_the_worst_case_fits_every_boards_stack(name, link):
     board = load_board(name)
     assert CallGraph(board, build_firmware(board, link)).firmware_depth() <= board.stack_size

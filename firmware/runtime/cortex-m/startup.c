@@ -39,9 +39,8 @@ static const struct {
 };
 
 void cpu_reset_handler(void) {
-#if __ARM_ARCH >= 7
-    SCB_VTOR = (uintptr_t)&VECTORS; /* a boot loader may have left its own table in force */
-#endif
+    /* A boot loader may have left its own table in force. A core without VTOR ignores this. */
+    SCB_VTOR = (uintptr_t)&VECTORS;
 #if defined(__ARM_FP) || defined(__ARM_FEATURE_MVE)
     SCB_CPACR |= SCB_CPACR_FPU_FULL; /* which enables Helium as well */
 #endif

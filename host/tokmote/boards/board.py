@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tokmote.boards import rp2040
 from tokmote.boards.architectures import ARCHITECTURES
 from tokmote.boards.description import FlasherOptions, Region, read_description, read_region
 from tokmote.formats.limits import Limits
@@ -27,6 +28,7 @@ class Board:
     folder: Path
     core: str
     architecture: str
+    chip: str | None
     has_fpu: bool
     kernel: str
     compiler: str
@@ -45,8 +47,14 @@ class Board:
     images_size: int
 
     @property
+    def is_rp2040(self) -> bool:
+        """Whether it boots through a second stage, takes UF2 files and runs under rp2040js."""
+        return self.chip == "rp2040"
+
+    @property
     def emulator(self) -> str:
-        return ARCHITECTURES[self.architecture].emulator
+        """The program that emulates it."""
+        return "node" if self.is_rp2040 else ARCHITECTURES[self.architecture].emulator
 
 
 def board_names() -> list[str]:
@@ -81,6 +89,15 @@ def _read_regions(script: Path) -> list[Region]:
     return list(regions.values())
 
 
+def _require_rp2040_layout(script: Path, code: Region, images: Region) -> None:
+    if code.address != rp2040.FLASH_START or images.address % rp2040.SECTOR_SIZE:
+        raise InputError(
+            f"{script}: an RP2040 boots from the start of its flash, and erases whole sectors. "
+            f"Start CODE at {rp2040.FLASH_START:#x}, and IMAGES at a multiple of "
+            f"{rp2040.SECTOR_SIZE:,}."
+        )
+
+
 def load_board(name: str | os.PathLike[str]) -> Board:
     """Load the packaged board called `name`, or else the board in the folder of that path."""
     folder = _find_folder(os.fspath(name))
@@ -99,7 +116,7 @@ def load_board(name: str | os.PathLike[str]) -> Board:
     fields: dict[str, Any] = dict(description) | {
         "compiler": description.compiler or ARCHITECTURES[description.architecture].gcc,
     }
-    return Board(
+    board = Board(
         name=folder.name,
         folder=folder,
         code=code,
@@ -108,3 +125,6 @@ def load_board(name: str | os.PathLike[str]) -> Board:
         images_size=images.size,
         **fields,
     )
+    if board.is_rp2040:
+        _require_rp2040_layout(folder / "memory.ld", code, images)
+    return board

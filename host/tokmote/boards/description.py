@@ -58,6 +58,7 @@ class FlasherOptions(Table):
 class Description(Table):
     core: _Word
     architecture: Literal["cortex-m", "riscv"]
+    chip: Literal["rp2040"] | None = None  # one with its own boot format and emulator
     has_fpu: bool
     kernel: _Word = "auto"
     compiler: _Word | None = None  # the GCC, if not the architecture's usual one

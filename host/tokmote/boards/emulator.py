@@ -1,4 +1,4 @@
-"""Runs firmware under QEMU, and makes sure that QEMU never outlives its owner."""
+"""Runs firmware under QEMU or rp2040js, neither of which may ever outlive its owner."""
 
 import contextlib
 import os
@@ -9,16 +9,17 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from tokmote.boards import rp2040js
 from tokmote.boards.architectures import ARCHITECTURES
 from tokmote.boards.board import Board
-from tokmote.boards.images import require_room
+from tokmote.boards.images import require_room, uf2_for
 from tokmote.support.errors import InputError, LinkError
 from tokmote.support.files import read_bytes, write_bytes
 from tokmote.support.programs import find_program
 from tokmote.toolchain.elf import wrap_in_elf
 
-# Kills QEMU and removes its folder when standard input closes. That happens however the owner
-# dies, even by SIGKILL, which no handler in the owner could see.
+# Kills the emulator and removes its folder when standard input closes. That happens however the
+# owner dies, even by SIGKILL, which no handler in the owner could see.
 _WATCHDOG = 'read _; kill -KILL "$1"; rm -r -- "$2"'
 
 
@@ -30,6 +31,7 @@ class Machine:
     firmware: Path
     images: bytes
     count_instructions: bool
+    count_cycles: bool = False  # in place of instructions; only rp2040js can
 
 
 @dataclass(frozen=True)
@@ -43,21 +45,13 @@ class FastLink:
 
 @contextlib.contextmanager
 def _workspace(machine: Machine) -> Iterator[Path]:
-    """Yield a temporary working folder for QEMU, with the firmware and the images in it.
+    """Yield a temporary working folder for the emulator.
 
-    The files' fixed names keep users' paths out of QEMU's option syntax.
+    Its files have fixed names, which keep users' paths out of QEMU's option syntax.
     """
-    board = machine.board
-    require_room(board, machine.images)
-    # QEMU refuses a raw file that is larger than the machine's RAM.
-    images = wrap_in_elf(
-        machine.images, board.images_address, ARCHITECTURES[board.architecture].elf_machine
-    )
+    require_room(machine.board, machine.images)
     with tempfile.TemporaryDirectory(prefix="tokmote-") as name:
-        folder = Path(name)
-        write_bytes(folder / "images.elf", images)
-        write_bytes(folder / "firmware.elf", read_bytes(machine.firmware))
-        yield folder
+        yield Path(name)
 
 
 @contextlib.contextmanager
@@ -69,26 +63,54 @@ def _killing(process: subprocess.Popen[bytes]) -> Iterator[subprocess.Popen[byte
             process.kill()
 
 
-@contextlib.contextmanager
-def _running(
-    machine: Machine, folder: Path, link_options: Sequence[str], descriptors: Sequence[int] = ()
-) -> Iterator[Callable[[], bool]]:
-    """Run QEMU during the block, and yield a function that says whether it is still running."""
-    board = machine.board
+def require_qemu_machine(board: Board) -> str:
+    """Return QEMU's name for the board."""
+    if board.is_rp2040:
+        raise InputError(
+            f"QEMU has no RP2040, so it cannot run {board.name}. Use emulator: in place of qemu: "
+            "or qemu-uart:, as in emulator:pico."
+        )
     if board.machine is None:
         raise InputError(
             f"{board.name} names no QEMU machine. Set `machine` in its board.toml, or use the "
             "serial port of a real one."
         )
-    icount = f"shift={ARCHITECTURES[board.architecture].icount_shift}"
-    command = [
-        find_program(board.emulator),
-        *("-machine", board.machine, "-kernel", "firmware.elf"),
+    return board.machine
+
+
+def _prepare_qemu(machine: Machine, folder: Path, link_options: Sequence[str]) -> list[str]:
+    """Write the firmware and the images to `folder`, and return the command that runs them."""
+    board, family = machine.board, ARCHITECTURES[machine.board.architecture]
+    # QEMU refuses a raw file that is larger than the machine's RAM.
+    images = wrap_in_elf(machine.images, board.images_address, family.elf_machine)
+    write_bytes(folder / "images.elf", images)
+    write_bytes(folder / "firmware.elf", read_bytes(machine.firmware))
+    return [
+        find_program(family.emulator),
+        *("-machine", require_qemu_machine(board), "-kernel", "firmware.elf"),
         *("-nodefaults", "-display", "none", "-monitor", "none"),
         *("-device", "loader,file=images.elf"),
-        *(("-icount", icount) if machine.count_instructions else ()),
+        *(("-icount", f"shift={family.icount_shift}") if machine.count_instructions else ()),
         *link_options,
     ]
+
+
+def _prepare_rp2040js(machine: Machine, folder: Path, listener: int) -> list[str]:
+    """Write the UF2 file that `tokmote flash` would, and return the command that runs it."""
+    board = machine.board
+    write_bytes(folder / "flash.uf2", uf2_for(board, machine.firmware, machine.images))
+    # The firmware's meter expects each thing that it counts to take as long as under -icount.
+    ticks = 2 ** ARCHITECTURES[board.architecture].icount_shift * board.clock_hz / 1e9
+    rates = (ticks, 0) if machine.count_instructions and not machine.count_cycles else (0, ticks)
+    arguments = (rp2040js.SERVER, rp2040js.library(), "flash.uf2", listener, *rates)
+    return [find_program(board.emulator), *map(str, arguments)]
+
+
+@contextlib.contextmanager
+def _running(
+    board: Board, command: list[str], folder: Path, descriptors: Sequence[int] = ()
+) -> Iterator[Callable[[], bool]]:
+    """Run the emulator during the block, and yield a function that says if it is still running."""
     with (folder / "log").open("wb") as log, contextlib.ExitStack() as processes:
 
         def start(arguments: list[str], inherited: Sequence[int]) -> subprocess.Popen[bytes]:
@@ -103,15 +125,16 @@ def _running(
             )
             return processes.enter_context(_killing(process))
 
-        qemu = start(command, descriptors)
-        start(["/bin/sh", "-c", _WATCHDOG, "watchdog", str(qemu.pid), str(folder)], ())
+        emulator = start(command, descriptors)
+        start(["/bin/sh", "-c", _WATCHDOG, "watchdog", str(emulator.pid), str(folder)], ())
         try:
-            yield lambda: qemu.poll() is None
+            yield lambda: emulator.poll() is None
         except LinkError as error:
-            if qemu.poll() is None:
+            if emulator.poll() is None:
                 raise
             complaint = (folder / "log").read_text(errors="replace").strip()[-2000:]
-            raise LinkError(f"{error}\nQEMU had stopped, and said: {complaint}") from error
+            name = "rp2040js" if board.is_rp2040 else "QEMU"
+            raise LinkError(f"{error}\n{name} had stopped, and said: {complaint}") from error
 
 
 @contextlib.contextmanager
@@ -125,7 +148,7 @@ def emulate_fast(machine: Machine) -> Iterator[FastLink]:
             descriptors.append(os.open(folder / name, os.O_RDWR | os.O_NONBLOCK))
             stack.callback(os.close, descriptors[-1])
         options = ["-serial", "null", "-semihosting-config", "enable=on,target=native"]
-        with _running(machine, folder, options) as is_running:
+        with _running(machine.board, _prepare_qemu(machine, folder, options), folder) as is_running:
             yield FastLink(descriptors[0], descriptors[1], is_running)
 
 
@@ -134,8 +157,11 @@ def emulate_uart(machine: Machine) -> Iterator[str]:
     """Run the machine during the block, and yield the pyserial URL of its UART."""
     with _workspace(machine) as folder, socket.create_server(("127.0.0.1", 0)) as listener:
         descriptor, port = listener.fileno(), listener.getsockname()[1]
-        chardev = f"socket,id=uart,fd={descriptor},server=on,wait=on,nodelay=on"
-        options = ["-chardev", chardev, "-serial", "chardev:uart"]
-        with _running(machine, folder, options, [descriptor]):
-            listener.close()  # QEMU has its own copy; ours would hide QEMU's death
+        if machine.board.is_rp2040:
+            command = _prepare_rp2040js(machine, folder, descriptor)
+        else:
+            uart = f"socket,id=uart,fd={descriptor},server=on,wait=on,nodelay=on"
+            command = _prepare_qemu(machine, folder, ["-chardev", uart, "-serial", "chardev:uart"])
+        with _running(machine.board, command, folder, [descriptor]):
+            listener.close()  # the emulator has its own copy; ours would hide its death
             yield f"socket://127.0.0.1:{port}"

@@ -16,7 +16,9 @@ VocabOption = Annotated[str, typer.Option("--vocab", metavar="VOCAB", help=VOCAB
 TargetOption = Annotated[
     str,
     typer.Option(
-        "--on", metavar="TARGET", help="host, qemu:BOARD, qemu-uart:BOARD, or a serial port or URL."
+        "--on",
+        metavar="TARGET",
+        help="host, qemu:BOARD, qemu-uart:BOARD, emulator:BOARD, or a serial port or URL.",
     ),
 ]
 BaudOption = Annotated[int, typer.Option("--baud", help="The serial port's baud rate.")]

@@ -24,8 +24,8 @@ def connect(
 ) -> Device:
     """Open a device, with the default sampler and no grammar. Use it in a `with` block.
 
-    `target` is `host`, `qemu:BOARD`, `qemu-uart:BOARD`, or a pyserial port or URL, whose board
-    must already hold `vocab`. What the first three need is built on first use, and cached.
+    `target` is `host`, `qemu:BOARD`, `qemu-uart:BOARD`, `emulator:BOARD`, or a pyserial port or
+    URL, whose board must already hold `vocab`. What the first four need is built on first use.
     They hold the grammars in `flashed` beside the vocabulary, as `tokmote flash` would put them.
     `keep_dtr_rts` leaves those lines of a serial port alone, for a board that wires them to reset.
     """

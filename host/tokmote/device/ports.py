@@ -116,8 +116,8 @@ def _why_not_open(error: OSError, url: str) -> str:
             "socket://HOST:PORT and rfc2217://HOST:PORT."
         )
     return (
-        f"{cause}. A target is host, qemu:BOARD, qemu-uart:BOARD, or the serial port of a board "
-        "that is plugged in."
+        f"{cause}. A target is host, qemu:BOARD, qemu-uart:BOARD, emulator:BOARD, or the serial "
+        "port of a board that is plugged in."
     )
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from tokmote.boards.board import load_board
-from tokmote.boards.emulator import Machine, emulate_fast, emulate_uart
+from tokmote.boards.emulator import Machine, emulate_fast, emulate_uart, require_qemu_machine
 from tokmote.device.ports import DEFAULT_BAUD, FifoPort, Port, open_serial
 from tokmote.device.reference import ReferencePort
 from tokmote.support import values
@@ -21,10 +21,11 @@ class Place(enum.StrEnum):
     HOST = "host"
     QEMU = "qemu"
     QEMU_UART = "qemu-uart"
+    EMULATOR = "emulator"  # a board's UART, under whichever emulator it has
     SERIAL = "serial"
 
 
-_LINKS = {Place.QEMU: Link.FAST, Place.QEMU_UART: Link.UART}
+_LINKS = {Place.QEMU: Link.FAST, Place.QEMU_UART: Link.UART, Place.EMULATOR: Link.UART}
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Target:
     place: Place
     name: str = ""  # of the board or its folder, or of the serial port
     baud: int = DEFAULT_BAUD
-    firmware: Path | None = None  # for QEMU, in place of a build from the packaged sources
+    firmware: Path | None = None  # for an emulator, in place of a build from the packaged sources
     keep_dtr_rts: bool = False
 
     @classmethod
@@ -47,7 +48,9 @@ class Target:
         if text == Place.HOST:
             return cls(Place.HOST)
         if prefix in _LINKS:
-            load_board(board)
+            described = load_board(board)
+            if prefix != Place.EMULATOR:
+                require_qemu_machine(described)
             return cls(Place(prefix), board)
         return cls(Place.SERIAL, str(text), baud, keep_dtr_rts=keep_dtr_rts)
 
@@ -61,7 +64,7 @@ class Target:
     @property
     def is_slow(self) -> bool:
         """Whether rows cross a UART."""
-        return self.place in (Place.QEMU_UART, Place.SERIAL)
+        return self.place in (Place.QEMU_UART, Place.EMULATOR, Place.SERIAL)
 
     def build(self) -> Path:
         """The firmware that an emulated target runs."""
@@ -75,7 +78,7 @@ class Target:
     def open(self, images: bytes, *, count_instructions: bool = False) -> Iterator[Port]:
         """`images` is a vocabulary and any grammars after it. A serial port's board has its own."""
         if count_instructions and not self.is_emulated:
-            raise InputError(f"{self} cannot count instructions. Use a qemu: or qemu-uart: target.")
+            raise InputError(f"{self} cannot count instructions. Use a qemu: or emulator: target.")
         if self.place == Place.HOST:
             yield ReferencePort(images)
         elif self.place == Place.SERIAL:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from tokmote.boards import rp2040js
 from tokmote.boards.board import load_board
 from tokmote.replay.cases import BUNDLED, MAIN_JOB, Suite
 from tokmote.replay.fields import show
@@ -83,6 +84,9 @@ def _firmware_section(passes: list[Pass], suites: list[Suite]) -> list[str]:
         rows.append([target, *(f"{figure:,}" for figure in figures)])
     board = load_board(targets[0].name)
     programs = [board.emulator] if targets[0].firmware else [board.compiler, board.emulator]
+    versions = [run_program(program, ["--version"]).splitlines()[0] for program in programs]
+    if board.is_rp2040:
+        versions[-1] = f"rp2040js {rp2040js.VERSION}, under Node.js {versions[-1]}"
     return [
         "## Firmware",
         f"The {board.core} was emulated: no physical board took part. Sizes are in bytes. "
@@ -90,7 +94,7 @@ def _firmware_section(passes: list[Pass], suites: list[Suite]) -> list[str]:
         f"largest here, of {largest.size:,} tokens, needs {image_size:,} bytes of flash on any "
         "board, however little RAM it uses. The last column includes it.",
         table(["Build", "text", "data", "bss", "RAM", "Flash"], rows),
-        "\n".join(f"- {_escape(run_program(t, ['--version']).splitlines()[0])}" for t in programs),
+        "\n".join(f"- {_escape(version)}" for version in versions),
     ]
 
 

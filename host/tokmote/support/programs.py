@@ -13,6 +13,7 @@ _DEBIAN_PACKAGES = {
     "arm-none-eabi-ld": "binutils-arm-none-eabi",
     "arm-none-eabi-objdump": "binutils-arm-none-eabi",
     "cc": "gcc",
+    "node": "nodejs",
     "qemu-system-riscv32": "qemu-system-misc",
     "riscv64-unknown-elf-gcc": "gcc-riscv64-unknown-elf",
     "riscv64-unknown-elf-ld": "binutils-riscv64-unknown-elf",

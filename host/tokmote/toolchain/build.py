@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
+from tokmote.boards import rp2040
 from tokmote.boards.architectures import ARCHITECTURES
 from tokmote.boards.board import FIRMWARE, Board
 from tokmote.formats.limits import server_work_sizes
@@ -14,7 +15,7 @@ from tokmote.support.files import read_bytes
 from tokmote.support.programs import host_compiler
 from tokmote.toolchain.cache import Builder, Output
 from tokmote.toolchain.compilers import DEFAULT_TOOLCHAIN, Toolchain
-from tokmote.toolchain.elf import functions, open_elf
+from tokmote.toolchain.elf import functions, loaded_bytes, open_elf
 
 COMMON_FLAGS = ("-std=c99", "-Wall", "-Wextra")
 
@@ -23,6 +24,7 @@ SECTION_FLAGS = ("-ffunction-sections", "-fdata-sections")
 TRIMMING_FLAG = "-Wl,--gc-sections,--emit-relocs"
 
 _BUILD_ID_MACRO = "BOARD_BUILD_ID"
+_DEFINE_CHECKSUM = "-Wl,--defsym=BOARD_BOOT2_CHECKSUM="
 _OVERFLOW = re.compile(r"region .(\w+). overflowed by (\d+) byte")
 
 
@@ -124,6 +126,23 @@ def _link_with_build_id(
     return link(list(objects.values()), build_id=build_id).path
 
 
+def link_for_board(
+    builder: Builder,
+    board: Board,
+    objects: Sequence[Output],
+    flags: Sequence[str],
+    name: str,
+    script: Path,
+    build_id: int | None = None,
+) -> Output:
+    """Link a program that boots. An RP2040's is linked twice, to learn its boot checksum."""
+    if board.is_rp2040:
+        draft = builder.link(objects, [*flags, f"{_DEFINE_CHECKSUM}0"], name, script=script)
+        checksum = rp2040.boot2_checksum(loaded_bytes(draft.path)[1])
+        flags = [*flags, f"{_DEFINE_CHECKSUM}{checksum:#x}"]
+    return builder.link(objects, flags, name, script=script, build_id=build_id)
+
+
 def build_firmware(
     board: Board,
     link: Link,
@@ -142,7 +161,9 @@ def build_firmware(
     ]
     builder = Builder([toolchain.program(board)], [root, board.folder])
     name, script = f"{board.name}-{link}.elf", board.folder / "memory.ld"
-    linker = functools.partial(builder.link, flags=link_flags, name=name, script=script)
+    linker = functools.partial(
+        link_for_board, builder, board, flags=link_flags, name=name, script=script
+    )
     try:
         return _link_with_build_id(builder, firmware_sources(board, link, root), flags, linker)
     except ProgramError as error:

@@ -40,7 +40,7 @@ def _list(listed: list[Board], as_json: bool) -> None:
             board.core,
             f"{board.ram.size >> 10:,} KiB",
             f"{board.images_size >> 10:,} KiB",
-            ", ".join(flashers_for(board)) or "by hand",
+            ", ".join(flashers_for(board)) or ("UF2 file" if board.is_rp2040 else "by hand"),
         ]
         for board in listed
     ]

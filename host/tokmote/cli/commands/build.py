@@ -8,6 +8,7 @@ import typer
 
 from tokmote.assistant.image import Compiled
 from tokmote.boards.board import DEFAULT_BOARD, Board, load_board
+from tokmote.boards.images import uf2_for
 from tokmote.cli.common import VOCAB_HELP, JsonOption
 from tokmote.cli.console import say, say_json
 from tokmote.cli.firmware_options import (
@@ -21,6 +22,7 @@ from tokmote.cli.firmware_options import (
 )
 from tokmote.codegen.export import export_library
 from tokmote.support.errors import InputError
+from tokmote.support.files import write_bytes
 from tokmote.toolchain.artifacts import write_firmware_files
 from tokmote.toolchain.build import Link
 from tokmote.toolchain.compilers import Compiler, Level, Toolchain
@@ -61,13 +63,17 @@ def _export(
 def _build(board: Board, link: Link, toolchain: Toolchain, folder: Path, as_json: bool) -> None:
     built = build_with_stack_check(board, link, toolchain)
     files = write_firmware_files(folder, built.stem, built)
+    if board.is_rp2040:
+        files.append(files[0].with_suffix(".uf2"))
+        write_bytes(files[-1], uf2_for(board, built, b""))
     sizes = measure(built)
     if as_json:
         paths = {path.suffix[1:]: str(path) for path in files}
         say_json({**paths, **dataclasses.asdict(sizes), "images_address": board.images_address})
         return
     say(f"{files[0]}: text {sizes.text:,}, data {sizes.data:,}, bss {sizes.bss:,} (with the stack)")
-    say(f"Beside it are a .hex, and a .bin for {board.code.address:#x}.")
+    uf2 = "a .uf2, " if board.is_rp2040 else ""
+    say(f"Beside it are {uf2}a .hex, and a .bin for {board.code.address:#x}.")
     say(f"Load a vocabulary image at {board.images_address:#x}, or let `tokmote flash` do both.")
 
 

@@ -6,6 +6,7 @@ from typing import Annotated, NamedTuple
 
 import typer
 
+from tokmote.boards import rp2040js
 from tokmote.boards.board import Board, board_names, load_board
 from tokmote.boards.flashing import flashers_for
 from tokmote.cli.common import JsonOption
@@ -25,7 +26,14 @@ def _needs(boards: list[Board]) -> list[_Need]:
     uses: dict[tuple[str, str, bool], list[str]] = {}
     for board in boards:
         uses.setdefault((board.compiler, "builds", True), []).append(board.name)
-        if board.machine:
+        if board.is_rp2040:
+            # Only those who ask about this board must have Node.js.
+            is_asked = len(boards) == 1
+            verb = f"rp2040js {rp2040js.VERSION}, to emulate"
+            uses.setdefault((board.emulator, f"runs {verb}", is_asked), []).append(board.name)
+            if not rp2040js.is_installed():
+                uses.setdefault(("npm", f"downloads {verb}", is_asked), []).append(board.name)
+        elif board.machine:
             uses.setdefault((board.emulator, "emulates", True), []).append(board.name)
         for flasher in flashers_for(board):
             uses.setdefault((flasher.value, "flashes", False), []).append(board.name)

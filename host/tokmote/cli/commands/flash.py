@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from tokmote.boards import flashing
+from tokmote.boards import flashing, rp2040
 from tokmote.boards.board import Board, load_board
 from tokmote.boards.flashing import Flasher
-from tokmote.boards.images import join_images, require_room
+from tokmote.boards.images import join_images, require_room, uf2_for
 from tokmote.cli.common import VOCAB_HELP, KeepDtrRtsOption
 from tokmote.cli.console import note, say
 from tokmote.cli.firmware_options import (
@@ -25,6 +25,7 @@ from tokmote.cli.firmware_options import (
 from tokmote.device.target import Place, Target
 from tokmote.device.verify import verify_flashed
 from tokmote.support.errors import InputError
+from tokmote.support.files import write_bytes
 from tokmote.toolchain.artifacts import write_firmware_files, write_raw_files
 from tokmote.toolchain.build import Link
 from tokmote.toolchain.cache import build_id_of
@@ -41,10 +42,52 @@ def _serial_target(port: str, board: Board, *, keep_dtr_rts: bool) -> Target:
     return target
 
 
-def _write(
-    board: Board, flasher: Flasher, folder: Path, *, with_firmware: bool, dry_run: bool
+def _check_destinations(
+    board: Board, flasher: Flasher | None, drive: Path | None, output: Path
 ) -> None:
-    for command in flashing.flash_commands(board, flasher, with_firmware=with_firmware):
+    if rp2040.is_uf2_drive(output):
+        raise InputError(f"{output} is a board's boot drive. Give it to --drive, not to --output.")
+    if drive is None:
+        return
+    if not board.is_rp2040:
+        raise InputError(f"{board.name} does not take a UF2 file. Leave --drive out.")
+    if flasher is not None:
+        raise InputError("There is both --drive and --tool. Give one of them.")
+    rp2040.require_boot_drive(drive)
+
+
+def _write_uf2(
+    board: Board, elf: Path | None, images: bytes, folder: Path, drive: Path | None, dry_run: bool
+) -> None:
+    file = folder / f"{flashing.FIRMWARE_STEM if elf else flashing.IMAGES_STEM}.uf2"
+    write_bytes(file, uf2_for(board, elf, images))
+    if drive is None:
+        say(f"Wrote {file}. {rp2040.TO_SHOW_THE_DRIVE} Copy the file there, or let --drive do so.")
+    elif dry_run:
+        say(shlex.join(["cp", str(file.absolute()), str(drive.absolute())]))
+    else:
+        note((f"Copying {file} to {drive}", "dim"))
+        rp2040.copy_to_drive(file, drive)
+
+
+def _write_with(
+    flasher: Flasher | None,
+    board: Board,
+    elf: Path | None,
+    images: bytes,
+    folder: Path,
+    dry_run: bool,
+) -> None:
+    """Write the files that flashers take, and run the flasher or else say how to load them."""
+    if elf:
+        write_firmware_files(folder, flashing.FIRMWARE_STEM, elf)
+    write_raw_files(folder, flashing.IMAGES_STEM, images, board.images_address)
+    if flasher is None:
+        say(f"The files are in {folder}. {board.flash.by_hand}")
+        if not elf:
+            say("Only the images are new, so leave the firmware as it is.")
+        return
+    for command in flashing.flash_commands(board, flasher, with_firmware=elf is not None):
         line = f"(cd {shlex.quote(str(folder.absolute()))} && {shlex.join(command)})"
         if dry_run:
             say(line)
@@ -68,6 +111,10 @@ def flash(
     tool: Annotated[
         Flasher | None, typer.Option(help="[default: the first of the board's that is installed]")
     ] = None,
+    drive: Annotated[
+        Path | None,
+        typer.Option("--drive", metavar="DRIVE", help="Copy the UF2 file to this Pico's drive."),
+    ] = None,
     images_only: Annotated[
         bool, typer.Option("--images-only", help="Leave the firmware as it is, and build nothing.")
     ] = False,
@@ -81,6 +128,7 @@ def flash(
     """Write the firmware, a vocabulary, and any grammars or assistant to a board."""
     described = load_board(board)
     chosen = flashing.choose_flasher(described, tool)
+    _check_destinations(described, tool, drive, output)
     target = _serial_target(on, described, keep_dtr_rts=keep_dtr_rts) if on is not None else None
     packed, compiled = load_vocab_or_assistant(vocab, assistant, "A board")
     assistant_images = [compiled.image] if compiled else []
@@ -89,19 +137,14 @@ def flash(
     require_room(described, images)
 
     folder = output / described.name
-    build_id = None
+    elf = build_id = None
     if not images_only:
         elf = build_with_stack_check(described, Link.UART, Toolchain(compiler, level))
         build_id = build_id_of(elf)
-        write_firmware_files(folder, flashing.FIRMWARE_STEM, elf)
-    write_raw_files(folder, flashing.IMAGES_STEM, images, described.images_address)
-
-    if chosen is None:
-        say(f"The files are in {folder}. {described.flash.by_hand}")
-        if images_only:
-            say("Only the images are new, so leave the firmware as it is.")
+    if described.is_rp2040 and (drive or chosen is None):
+        _write_uf2(described, elf, images, folder, drive, dry_run)
     else:
-        _write(described, chosen, folder, with_firmware=not images_only, dry_run=dry_run)
+        _write_with(chosen, described, elf, images, folder, dry_run)
     if dry_run:
         return
     if target is None:

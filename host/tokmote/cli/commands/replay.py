@@ -71,7 +71,7 @@ def _say_result(result: SuiteResult, name_width: int) -> None:
 def _target(on: str, baud: int, firmware: Path | None, *, keep_dtr_rts: bool) -> Target:
     target = Target.parse(on, baud, keep_dtr_rts=keep_dtr_rts)
     if firmware and not target.is_emulated:
-        raise InputError(f"--firmware is for QEMU, not {target}. Use --on qemu-uart:BOARD.")
+        raise InputError(f"--firmware is for an emulator, not {target}. Use --on emulator:BOARD.")
     return dataclasses.replace(target, firmware=firmware)
 
 
