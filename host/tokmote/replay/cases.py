@@ -3,7 +3,7 @@
 import contextlib
 import fnmatch
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,9 @@ BUNDLED = packaged("replay")
 # What `tokmote replay` runs by default: four suites with vocabularies of real models' sizes.
 MAIN_JOB = ("qwen3", "gemma3", "llama3", "long")
 
+# The suite that has no file, because it is made for the user's vocabulary and board.
+CONFORMANCE = "conformance"
+
 
 @dataclass(frozen=True)
 class Case:
@@ -36,6 +39,7 @@ class Case:
     rows: Rows
     weight: int = 1  # what it adds to the total: its steps, if the suite has count = "steps"
     assistant: StoredAssistant | None = None  # if the case has turns
+    always_dense: bool = False  # whether the sparse pass sends its rows whole too
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,8 @@ class Suite:
     spec: SuiteSpec
     vocab: Vocab
     cases: list[Case]
+    is_fitted: bool = False  # to one device, so that a case which that cannot run is no error
+    left_out: Mapping[str, str] = field(default_factory=dict)  # the reason, by each case's name
 
     @property
     def name(self) -> str:
@@ -73,6 +79,11 @@ def bundled_names() -> list[str]:
     return sorted(path.stem for path in BUNDLED.glob("*.toml"))
 
 
+def means_conformance(name: str) -> bool:
+    """Return whether `name` is that suite's, and no file or folder of suites takes precedence."""
+    return name == CONFORMANCE and not (Path(name).is_file() or any(Path(name).glob("*.toml")))
+
+
 def find_suites(name: str) -> list[Path]:
     """Return the file `name`, the bundled suite of that name, or the suites in that folder."""
     with reading(name) as path:
@@ -85,7 +96,7 @@ def find_suites(name: str) -> list[Path]:
         hint = (
             "Check the path."
             if path.name != name or path.suffix
-            else suggest(name, bundled_names())
+            else suggest(name, [*bundled_names(), CONFORMANCE])
         )
         raise InputError(f"There is no suite file, folder or bundled suite '{name}'. {hint}")
     if found := sorted(file for file in path.glob("*.toml") if not file.name.startswith(".")):
@@ -121,6 +132,12 @@ def compile_grammar(case: CaseSpec, folder: Path, vocab: Vocab) -> Grammar | Non
     return None if recipe is None else recipe.compile(vocab)
 
 
+def load_case(case: CaseSpec, folder: Path, vocab: Vocab, maker: RowMaker) -> Case:
+    """Return the case with its grammar and its rows. Its files are in `folder`."""
+    sampler, grammar = sampler_options(case), compile_grammar(case, folder, vocab)
+    return Case(case, sampler, grammar, maker.rows_for(case))
+
+
 def assemble(
     path: Path, spec: SuiteSpec, vocab: Vocab, traces: Mapping[str, Trace] | None = None
 ) -> Suite:
@@ -137,13 +154,13 @@ def assemble(
             assistant = StoredAssistant.of(read_bytes(file), file, vocab)
     for case in spec.cases:
         with locating_errors(path, case):
-            sampler = sampler_options(case)
+            loaded = load_case(case, path.parent, vocab, maker)
             if case.steps:
-                checker.set_sampler(sampler)
-            grammar = compile_grammar(case, path.parent, vocab)
+                checker.set_sampler(loaded.sampler)
             weight = max(case.steps, 1) if spec.count == "steps" else 1
-            rows, own = maker.rows_for(case), assistant if case.turns else None
-            cases.append(Case(case, sampler, grammar, rows, weight, own))
+            cases.append(
+                replace(loaded, weight=weight, assistant=assistant if case.turns else None)
+            )
     return Suite(path, spec, vocab, cases)
 
 

@@ -13,7 +13,7 @@ from tokmote.formats.protocol import LOGIT_TYPES
 from tokmote.grammar.pieces import Speller
 from tokmote.replay.noise import bell_noise
 from tokmote.replay.suite import CaseSpec, LogitsSpec
-from tokmote.replay.trace import Trace
+from tokmote.replay.trace import SYNTHETIC, Trace
 from tokmote.support.errors import InputError, suggest
 from tokmote.support.values import Ids, Logits, token_id
 from tokmote.vocab.reader import Contents
@@ -95,6 +95,8 @@ class _TraceRows:
 
     @property
     def kind(self) -> str:
+        if self.trace.model == SYNTHETIC:
+            return "synthetic logits"
         if self.id_map is None:
             return f"logits recorded from {self.trace.model}"
         return f"stand-in logits, mapped by token text from {self.trace.model}"

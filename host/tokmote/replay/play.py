@@ -149,7 +149,7 @@ def play(client: Client, case: Case, transcript: Transcript, *, dense: bool) -> 
     if case.assistant:
         yield from _play_turns(client, case.assistant, case, transcript, dense=dense)
     else:
-        yield from _play_steps(client, case, transcript, dense=dense)
+        yield from _play_steps(client, case, transcript, dense=dense or case.always_dense)
     transcript.finished = True
 
 

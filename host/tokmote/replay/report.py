@@ -70,6 +70,11 @@ def _suite_notes(suites: list[Suite]) -> list[str]:
     return [" ".join(notes)] if notes else []
 
 
+def _left_out_section(suites: list[Suite]) -> list[str]:
+    rows = [(suite.name, *item) for suite in suites for item in suite.left_out.items()]
+    return ["## Left out", table(["Suite", "Case", "Why"], rows)] if rows else []
+
+
 def _firmware_section(passes: list[Pass], suites: list[Suite]) -> list[str]:
     """Return the paragraphs on the emulated builds' sizes, or none if nothing was emulated."""
     targets = list(dict.fromkeys(way.target for way in passes if way.target.is_emulated))
@@ -113,6 +118,7 @@ def as_markdown(results: list[SuiteResult], passes: list[Pass]) -> str:
         "## Suites",
         table(["Suite", "What", "Passed", "Vocabulary", "Logits"], map(_suite_row, results)),
         *_suite_notes(suites),
+        *_left_out_section(suites),
         *_firmware_section(passes, suites),
         *(["## Failures"] if failures else []),
         *("\n".join(f"    {line}" for line in text.splitlines()) for text in failures),
@@ -152,6 +158,7 @@ def as_json(results: list[SuiteResult], passes: list[Pass]) -> dict[str, Any]:
             "total": result.suite.weight,
             "not_run": result.not_run or None,
             "cases": list(map(_case_json, result.cases)),
+            "left_out": dict(result.suite.left_out),
         }
         for result in results
     ]
@@ -167,6 +174,7 @@ def _junit_suite(result: SuiteResult) -> JunitSuite:
         else JunitCase(each.case.spec.name, skipped=each.not_run)
         for each in result.cases or [CaseResult(case, None, result.not_run) for case in suite.cases]
     ]
+    cases += [JunitCase(name, skipped=reason) for name, reason in suite.left_out.items()]
     return JunitSuite(suite.name, cases, result.seconds)
 
 

@@ -15,7 +15,7 @@ from tokmote.device.client import Client, require_usable_vocab
 from tokmote.device.ports import BITS_PER_BYTE
 from tokmote.device.session import RefusedError, Session
 from tokmote.device.target import Place, Target
-from tokmote.formats.protocol import Status
+from tokmote.formats.protocol import Greeting, Status
 from tokmote.replay import compare
 from tokmote.replay.cases import Case, Suite, locating_errors
 from tokmote.replay.comparing_channel import ComparingChannel, RepliesDifferError
@@ -24,6 +24,7 @@ from tokmote.replay.results import CaseResult, Failure, SuiteResult
 from tokmote.replay.stored_assistant import StoredAssistant
 from tokmote.replay.wire import WireTrace
 from tokmote.support.errors import InputError
+from tokmote.vocab.vocab import Vocab
 
 _LOGIT_SIZE = 4
 
@@ -51,7 +52,7 @@ class _CaseRun:
     not_run: str = ""
 
 
-class _OtherVocabError(Exception):
+class OtherVocabError(Exception):
     """The device does not or cannot hold the suite's vocabulary."""
 
 
@@ -121,14 +122,38 @@ def _assistants(suite: Suite) -> set[StoredAssistant]:
     return {case.assistant for case in suite.cases if case.assistant}
 
 
+def _require_room(vocab: Vocab, board: Board) -> None:
+    if len(join_images(bytes(vocab), [])) > board.images_size:
+        raise OtherVocabError(
+            f"its vocabulary is {len(bytes(vocab)):,} bytes, with room for {board.images_size:,}"
+        )
+
+
+def _greeting_with(vocab: Vocab, device: PortChannel) -> Greeting:
+    """Greet the device, which must hold `vocab`."""
+    greeting = Session(device).greeting
+    require_usable_vocab(greeting, device.name)
+    if greeting.vocab_checksum != vocab.checksum:
+        raise OtherVocabError(
+            f"it needs the vocabulary {vocab.checksum:08x}, and {device.name} has "
+            f"{greeting.vocab_checksum:08x} ({greeting.vocab_size:,} tokens)"
+        )
+    return greeting
+
+
+def greet(target: Target, vocab: Vocab) -> Greeting:
+    """Return the target's greeting. Raise OtherVocabError unless it holds `vocab`, or can."""
+    if target.is_emulated:
+        _require_room(vocab, load_board(target.name))
+    with target.open(bytes(vocab)) as port:
+        return _greeting_with(vocab, PortChannel(port))
+
+
 def _images_to_emulate(suite: Suite, board: Board) -> bytes:
     """Return the vocabulary and, while there is room, any assistant and each large grammar."""
     vocab = bytes(suite.vocab)
     flashed: list[bytes] = []
-    if len(join_images(vocab, [])) > board.images_size:
-        raise _OtherVocabError(
-            f"its vocabulary is {len(vocab):,} bytes, with room for {board.images_size:,}"
-        )
+    _require_room(suite.vocab, board)
     for image in (assistant.image for assistant in _assistants(suite)):
         flashed += [image] if len(join_images(vocab, [image])) <= board.images_size else []
     for image in _grammar_images(suite):
@@ -170,13 +195,7 @@ def _run_pass(
         images = _images_to_emulate(suite, load_board(this_pass.target.name))
     with this_pass.target.open(images) as port:
         device = PortChannel(port)
-        greeting = Session(device).greeting
-        require_usable_vocab(greeting, device.name)
-        if greeting.vocab_checksum != suite.vocab.checksum:
-            raise _OtherVocabError(
-                f"it needs the vocabulary {suite.vocab.checksum:08x}, and {device.name} has "
-                f"{greeting.vocab_checksum:08x} ({greeting.vocab_size:,} tokens)"
-            )
+        greeting = _greeting_with(suite.vocab, device)
         if this_pass.dense and this_pass.target.is_slow:
             _announce_dense_time(suite, this_pass.target)
         channel = ComparingChannel(device, greeting, _images_held(device, suite), wire)
@@ -223,8 +242,13 @@ def run_suite(
     started = time.monotonic()
     try:
         runs = [_run_pass(suite, this_pass, on_progress, wire) for this_pass in passes]
-    except _OtherVocabError as reason:
+    except OtherVocabError as reason:
         return SuiteResult(suite, [], 0.0, not_run=str(reason))
     expected = from_llama or itertools.repeat(compare.Expected())
     cases = list(map(_case_result, suite.cases, zip(*runs, strict=True), expected))
+    if suite.is_fitted:  # what the device still could not run is too new for its firmware
+        too_new = {each.case.spec.name: each.not_run for each in cases if each.not_run}
+        cases = [each for each in cases if not each.not_run]
+        ran, left_out = [each.case for each in cases], {**suite.left_out, **too_new}
+        suite = dataclasses.replace(suite, cases=ran, left_out=left_out)
     return SuiteResult(suite, cases, time.monotonic() - started)

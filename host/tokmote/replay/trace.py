@@ -21,6 +21,8 @@ TRACE = ImageKind(
     remedy="Record it again.",
 )
 
+SYNTHETIC = "no model"  # in place of a model's name, for rows that were made up
+
 _ROW = np.dtype([("count", "<u4"), ("mean", "<f4"), ("deviation", "<f4")])
 _NAME = np.dtype([("token", "<u4"), ("size", "<u4")])
 
@@ -46,7 +48,9 @@ class RecordedRow:
 
         `id_map` gives the place of each recorded id in another vocabulary, or -1.
         """
-        noise = bell_noise(zlib.crc32(run.encode()), step, size) * self.deviation + self.mean
+        noise = np.full(size, self.mean)
+        if self.deviation:
+            noise += bell_noise(zlib.crc32(run.encode()), step, size) * self.deviation
         lowest_kept = self.logits.min()
         row: Logits = lowest_kept - np.abs(lowest_kept - noise)  # reflected to stay below
         ids = self.ids if id_map is None else id_map[self.ids]

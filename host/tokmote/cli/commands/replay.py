@@ -20,13 +20,22 @@ from tokmote.device.ports import DEFAULT_BAUD
 from tokmote.device.target import Target
 from tokmote.models.model import load_model
 from tokmote.replay import report
-from tokmote.replay.cases import MAIN_JOB, Suite, find_suites, load_suite, only_cases
+from tokmote.replay.cases import (
+    CONFORMANCE,
+    MAIN_JOB,
+    Suite,
+    find_suites,
+    load_suite,
+    means_conformance,
+    only_cases,
+)
+from tokmote.replay.conformance.plan import Draft, draft_on, fit
 from tokmote.replay.oracle import ask_llama_cpp
 from tokmote.replay.record import with_own_logits
 from tokmote.replay.reproduce import save_case
 from tokmote.replay.results import SuiteResult, Totals
 from tokmote.replay.runner import Pass, plan_passes, progress_total, run_suite
-from tokmote.replay.suite import read_suite
+from tokmote.replay.suite import SuiteSpec, read_suite
 from tokmote.replay.wire import WireTrace
 from tokmote.support.display import one_line
 from tokmote.support.errors import InputError, MismatchError, suggest
@@ -62,6 +71,8 @@ def _say_result(result: SuiteResult, name_width: int) -> None:
     )
     for case in filter(lambda case: case.not_run, result.cases):
         say(("NOT RUN", "yellow"), f" case '{one_line(case.case.spec.name)}': {case.not_run}")
+    for case_name, reason in suite.left_out.items():
+        say(("LEFT OUT", "yellow"), f" case '{case_name}': {one_line(reason)}")
     for description in failures[:_SHOWN_FAILURES]:
         say(description)
     if hidden := len(failures[_SHOWN_FAILURES:]):
@@ -75,30 +86,47 @@ def _target(on: str, baud: int, firmware: Path | None, *, keep_dtr_rts: bool) ->
     return dataclasses.replace(target, firmware=firmware)
 
 
-def _load(paths: list[Path], patterns: list[str] | None, model: str | None) -> list[Suite]:
-    """Load the suites, keeping only the cases that match `patterns` if there are any."""
-    specs = {path: read_suite(path) for path in paths}
-    for pattern in patterns or ():
+def _select(specs: dict[Path, SuiteSpec], patterns: list[str]) -> dict[Path, SuiteSpec]:
+    """Keep only the cases that match `patterns`, and the suites that have any."""
+    for pattern in patterns:
         if not any(only_cases(spec, [pattern]) for spec in specs.values()):
             names = {case.name for spec in specs.values() for case in spec.cases}
             raise InputError(f"No case is named '{pattern}'. {suggest(pattern, names)}")
+    return {path: kept for path, spec in specs.items() if (kept := only_cases(spec, patterns))}
+
+
+def _load(
+    paths: list[Path],
+    draft: Draft | None,
+    passes: list[Pass],
+    patterns: list[str] | None,
+    model: str | None,
+) -> list[Suite]:
+    """Load the suites at `paths`, and the conformance suite if there is a draft of it."""
+    specs = {draft.path: draft.spec} if draft else {}
+    specs |= {path: read_suite(path) for path in paths}
     if patterns:
-        specs = {path: kept for path, spec in specs.items() if (kept := only_cases(spec, patterns))}
+        specs = _select(specs, patterns)
     if model is None:
-        return [load_suite(path, spec) for path, spec in specs.items()]
+        return [
+            fit(dataclasses.replace(draft, spec=spec), passes)[0]
+            if draft and path == draft.path
+            else load_suite(path, spec)
+            for path, spec in specs.items()
+        ]
     if len(specs) > 1:
         raise InputError("A model has one vocabulary, and so fits one suite. Name that suite.")
     return [with_own_logits(path, spec, load_model(model)) for path, spec in specs.items()]
 
 
 def _require_distinct_outputs(
-    outputs: list[Path], suites: list[Path], firmware: Path | None
+    outputs: list[Path], suites: list[Path], inputs: list[Path | None]
 ) -> None:
     """Refuse an output that would overwrite another output, or any file that the run reads."""
     if len(set(map(os.path.realpath, outputs))) < len(outputs):
         raise InputError("Two of --report, --junit and --wire name one file. Give each its own.")
     named = [path.parent / name for path in suites if outputs for name in read_suite(path).files]
-    for source, output in itertools.product(filter(None, (*suites, *named, firmware)), outputs):
+    for source, output in itertools.product(filter(None, (*suites, *named, *inputs)), outputs):
         require_distinct(source, output)
 
 
@@ -121,7 +149,8 @@ def _save_failures(results: list[SuiteResult], folder: Path, flags: list[str]) -
     for result in results:
         for failed in [case for case in result.cases if case.failure][:_SHOWN_FAILURES]:
             path = save_case(result.suite, failed.case, folder)
-            command = shlex.join(["tokmote", "replay", str(path), *flags])
+            dense = ["--dense"] * failed.case.always_dense
+            command = shlex.join(["tokmote", "replay", str(path), *flags, *dense])
             note(f"To reproduce '{one_line(failed.case.spec.name)}': {command}")
 
 
@@ -134,6 +163,8 @@ def _raise_unless_passed(results: list[SuiteResult]) -> None:
             "Some cases are over the device's limits or too new for its firmware, and did not "
             "run. Do as their lines say, or choose the others with --case."
         )
+    if not totals.passed and any(result.suite.left_out for result in results):
+        raise InputError("Every case was left out. Do as their lines say.")
     if not totals.passed:
         raise InputError(
             "No case ran, because no suite uses the device's vocabulary. "
@@ -145,12 +176,22 @@ def replay(
     suites: Annotated[
         list[str] | None,
         typer.Argument(
-            help=f"Suite files, folders of them, or bundled suites. [default: {' '.join(MAIN_JOB)}]"
+            help=f"Suite files, folders of them, bundled suites, or {CONFORMANCE}, which is made "
+            f"for --vocab and the board. [default: {' '.join(MAIN_JOB)}]"
         ),
     ] = None,
     on: TargetOption = f"qemu:{DEFAULT_BOARD}",
     baud: BaudOption = DEFAULT_BAUD,
     keep_dtr_rts: KeepDtrRtsOption = False,
+    vocab: Annotated[
+        str | None,
+        typer.Option(
+            "--vocab",
+            metavar="VOCAB",
+            help=f"The vocabulary for {CONFORMANCE}; on a serial port, the one that the board "
+            "holds. [default: a small bundled one]",
+        ),
+    ] = None,
     dense: Annotated[
         bool, typer.Option("--dense", help="On a UART, run the slow dense pass as well.")
     ] = False,
@@ -179,11 +220,18 @@ def replay(
 ) -> None:
     """Replay suites on a device, and compare every reply byte with the host reference."""
     passes = plan_passes(_target(on, baud, firmware, keep_dtr_rts=keep_dtr_rts), dense=dense)
-    paths = {path.resolve(): path for name in suites or MAIN_JOB for path in find_suites(name)}
-    _require_distinct_outputs(
-        list(filter(None, (report_path, junit, wire))), list(paths.values()), firmware
-    )
-    loaded = _load(list(paths.values()), case, model)
+    names = suites or MAIN_JOB
+    stored = list(itertools.filterfalse(means_conformance, names))
+    has_conformance = len(stored) < len(names)
+    if has_conformance and model:
+        raise InputError(f"{CONFORMANCE} runs no model. Name the model with --vocab instead.")
+    if vocab is not None and not has_conformance:
+        raise InputError(f"--vocab is for {CONFORMANCE}. Any other suite names its vocabulary.")
+    paths = list({path.resolve(): path for name in stored for path in find_suites(name)}.values())
+    outputs = list(filter(None, (report_path, junit, wire)))
+    _require_distinct_outputs(outputs, paths, [firmware, Path(vocab) if vocab else None])
+    draft = draft_on(passes[0], vocab) if has_conformance else None
+    loaded = _load(paths, draft, passes, case, model)
     results = []
     with _tracing(wire) as trace:
         for suite in loaded:

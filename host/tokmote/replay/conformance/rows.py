@@ -1,0 +1,68 @@
+"""Rows of logits whose values are the same for every vocabulary.
+
+A row has a few finite logits, and -infinity for the rest. The vocabulary decides only which ids
+hold them, and the ids keep their order. So the sampler does the same arithmetic on every
+vocabulary, and a fault that changes a bit with one changes it with all. A row also costs the same
+few bytes on a UART, however large the vocabulary is.
+"""
+
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tokmote.replay.noise import bell_noise
+from tokmote.replay.trace import SYNTHETIC, RecordedRow, Trace
+from tokmote.vocab.reader import Contents
+from tokmote.vocab.source import Attribute
+
+TRACE_NAME = "conformance.tkt"  # what the cases call the trace, which is only in memory
+FINITE_LOGITS = 48
+
+Table = dict[str, Any]  # a case, or a part of one, as a suite file has it
+
+
+def evenly_spaced(ids: Sequence[int], count: int) -> list[int]:
+    """Return at most `count` of `ids`, among them the first and the last."""
+    count = min(count, len(ids))
+    return [ids[index * (len(ids) - 1) // max(count - 1, 1)] for index in range(count)]
+
+
+class RowBook:
+    """Collects the rows of all the cases in one trace."""
+
+    def __init__(self, vocab: Contents) -> None:
+        self._vocab = vocab
+        self._runs: dict[str, list[RecordedRow]] = {}
+        going_on = np.flatnonzero(vocab.attributes & Attribute.END.value == 0).tolist()
+        self.ids = evenly_spaced(going_on, FINITE_LOGITS)  # that hold the logits by default
+
+    def case(
+        self,
+        name: str,
+        steps: int,
+        *,
+        ids: Sequence[int] = (),
+        mean: float = 0.0,
+        spread: float = 2.0,
+        steady: bool = False,
+    ) -> Table:
+        """Add rows of noise, seeded by `name`, and return a case that samples from them."""
+        held, seed = np.unique(np.array(ids or self.ids, np.intp)), zlib.crc32(name.encode())
+        noise = (bell_noise(seed, 0 if steady else step, len(held)) for step in range(steps))
+        self._runs[name] = [
+            RecordedRow(
+                held,
+                values * np.float32(spread) + np.float32(mean),
+                mean=np.float32(-np.inf),
+                deviation=np.float32(0),
+            )
+            for values in noise
+        ]
+        return {"name": name, "steps": steps, "logits": {"trace": TRACE_NAME}}
+
+    def trace(self) -> Trace:
+        used = {token for rows in self._runs.values() for token in rows[0].ids.tolist()}
+        pieces = {token: self._vocab.piece(token) for token in sorted(used)}
+        return Trace(SYNTHETIC, self._vocab.head.size, self._runs, pieces)
