@@ -13,6 +13,10 @@ void board_init(void);
 /* Acknowledges the receive interrupt, and takes a byte if one has arrived. Never waits. */
 bool board_uart_read(uint8_t *byte);
 
+/* Returns at the latest when an interrupt is pending, even if interrupts are disabled. The default
+ * is WFI, which a board replaces only if its part must not sleep. */
+void board_sleep(void);
+
 /* Waits for room, with or without interrupts. */
 void board_uart_write(uint8_t byte);
 

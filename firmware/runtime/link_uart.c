@@ -36,15 +36,15 @@ bool link_has_input(void) {
 
 size_t link_read(const uint8_t **bytes) {
     released = delivered;
-    do {
+    cpu_disable_interrupts();
+    cpu_listen_to_uart();
+    link_interrupt(); /* for what arrived while the ring was full */
+    while (!link_has_input()) {
+        board_sleep();
+        cpu_enable_interrupts(); /* so that a pending one is taken */
         cpu_disable_interrupts();
-        cpu_listen_to_uart();
-        link_interrupt(); /* for what arrived while the ring was full */
-        if (!link_has_input()) {
-            cpu_sleep();
-        }
-        cpu_enable_interrupts();
-    } while (!link_has_input());
+    }
+    cpu_enable_interrupts();
 
     uint32_t start = delivered % RING_SIZE;
     uint32_t waiting = received - delivered;

@@ -12,7 +12,6 @@ extern uint32_t image_stack_bottom[], image_stack_top[];
 void cpu_reset_handler(void);
 void cpu_disable_interrupts(void);
 void cpu_enable_interrupts(void);
-void cpu_sleep(void); /* until an interrupt is pending, even if interrupts are disabled */
 void cpu_listen_to_uart(void);
 void cpu_ignore_uart(void);
 uintptr_t cpu_semihost(uintptr_t operation, const void *argument);

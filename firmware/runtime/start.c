@@ -35,6 +35,6 @@ void runtime_start(void) {
     paint_stack();
     main();
     for (;;) {
-        cpu_sleep();
+        board_sleep();
     }
 }

@@ -7,6 +7,7 @@ import re
 import shlex
 import shutil
 import struct
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -83,6 +84,28 @@ def test_a_build_for_silicon_holds_no_semihosting_trap(name):
     trap = re.compile(r"bkpt\s+0x00ab|slli?\s+zero,zero,0x1f")
     listings = (output_of(binutil(board, "objdump"), "-d", build_firmware(board, x)) for x in Link)
     assert [bool(trap.search(listing)) for listing in listings] == [False, True]
+
+
+@pytest.mark.parametrize(("name", "sleeps"), [("stm32f405", False), ("microbit", True)])
+def test_the_stm32_never_sleeps_as_its_errata_sheet_advises(name, sleeps):
+    board = load_board(name)
+    listing = output_of(binutil(board, "objdump"), "-d", build_firmware(board, Link.UART))
+    assert bool(re.search(r"\bwf[ie]\b", listing)) == sleeps
+
+
+def test_the_hifive1_sends_a_delimiter_as_it_starts():
+    """Without one, QEMU 10 may never deliver its input."""
+    with Target(Place.QEMU_UART, "hifive1").open(bytes(VOCAB)) as port:
+        assert next(filter(None, (port.read() for _ in range(2000)))) == b"\xc0"
+
+
+def test_checking_an_image_on_the_hifive1_reads_no_table_from_flash():
+    board = load_board("hifive1")
+    source = Path(__file__).parents[2] / "firmware" / "core" / "base" / "crc32.c"
+    command = [binutil(board, "gcc"), *board.flags, "-ffreestanding", "-Os", "-S", "-o-"]
+    assembly = output_of(*command, f"-I{source.parents[2] / 'include'}", source)
+    assert "tkm_crc32:" in assembly
+    assert "rodata" not in assembly
 
 
 @contextlib.contextmanager

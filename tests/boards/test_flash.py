@@ -1,13 +1,16 @@
 """Flashing, with QEMU as the board. No test here lets a real flasher look for a probe."""
 
+import contextlib
 import json
 import os
 import re
 import shlex
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
+from pyocd.board.board_ids import BOARD_ID_TO_INFO
 
 import tokmote
 from tests.support import vocabs
@@ -16,6 +19,8 @@ from tests.support.desk import board_on_a_port, board_with_files
 from tests.support.small_suite import write_small_suite
 from tokmote.boards.board import board_names, load_board
 from tokmote.boards.flashing import Flasher, flash_commands, flashers_for
+from tokmote.boards.probes import require_no_lookalike
+from tokmote.support.errors import InputError
 from tokmote.toolchain.artifacts import intel_hex
 from tokmote.toolchain.compilers import binutil
 
@@ -35,7 +40,7 @@ def flasher_log(tmp_path, monkeypatch):
     folder.mkdir()
     for flasher in Flasher:
         record = f'echo "$@" >> {shlex.quote(str(log))}; exit "${{FLASHER_STATUS:-0}}"'
-        (folder / flasher).write_text(f"#!/bin/sh\n{record}\n")
+        (folder / flasher).write_text(f'#!/bin/sh\nprintf %s "$FLASHER_SAYS"\n{record}\n')
         (folder / flasher).chmod(0o755)
     monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
     return log
@@ -70,6 +75,41 @@ def test_an_mps_board_gets_files_and_directions(tmp_path, run_tokmote, flasher_l
     files = {"firmware.bin": 0, "images.bin": load_board(name).images_address}
     with board_with_files(name, tmp_path / "build" / name, files) as url:
         assert "4/4 passed" in run_tokmote("replay", "suite.toml", "--on", url).stdout
+
+
+def test_the_mps3_directions_write_the_images_to_the_start_of_its_qspi_flash(run_tokmote):
+    said = run_tokmote("flash", "--board=mps3-an547", "--vocab=vocab.tkv", "--images-only").stdout
+    settings = dict(re.findall(r"^([A-Z0-9]+): (\S+)$", said, re.MULTILINE))
+    assert settings["TOTALIMAGES"] == "2"
+    second = [settings[f"IMAGE1{key}"] for key in ("UPDATE", "ADDRESS", "FILE")]
+    assert second == ["FORCEQSPI", "0x00000000", r"\SOFTWARE\images.bin"]
+
+
+MICROBITS = {id_: info.name for id_, info in BOARD_ID_TO_INFO.items() if "micro:bit" in info.name}
+
+
+def test_a_microbit_v2_that_pyocd_lists_is_refused_before_anything_is_erased(
+    run_tokmote, flasher_log, monkeypatch
+):
+    flash = ["flash", "--board=microbit", "--vocab=vocab.tkv", "--images-only"]
+    probes = [{"unique_id": "9900000031"}, {"unique_id": "9904360258"}]
+    monkeypatch.setenv("FLASHER_SAYS", json.dumps({"boards": probes}))
+    assert "micro:bit V2" in run_tokmote(*flash, status=2).stderr
+    assert flasher_log.read_text() == "json --probes\n"
+    monkeypatch.setenv("FLASHER_SAYS", json.dumps({"boards": probes[:1]}))
+    run_tokmote(*flash)
+    assert "load" in flasher_log.read_text()
+
+
+@pytest.mark.parametrize(("board_id", "name"), MICROBITS.items())
+def test_a_microbit_v2_is_known_by_its_serial_port_when_openocd_is_used(
+    monkeypatch, board_id, name
+):
+    port = SimpleNamespace(vid=0x0D28, pid=0x0204, serial_number=f"{board_id}360258994e45")
+    monkeypatch.setattr("serial.tools.list_ports.comports", lambda: [port])
+    require_no_lookalike(load_board("stm32f405"), Flasher.OPENOCD)
+    with pytest.raises(InputError, match=board_id) if "v2" in name else contextlib.nullcontext():
+        require_no_lookalike(load_board("microbit"), Flasher.OPENOCD)
 
 
 def test_a_dry_run_shows_a_command_that_a_shell_can_run(tmp_path, run_tokmote, flasher_log):

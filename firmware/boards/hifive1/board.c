@@ -32,6 +32,8 @@
 #define CTRL_ENABLE     (1u << 0)
 #define IE_RX_WATERMARK (1u << 1)
 
+#define FRAME_DELIMITER 0xC0u
+
 #define HFROSC_HZ 13800000u
 #define HFXOSC_HZ 16000000u
 
@@ -78,6 +80,9 @@ void board_init(void) {
     UART0_IE = IE_RX_WATERMARK;
     GPIO_IOF_SEL &= ~UART0_PINS;
     GPIO_IOF_EN |= UART0_PINS;
+
+    /* QEMU 10 may not notice that it can receive until something is sent. A host ignores this. */
+    board_uart_write(FRAME_DELIMITER);
 }
 
 bool board_uart_read(uint8_t *byte) {

@@ -32,6 +32,7 @@
 #define APB2ENR_USART1EN (1u << 4)
 #define ACR_LATENCY      (7u << 0)
 #define ACR_LATENCY_5    (5u << 0)
+#define ACR_PRFTEN       (1u << 8)
 #define ACR_ICEN         (1u << 9)
 #define ACR_DCEN         (1u << 10)
 #define MODER_ALTERNATE  2u
@@ -67,7 +68,7 @@ static bool select_hsi(void) {
 static bool select_pll(void) {
     RCC_PLLCFGR = (RCC_PLLCFGR & ~PLLCFGR_FIELDS) | PLLCFGR_168_MHZ;
     RCC_CR |= CR_PLLON;
-    FLASH_ACR = ACR_LATENCY_5 | ACR_ICEN | ACR_DCEN;
+    FLASH_ACR = ACR_LATENCY_5 | ACR_PRFTEN | ACR_ICEN | ACR_DCEN;
     if (!settles(&RCC_CR, CR_PLLRDY, CR_PLLRDY) ||
         !settles(&FLASH_ACR, ACR_LATENCY, ACR_LATENCY_5)) {
         return false;
@@ -107,6 +108,12 @@ void board_init(void) {
     USART1_CR2 = 0;
     USART1_BRR = cycles_per_bit(bus_hz);
     USART1_CR1 = CR1_UE | CR1_TE | CR1_RE | CR1_RXNEIE;
+}
+
+/* This part never sleeps. Once a debugger has set DBG_SLEEP, as OpenOCD does, it can run wrong
+ * instructions on waking unless prefetch is on, and revision A has no prefetch. See "Debugging
+ * Sleep/Stop mode with WFE/WFI entry" in ST's errata sheet ES0182. */
+void board_sleep(void) {
 }
 
 /* An overrun raises the interrupt too, and reading the status and then the data clears it. */

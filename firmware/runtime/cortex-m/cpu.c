@@ -10,7 +10,7 @@ void cpu_enable_interrupts(void) {
     __asm__ volatile("cpsie i\n isb" ::: "memory");
 }
 
-void cpu_sleep(void) {
+__attribute__((weak)) void board_sleep(void) {
     __asm__ volatile("dsb\n wfi" ::: "memory");
 }
 

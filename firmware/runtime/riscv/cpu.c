@@ -10,7 +10,7 @@ void cpu_enable_interrupts(void) {
     CSR_SET(mstatus, MSTATUS_INTERRUPTS);
 }
 
-void cpu_sleep(void) {
+__attribute__((weak)) void board_sleep(void) {
     __asm__ volatile("wfi" ::: "memory");
 }
 

@@ -10,6 +10,7 @@ from tokmote.boards import flashing, rp2040
 from tokmote.boards.board import Board, load_board
 from tokmote.boards.flashing import Flasher
 from tokmote.boards.images import join_images, require_room, uf2_for
+from tokmote.boards.probes import require_no_lookalike
 from tokmote.cli.common import VOCAB_HELP, KeepDtrRtsOption
 from tokmote.cli.console import note, say
 from tokmote.cli.firmware_options import (
@@ -135,6 +136,8 @@ def flash(
     grammar_images = list(load_grammars(grammars, packed).values())
     images = join_images(bytes(packed), grammar_images + assistant_images)
     require_room(described, images)
+    if chosen is not None and not dry_run:
+        require_no_lookalike(described, chosen)
 
     folder = output / described.name
     elf = build_id = None
