@@ -137,7 +137,7 @@ def test_a_bare_loopback_is_named_within_seconds(wire):
     link = wire(Echoing(Silent()))
     with pytest.raises(LinkError, match=r"only echoes.*loopback"):
         Client(link, VOCAB)
-    assert link._port.now < 3
+    assert link._port.now < 5
 
 
 def test_a_board_that_falls_silent_behind_an_echo_is_no_success(wire):

@@ -27,7 +27,8 @@ _FIRST_WAIT = 0.05
 _LONGEST_WAIT = 2.0
 _PROBE_WAIT = 0.4
 _QUERY_AFTER = 0.7
-_LOOPBACK_TIMEOUT = 1.5
+_LOOPBACK_TIMEOUT = 3.0
+_LOOPBACK_PROBE_WAIT = 0.15
 _WARN_AFTER = 4.0
 _GREETING_TIMEOUT = 10.0
 _TIMEOUT = 60.0
@@ -85,9 +86,10 @@ class PortChannel:
             if heard.is_only_echo and waited >= (self._greeting_timeout or _LOOPBACK_TIMEOUT):
                 break
         reason = heard.why_no_greeting(self.name)
+        wait = _LOOPBACK_PROBE_WAIT if heard.is_only_echo else _PROBE_WAIT
         # A board is silent at the wrong baud rate, so try the usual others before giving up.
         for baud in port.other_baud_rates() if isinstance(port, SerialPort) else ():
-            if self._try(heard.request, heard, _PROBE_WAIT) is not None:
+            if self._try(heard.request, heard, wait) is not None:
                 raise LinkError(f"The baud rate is wrong: {self.name} answers at {baud}. Use that.")
         raise LinkError(reason)
 
