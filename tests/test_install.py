@@ -36,7 +36,7 @@ def as_git_url(source):
 def test_an_installed_copy_builds_the_firmware_replays_and_exports(tmp_path, offer):
     """Its dependencies are this environment's, so nothing is downloaded."""
     source, site, work = tmp_path / "source", tmp_path / "größer site", tmp_path / "work"
-    for name in ("host", "examples", "firmware", "replay"):
+    for name in ("host", "examples", "firmware", "replay", "zephyr"):
         shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "CMakeLists.txt", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, source)

@@ -23,6 +23,8 @@ from tools.system import ROOT, give_up, run
 
 _GENERATED = ROOT / "build" / "lint"
 _DEMO_EXPORT = _GENERATED / "demo"
+_STAND_IN_SDKS = sorted(ROOT.glob("tests/packages/stand_ins/*/include"))
+_BUILT_IN_PLACE = {"build", ".pio", "vocab.c"}  # what an example for an SDK gains when it is tried
 _STRICT_FLAGS = (
     *COMMON_FLAGS,
     *("-Wconversion", "-Wpedantic", "-Wshadow", "-Wdouble-promotion", "-Wmissing-prototypes"),
@@ -35,6 +37,7 @@ def c_files(pattern: str = "*.[ch]") -> list[Path]:
         path
         for top in ("examples", "firmware", "host", "tests")
         for path in (ROOT / top).rglob(pattern)
+        if not _BUILT_IN_PLACE.intersection(path.relative_to(ROOT).parts)
     )
 
 
@@ -76,7 +79,7 @@ def _write_stand_in_header() -> None:
 
 def _flags(board: Board | None, compiler: Compiler) -> list[str]:
     if board is None:
-        return [*_STRICT_FLAGS, "-Os"]
+        return [*_STRICT_FLAGS, "-Os", *(f"-isystem{folder}" for folder in _STAND_IN_SDKS)]
     own = Toolchain(compiler).compile_flags(board)
     return [*_STRICT_FLAGS, *own, *board_flags(board), "-DBOARD_BUILD_ID=0u", f"-I{_GENERATED}"]
 

@@ -13,7 +13,7 @@ from tokmote.support.files import read_text
 from tools.system import ROOT, announce, give_up, test_files
 
 _LIST = tomllib.loads(read_text(ROOT / "tools" / "mutants.toml"))
-_COPIED = ("examples", "firmware", "host", "replay", "tests", "tools")
+_COPIED = ("examples", "firmware", "host", "replay", "tests", "tools", "zephyr")
 _TESTS_FAILED = 1
 _HANG_SECONDS = 900
 

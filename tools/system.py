@@ -16,6 +16,7 @@ _TOOLCHAIN_FAILURE = 3
 
 # The Debian package of each program that a task can ask for.
 _PACKAGES = {
+    "arduino-builder": "arduino-builder",
     "arm-none-eabi-gcc": "gcc-arm-none-eabi",
     "c++": "g++",
     "cc": "build-essential",
@@ -32,6 +33,7 @@ _PACKAGES = {
     "qemu-system-arm": "qemu-system-arm",
     "qemu-system-riscv32": "qemu-system-misc",
     "riscv64-unknown-elf-gcc": "gcc-riscv64-unknown-elf",
+    "xtensa-lx106-elf-gcc": "gcc-xtensa-lx106",
 }
 
 

@@ -21,6 +21,7 @@ from tools import coverage, demo, demo_figures, fuzz, matrix, mutants
 from tools import lint as checks
 from tools.environment import PYTHON, VENV, pip, require_extra
 from tools.llama_build import require_llama_cpp
+from tools.packers import require_packers
 from tools.system import announce, give_up, install_packages, require_programs, run
 
 _EMULATION = ("cc", "arm-none-eabi-gcc", "qemu-system-arm")
@@ -178,6 +179,8 @@ def reformat(_: Context) -> None:
 def _require_test_tools() -> None:
     _require_every_board()
     require_programs("c++", "cmake", "git", "openocd", "dfu-util")
+    require_programs("arduino-builder", "xtensa-lx106-elf-gcc")
+    require_packers()
     _require_sanitizers()
     _require_arm_libc_headers()
     require_extra("test")

@@ -12,29 +12,29 @@
 #define NUMBER_OF(name)    PASTE(KERNEL_, name)
 
 #if defined(TOKMOTE_KERNEL) && NUMBER_OF(TOKMOTE_KERNEL) != KERNEL_auto
-#define KERNEL NUMBER_OF(TOKMOTE_KERNEL)
+#define CHOSEN_KERNEL NUMBER_OF(TOKMOTE_KERNEL)
 #elif !defined(__GNUC__) /* the others need GNU C's inline assembly or attributes */
-#define KERNEL KERNEL_portable
+#define CHOSEN_KERNEL KERNEL_portable
 #elif defined(__ARM_FEATURE_MVE)
-#define KERNEL KERNEL_helium
+#define CHOSEN_KERNEL KERNEL_helium
 /* Position-independent code reserves a register that the Thumb-2 kernel needs. */
 #elif defined(__thumb2__) && __ARM_ARCH_PROFILE == 'M' && !defined(__PIC__)
-#define KERNEL KERNEL_thumb2
+#define CHOSEN_KERNEL KERNEL_thumb2
 #elif defined(__x86_64__) && __STDC_HOSTED__
-#define KERNEL KERNEL_host
+#define CHOSEN_KERNEL KERNEL_host
 #else
-#define KERNEL KERNEL_portable
+#define CHOSEN_KERNEL KERNEL_portable
 #endif
 
-#if KERNEL == KERNEL_portable
+#if CHOSEN_KERNEL == KERNEL_portable
 #include "kernels/scan_portable.h"
 #define kernel_f32   portable_f32
 #define kernel_bytes portable_bytes
-#elif KERNEL == KERNEL_thumb2
+#elif CHOSEN_KERNEL == KERNEL_thumb2
 #include "kernels/scan_thumb2.h"
-#elif KERNEL == KERNEL_helium
+#elif CHOSEN_KERNEL == KERNEL_helium
 #include "kernels/scan_helium.h"
-#elif KERNEL == KERNEL_host
+#elif CHOSEN_KERNEL == KERNEL_host
 #include "kernels/scan_host.h"
 #else
 #error "TOKMOTE_KERNEL must be auto, portable, thumb2, helium or host"

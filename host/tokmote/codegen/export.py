@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tokmote.assistant.image import Compiled
 from tokmote.boards.board import kernel_names
+from tokmote.codegen.arduino import ARCHIVE, arduino_archive
 from tokmote.codegen.images import c_names, image_files
 from tokmote.codegen.library import example_files, library_files
 from tokmote.codegen.render import render
@@ -18,6 +19,7 @@ from tokmote.vocab.vocab import Vocab
 _MARK = "tokmote.mk"  # shows that a folder is an export, and so may be written over
 _SIGNATURE = "/* Written by `tokmote build --export`."  # starts each of its C files
 _SIGNATURE_LINE = f"{_SIGNATURE} The next export replaces this file. */\n"
+_MODULE_SIGNATURE = "# Written by `tokmote build --export`. The next export replaces this file.\n"
 
 _LIBRARY_FOLDERS = ("core", "kernels", "server")
 _OTHER_FOLDERS = ("examples", "images", "include/tokmote", "include/tokmote/internal")
@@ -47,6 +49,17 @@ def _build_files(c_files: Collection[str], kernel: str) -> dict[str, str]:
         _MARK: render(_MARK, kernel=kernel, kernels=kernel_names(), sources=sources),
         "CMakeLists.txt": cmake.replace("set(TOKMOTE_KERNEL auto", f"set(TOKMOTE_KERNEL {kernel}"),
     }
+
+
+def _zephyr_files(folder: Path) -> dict[str, str]:
+    """What makes the export a Zephyr module; nothing, if its user has already made it one."""
+    module = {
+        f"zephyr/{name}": _MODULE_SIGNATURE + read_text(packaged("zephyr") / name)
+        for name in ("CMakeLists.txt", "Kconfig", "module.yml")
+    }
+    existing = [folder / name for name in module if (folder / name).exists()]
+    is_ours = all(read_text(path).startswith(_MODULE_SIGNATURE) for path in existing)
+    return module if is_ours else {}
 
 
 def _set_aside(path: Path) -> None:
@@ -84,9 +97,11 @@ def export_library(
     c_files |= image_files(vocab, named, assistant) | example_files(named)
     # The mark comes first, so that an interrupted export can be run again.
     files = _build_files(c_files, kernel) | {"LICENSE": read_text(packaged("LICENSE"))}
+    files |= _zephyr_files(folder)
     files |= {name: _SIGNATURE_LINE + text for name, text in c_files.items()}
     for name, text in files.items():
         write_bytes(folder / name, text.encode())
+    write_bytes(folder / ARCHIVE, arduino_archive(c_files))
     try:
         _remove_leftovers(folder, files)
     except OSError as error:

@@ -1,0 +1,4 @@
+name: tokmote
+build:
+  cmake: zephyr
+  kconfig: zephyr/Kconfig
