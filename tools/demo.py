@@ -12,6 +12,8 @@ from urllib.parse import urlsplit
 
 from tokmote.boards.board import Board
 from tokmote.boards.emulator import Machine, emulate_uart
+from tokmote.boards.images import uf2_for
+from tokmote.boards.rp2040 import TO_SHOW_THE_DRIVE
 from tokmote.support.errors import InputError, LinkError
 from tokmote.support.files import read_bytes, write_bytes
 from tools import demo_build
@@ -54,7 +56,7 @@ def _exchange(line: socket.socket, keys: bytes) -> list[str]:
 
 @contextlib.contextmanager
 def emulated(board: Board, elf: Path, *, count_instructions: bool = False) -> Iterator[Ask]:
-    """Run the firmware under QEMU during the block."""
+    """Run the firmware on an emulator during the block."""
     with emulate_uart(Machine(board, elf, b"", count_instructions)) as url:
         # Not through pyserial, which discards what arrives as it opens, such as the first prompt.
         address = urlsplit(url)
@@ -92,6 +94,9 @@ def run(board: Board, sentence: str | None, folder: Path = FOLDER) -> None:
     announce(f"Building {os.path.relpath(elf)}, to run on an emulated {board.core}")
     demo_build.export(folder / "tokmote")
     write_bytes(elf, read_bytes(demo_build.build_for_board(folder / "tokmote", board)))
+    if board.is_rp2040:
+        write_bytes(uf2 := elf.with_suffix(".uf2"), uf2_for(board, elf, b""))
+        announce(f"For a real one, copy {os.path.relpath(uf2)} to its drive. {TO_SHOW_THE_DRIVE}")
     with emulated(board, elf) as ask, contextlib.suppress(KeyboardInterrupt):
         for each in _typed_sentences() if sentence is None else [os.fsencode(sentence)]:
             print(*ask(each), sep="\n", flush=True)

@@ -64,7 +64,8 @@ def build_for_board(exported: Path, board: Board, main: str = "main.c") -> Path:
         f"-Wl,--defsym=BOARD_STACK_SIZE={STACK_SIZE}",
         *("-L", str(board.folder), "-L", str(FIRMWARE / "runtime")),
     ]
-    return builder.link(objects, link_flags, "tiny.elf", script=SOURCES / "weights.ld").path
+    script = SOURCES / "weights.ld"
+    return build.link_for_board(builder, board, objects, link_flags, "tiny.elf", script).path
 
 
 def build_for_host(exported: Path) -> Path:

@@ -1,5 +1,6 @@
-/* What each tool does. These only print their arguments; yours would drive the hardware. */
+/* What each tool does. These print their arguments, and one LED stands for every room's light. */
 #include "console.h"
+#include "port.h"
 #include "tokmote/tools.h"
 
 void handle_dim_light(const tool_dim_light_args *args, void *context) {
@@ -9,6 +10,7 @@ void handle_dim_light(const tool_dim_light_args *args, void *context) {
         [TOOL_ROOM_BEDROOM] = "bedroom",
     };
     (void)context;
+    port_set_light(args->level);
     console_print("dim_light(room=");
     console_print(ROOMS[args->room]);
     console_print(", level=");

@@ -1,4 +1,5 @@
-/* The serial line: a board's UART in port_board.c, or standard input and output in port_host.c. */
+/* The serial line and the light: a board's UART and LED in port_board.c, or standard input and
+ * output in port_host.c. */
 #ifndef PORT_H
 #define PORT_H
 
@@ -11,5 +12,8 @@ void port_open(void);
 bool port_read(uint8_t *byte);
 
 void port_write(uint8_t byte);
+
+/* Sets the brightness, from 0 to 100, if there is an LED. */
+void port_set_light(uint32_t percent);
 
 #endif

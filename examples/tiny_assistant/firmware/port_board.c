@@ -1,4 +1,4 @@
-/* The serial line on any of tokmote's boards. */
+/* The serial line and the LED on any of tokmote's boards. */
 #include "port.h"
 #include "runtime.h"
 
@@ -19,4 +19,13 @@ bool port_read(uint8_t *byte) {
 
 void port_write(uint8_t byte) {
     link_write(&byte, 1);
+}
+
+/* For the boards that do not define it. */
+__attribute__((weak)) void board_set_led(uint32_t percent) {
+    (void)percent;
+}
+
+void port_set_light(uint32_t percent) {
+    board_set_led(percent);
 }

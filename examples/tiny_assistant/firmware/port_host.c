@@ -14,3 +14,7 @@ bool port_read(uint8_t *byte) {
 void port_write(uint8_t byte) {
     (void)putchar(byte);
 }
+
+void port_set_light(uint32_t percent) {
+    (void)percent;
+}
