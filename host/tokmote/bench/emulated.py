@@ -1,10 +1,10 @@
-"""Counts instructions in the core, on emulated boards."""
+"""Counts instructions in the core on emulated boards, and cycles on the Pico."""
 
 import contextlib
 import logging
 import random
 import statistics
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -51,6 +51,8 @@ _TARGETS = {
     },
     "mps3-an547": {_FLOAT_ROW: 1.25, _INT8_ROW: 0.6},
 }
+_PICO_VOCAB = "smollm2"
+_FEW_STEPS = 8  # rows, on a board with no FPU
 _NARROW_STEP_IDS = 500
 _LINEAR_GROWTH = 10.1  # ten times, with slack for how the input is cut into frames
 _AMBIGUOUS = 'root ::= a | b\na ::= [^!] a? "!"?\nb ::= [^?] [^?]? b?'
@@ -99,7 +101,8 @@ class _InstructionCounter:
 
 @contextlib.contextmanager
 def _counting_on(board: str, vocab: Vocab) -> Iterator[_InstructionCounter]:
-    with Target(Place.QEMU, board).open(bytes(vocab), count_instructions=True) as port:
+    place = Place.EMULATOR if load_board(board).is_rp2040 else Place.QEMU
+    with Target(place, board).open(bytes(vocab), count_instructions=True) as port:
         yield _InstructionCounter(Client(PortChannel(port), vocab), vocab)
 
 
@@ -225,7 +228,7 @@ def count_on(board: str) -> Iterator[Figure]:
     """Return every instruction count for one board."""
     _log.info("Counting instructions on %s", board)
     work, targets = inputs.workload(_vocab_for(board)), _TARGETS.get(board, {})
-    steps = work.plain.spec.steps if targets else 8
+    steps = work.plain.spec.steps if targets else _FEW_STEPS
     with _counting_on(board, work.vocab) as counter:
         counts = [*_sampling(counter, work, steps), *_listing(counter, work)]
         counts += [
@@ -236,6 +239,32 @@ def count_on(board: str) -> Iterator[Figure]:
         ]
     counts.append((_ANY_ORDER, _any_order_ratio(board)))
     return (Figure(job, board, float(count), targets.get(job)) for job, count in counts)
+
+
+def count_cycles() -> Iterator[Figure]:
+    """Yield the Pico's cycles for each kind of job, as if its flash never made it wait."""
+    _log.info("Counting cycles on pico")
+    work = inputs.workload(inputs.vocab_named(_PICO_VOCAB))
+    grammar, call = inputs.tool_call(work.vocab)
+    tokens = host_client(work.vocab).tokenize(call).ids
+    int8_rows = [inputs.as_int8(work.plain.rows.row(step)) for step in range(_FEW_STEPS)]
+    # Under rp2040js the meter counts cycles, unless instructions are asked for.
+    with Target(Place.EMULATOR, "pico").open(bytes(work.vocab)) as port:
+        counter = _InstructionCounter(Client(PortChannel(port), work.vocab), work.vocab)
+        costs: dict[str, Sequence[float]] = {
+            _TOKENIZE: [counter.tokenize(inputs.sample_text())],
+            "Sample float32, a row": list(counter.follow(work.plain, None, _FEW_STEPS)),
+            "Sample int8, a row": list(map(counter.sample, int8_rows)),
+            "Sample float32 under JSON, a row": list(
+                counter.follow(work.constrained, work.constrained.grammar, _FEW_STEPS)
+            ),
+            "List under 500 allowed ids, a step of a call": list(
+                _narrow_steps(counter, grammar, tokens)
+            ),
+        }
+        counter.start(grammar)
+        costs["Accept a token of a call"] = list(map(counter.accept, tokens))
+    return (Figure(job, _PICO_VOCAB, statistics.mean(each)) for job, each in costs.items())
 
 
 def _generating(counter: _InstructionCounter, work: inputs.Workload, steps: int) -> int:

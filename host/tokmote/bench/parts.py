@@ -12,6 +12,7 @@ from tokmote.bench.sizes import measure_sizes
 
 class Part(enum.StrEnum):
     MCU = "mcu"
+    CYCLES = "cycles"
     SCALING = "scaling"
     WIRE = "wire"
     SIZE = "size"
@@ -20,6 +21,7 @@ class Part(enum.StrEnum):
 
 TITLES = {
     Part.MCU: "Instructions on emulated boards",
+    Part.CYCLES: "Cycles on an emulated Pico, as a lower bound",
     Part.SCALING: "Scaling",
     Part.WIRE: "On the wire",
     Part.SIZE: "Sizes",
@@ -31,6 +33,7 @@ def measure(part: Part, boards: Sequence[str] = emulated.BOARDS) -> list[Figure]
     if part == Part.MCU:
         return list(itertools.chain.from_iterable(map(emulated.count_on, boards)))
     others: dict[Part, Callable[[], Iterable[Figure]]] = {
+        Part.CYCLES: emulated.count_cycles,
         Part.SCALING: emulated.count_scaling,
         Part.WIRE: emulated.count_wire_bytes,
         Part.SIZE: measure_sizes,

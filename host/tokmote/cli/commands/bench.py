@@ -15,18 +15,21 @@ from tokmote.cli.console import say, say_json, say_table
 def bench(
     parts: Annotated[
         list[Part] | None,
-        typer.Argument(help="host needs the 'llama' and 'bench' extras. [default: all the others]"),
+        typer.Argument(
+            help="host needs the 'llama' and 'bench' extras, and cycles needs Node.js. "
+            "[default: all the others]"
+        ),
     ] = None,
     board: Annotated[
         list[str] | None, typer.Option(help=f"Count on this board. [default: {', '.join(BOARDS)}]")
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Count instructions under QEMU, measure sizes, and time the core beside its peers."""
+    """Count instructions and cycles, measure sizes, and time the core beside its peers."""
     for name in board or ():
         load_board(name)
     results = {}
-    for part in parts or [part for part in Part if part != Part.HOST]:
+    for part in parts or [part for part in Part if part not in (Part.HOST, Part.CYCLES)]:
         figures = measure(part, board or BOARDS)
         results[str(part)] = list(map(dataclasses.asdict, figures))
         if not as_json:
