@@ -120,10 +120,10 @@ def _jobs(full: bool) -> Iterator[_Job]:
         yield _Job(board, DEFAULT_TOOLCHAIN, Link.UART, everything, full)
     for board, toolchain in itertools.product(under_qemu, others):
         yield _Job(board, toolchain, Link.FAST, everything if full else _FOR_EVERY_COMPILER, full)
-    for board, toolchain in itertools.product(uart_only, others):
-        yield _Job(
-            board, toolchain, Link.UART, _FOR_EVERY_COMPILER if full else (_ON_THE_UART,), full
-        )
+    # rp2040js is slow, so a short run tries one suite with the build that differs most.
+    suites, toolchains = (_FOR_EVERY_COMPILER, others) if full else ((_ON_THE_UART,), others[-1:])
+    for board, toolchain in itertools.product(uart_only, toolchains):
+        yield _Job(board, toolchain, Link.UART, suites, full)
     for board in under_qemu:
         yield _Job(board, DEFAULT_TOOLCHAIN, Link.UART, (_ON_THE_UART,), full)
 
@@ -148,7 +148,7 @@ def _section(results: dict[_Job, dict[str, _Outcome]], faults: list[str], full: 
     short = (
         ""
         if full
-        else f" With no FPU, the dense pass stops at {_DENSE_STEPS_WITHOUT_FPU} steps a suite."
+        else f" With no FPU, the dense pass stops at {_DENSE_STEPS_WITHOUT_FPU} steps a suite. A UART has none."
     )
     verdict = f"{len(faults)} faults" if faults else "All passed"
     method = (

@@ -68,6 +68,7 @@ def test_each_build_gives_the_hosts_results(name, place, toolchain):
     [
         ("stm32f405", 128 * KIB, 0x08000000, 1024 * KIB),
         ("microbit", 16 * KIB, 0, 256 * KIB),
+        ("pico", 264 * KIB, 0x10000000, 2048 * KIB),
         ("hifive1", 16 * KIB, 0x20400000, 12 * 1024 * KIB),
     ],
 )
@@ -109,18 +110,22 @@ def test_checking_an_image_on_the_hifive1_reads_no_table_from_flash():
 
 
 @contextlib.contextmanager
-def bench(name):
+def bench(name, count_instructions=True):
     """Yields a function that asks tests/firmware/bench_main.c a question."""
+    place, link = (Place.EMULATOR, Link.UART) if name == "pico" else (Place.QEMU, Link.FAST)
     elf = build_altered(
         load_board(name),
-        Link.FAST,
+        link,
         lambda root: shutil.copy(TEST_SOURCES / "bench_main.c", root / "runtime" / "main.c"),
     )
-    with Target(Place.QEMU, name, firmware=elf).open(b"none", count_instructions=True) as port:
+    with Target(place, name, firmware=elf).open(
+        b"none", count_instructions=count_instructions
+    ) as port:
 
         def ask(question, argument):
             port.write(struct.pack("<II", question, argument))
-            answer = next(filter(None, (port.read() for _ in range(2000))))
+            so_far = itertools.accumulate(port.read() for _ in range(2000))
+            answer = next(each for each in so_far if len(each) == 4)
             return int.from_bytes(answer, "little")
 
         yield ask
@@ -134,6 +139,16 @@ def test_the_count_is_exact_to_the_instruction_even_when_the_timer_wraps(name):
         overheads = {ask(COUNT_LOOP, rounds) - 2 * rounds for rounds in all_rounds}
     assert len(overheads) == 1
     assert 0 < overheads.pop() < 20
+
+
+@pytest.mark.parametrize(("count_instructions", "a_round"), [(True, 2), (False, 3)])
+def test_the_pico_counts_instructions_or_else_cycles(count_instructions, a_round):
+    """A round is a subtraction and a taken branch, which Arm gives one cycle and two."""
+    with bench("pico", count_instructions) as ask:
+        overheads = [ask(COUNT_LOOP, rounds) - a_round * rounds for rounds in (1, 43, 600_000)]
+    assert 0 < overheads[0] == overheads[1] < 30
+    # The meter takes off the instructions of its handler for each wrap, but not its other cycles.
+    assert 0 <= overheads[2] - overheads[0] <= (0 if count_instructions else 20)
 
 
 @pytest.mark.parametrize(
@@ -163,7 +178,7 @@ def with_broken_accept(name, link, statement):
     )
 
 
-@pytest.mark.parametrize("name", ["hifive1", "microbit", "mps3-an547"])
+@pytest.mark.parametrize("name", ["hifive1", "microbit", "mps3-an547", "pico"])
 def test_a_fault_on_a_serial_port_names_the_function_on_every_connection(name):
     elf = with_broken_accept(name, Link.UART, "if (n) { __builtin_trap(); }")
     report = r"faulted at (0x\w+) in culprit\(\).*in tkm_op_accept\(\)"

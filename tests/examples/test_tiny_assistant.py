@@ -10,10 +10,12 @@ import sys
 import pytest
 
 import tokmote
+from tests.support.pico import probe_pico
 from tokmote.assistant.cases import Call
 from tokmote.assistant.file import read_assistant
 from tokmote.assistant.script import Exchange, Script
 from tokmote.boards.board import load_board
+from tokmote.boards.images import uf2_for
 from tokmote.support.programs import host_compiler
 from tokmote.toolchain.elf import measure
 from tokmote.toolchain.stack import CallGraph
@@ -64,6 +66,17 @@ def test_a_board_makes_the_hosts_calls_in_64_kib_of_ram(name, exported, program)
     sentences = [*REPLIES, *others, b"\xff\xc0<|assistant|>[", b"x" * 2000]
     with demo.emulated(board, elf) as ask:
         assert list(map(ask, sentences)) == demo.ask_on_host(program, sentences)
+
+
+def test_a_pico_dims_its_led_to_the_level_that_was_asked_for(exported, tmp_path):
+    board = load_board("pico")
+    elf = demo_build.build_for_board(exported, board)
+    (tmp_path / "demo.uf2").write_bytes(uf2_for(board, elf, b""))
+    sentences = ["dim the hall light to 30", "kitchen light on", "turn the hall light off"]
+    seen = probe_pico(tmp_path / "demo.uf2", typed=[f"{each}\r" for each in sentences])
+    assert "\r\ndim_light(room=hall, level=30)\r\n" in seen["output"]
+    assert seen["ledPercent"] == [0, 30, 100, 0]
+    assert seen["unusedStack"] > demo_build.STACK_SIZE // 4
 
 
 def test_nine_in_ten_unseen_wordings_are_right(program):

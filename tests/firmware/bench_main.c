@@ -27,6 +27,7 @@ static uint32_t read_word(void) {
 int main(void) {
     board_init();
     link_open();
+    cpu_ignore_uart(); /* whose interrupt would take the bytes from link_poll() */
     for (;;) {
         uint32_t question = read_word();
         uint32_t argument = read_word();

@@ -12,7 +12,6 @@ __attribute__((naked, used, section(".boot2"))) void boot2(void) {
             ".equ PAD_SCLK, 0x04\n"
             ".equ PAD_SD0, 0x08\n"
             ".equ SLEWFAST, 1 << 0\n"
-            ".equ PDE, 1 << 2\n"
             ".equ DRIVE_4MA, 1 << 4\n"
             ".equ DRIVE_8MA, 2 << 4\n"
             ".equ IE, 1 << 6\n"
@@ -54,7 +53,7 @@ __attribute__((naked, used, section(".boot2"))) void boot2(void) {
             /* For 62.5 MHz: a stronger clock, and data inputs without the Schmitt trigger's lag. */
             "ldr r0, =PADS_QSPI\n"
             "put PAD_SCLK, (DRIVE_8MA|SLEWFAST)\n"
-            "movs r1, #(IE|DRIVE_4MA|PDE)\n"
+            "movs r1, #(IE|DRIVE_4MA)\n"
             ".irp line, 0, 1, 2, 3\n"
             "str r1, [r0, #(PAD_SD0 + 4 * \\line)]\n"
             ".endr\n"

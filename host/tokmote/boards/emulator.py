@@ -22,6 +22,8 @@ from tokmote.toolchain.elf import wrap_in_elf
 # owner dies, even by SIGKILL, which no handler in the owner could see.
 _WATCHDOG = 'read _; kill -KILL "$1"; rm -r -- "$2"'
 
+_EXIT_SECONDS = 0.25  # an emulator's socket closes a moment before its process has ended
+
 
 @dataclass(frozen=True)
 class Machine:
@@ -31,7 +33,6 @@ class Machine:
     firmware: Path
     images: bytes
     count_instructions: bool
-    count_cycles: bool = False  # in place of instructions; only rp2040js can
 
 
 @dataclass(frozen=True)
@@ -97,13 +98,14 @@ def _prepare_qemu(machine: Machine, folder: Path, link_options: Sequence[str]) -
 
 def _prepare_rp2040js(machine: Machine, folder: Path, listener: int) -> list[str]:
     """Write the UF2 file that `tokmote flash` would, and return the command that runs it."""
-    board = machine.board
+    board, node = machine.board, find_program(machine.board.emulator)
     write_bytes(folder / "flash.uf2", uf2_for(board, machine.firmware, machine.images))
     # The firmware's meter expects each thing that it counts to take as long as under -icount.
+    # Unless instructions are asked for, it counts cycles.
     ticks = 2 ** ARCHITECTURES[board.architecture].icount_shift * board.clock_hz / 1e9
-    rates = (ticks, 0) if machine.count_instructions and not machine.count_cycles else (0, ticks)
+    rates = (ticks, 0) if machine.count_instructions else (0, ticks)
     arguments = (rp2040js.SERVER, rp2040js.library(), "flash.uf2", listener, *rates)
-    return [find_program(board.emulator), *map(str, arguments)]
+    return [node, *rp2040js.NODE_FLAGS, *map(str, arguments)]
 
 
 @contextlib.contextmanager
@@ -130,6 +132,8 @@ def _running(
         try:
             yield lambda: emulator.poll() is None
         except LinkError as error:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                emulator.wait(_EXIT_SECONDS)
             if emulator.poll() is None:
                 raise
             complaint = (folder / "log").read_text(errors="replace").strip()[-2000:]

@@ -16,6 +16,10 @@ _PINS = ("package.json", "package-lock.json")
 SERVER = _HERE / "serve.mjs"
 VERSION: str = json.loads(read_bytes(_HERE / _PINS[0]))["dependencies"]["rp2040js"]
 
+# V8 compiles the emulator's decoder again for each kind of instruction that it meets. Waiting for
+# that is quicker than interpreting in the meantime.
+NODE_FLAGS = ("--no-concurrent-recompilation",)
+
 _log = logging.getLogger(__name__)
 
 
