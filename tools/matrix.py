@@ -146,9 +146,8 @@ def _section(results: dict[_Job, dict[str, _Outcome]], faults: list[str], full: 
             cells[job.build, suite][job.board] = outcome.cell
     rows = ([*key, *(row.get(name, "") for name in board_names())] for key, row in cells.items())
     short = (
-        ""
-        if full
-        else f" With no FPU, the dense pass stops at {_DENSE_STEPS_WITHOUT_FPU} steps a suite. A UART has none."
+        f" With no FPU, the dense pass stops at {_DENSE_STEPS_WITHOUT_FPU} steps a suite."
+        " A UART has only the sparse pass."
     )
     verdict = f"{len(faults)} faults" if faults else "All passed"
     method = (
@@ -156,7 +155,8 @@ def _section(results: dict[_Job, dict[str, _Outcome]], faults: list[str], full: 
         "Each equals the host reference run at its own limits, and all give the same results. "
         "The Pico runs from its UF2 file under rp2040js, where it has only the UART."
     )
-    return "\n\n".join([HEADING, method + short, table(["Build", "Suite", *board_names()], rows)])
+    method += "" if full else short
+    return "\n\n".join([HEADING, method, table(["Build", "Suite", *board_names()], rows)])
 
 
 def run_matrix(*, full: bool) -> None:

@@ -145,7 +145,7 @@ def test_a_layout_that_the_boot_rom_cannot_write_is_refused(tmp_path, change):
 
 
 def test_the_second_stage_leaves_the_flash_in_continuous_quad_reads(uf2):
-    """The settings for the pads and for reading are those of the Pico SDK's second stage for this flash."""
+    """The settings for the pads and for reading are those that the Pico SDK gives this flash."""
     seen = probe_pico(uf2)
     assert seen["sentToFlash"] == [
         [0x50, 0x00070000, 0],
