@@ -84,17 +84,16 @@ def test_a_folders_configs_give_bos_eos_and_end_tokens(tmp_path):
     theirs = byte_level_tokenizer()
     theirs.add_special_tokens(["[go]", "[stop]", "[turn]"])
     theirs.save(str(tmp_path / "tokenizer.json"))
-    go, stop, turn, a = map(theirs.token_to_id, ("[go]", "[stop]", "[turn]", "a"))
+    go, stop, turn = map(theirs.token_to_id, ("[go]", "[stop]", "[turn]"))
     names = {"bos_token": "[go]", "eos_token": {"content": "[stop]"}}
     write_configs(
         tmp_path,
-        tokenizer_config={**names, "add_bos_token": True, "add_eos_token": True},
+        tokenizer_config=names,
         generation_config={"eos_token_id": [turn]},
     )
     vocab, alone = tokmote.pack(tmp_path), tokmote.pack(tmp_path / "tokenizer.json")
     assert set(vocab.end_tokens) - set(alone.end_tokens) == {stop, turn}
-    with tokmote.connect("host", vocab) as device:
-        assert device.tokenize("a", add_special=True) == [go, a, stop]
+    assert (contents_of(vocab).head.bos, contents_of(vocab).head.eos) == (go, stop)
 
 
 def test_a_folder_adds_its_later_tokens_to_a_sentencepiece_model(tmp_path):
@@ -117,7 +116,7 @@ def test_a_folder_adds_its_later_tokens_to_a_sentencepiece_model(tmp_path):
     [
         ({"tokenizer_config": {"eos_token": "<none>"}}, "eos_token as '<none>', which is not"),
         ({"tokenizer_config": {"add_bos_token": "yes"}}, "tokenizer_config.json has .* wrong type"),
-        ({"generation_config": {"eos_token_id": 9999}}, "only 261 tokens"),
+        ({"generation_config": {"eos_token_id": "2"}}, "generation_config.json has .* wrong type"),
         ({"config": []}, "config.json does not hold a JSON object"),
     ],
 )

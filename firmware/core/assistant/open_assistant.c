@@ -20,7 +20,8 @@ tkm_section tkm_assistant_find(const tkm_assistant *assistant, tkm_assistant_sec
 
 tkm_status tkm_assistant_start_sampler(tkm_assistant *assistant) {
     const tkm_vocab *vocab = assistant->turn.vocab;
-    tkm_sampler_config config = tkm_sampler_defaults(vocab);
+    tkm_sampler_config config = tkm_sampler_defaults(NULL); /* the image has the model's own */
+    config.vocab = vocab;
     tkm_section options = tkm_assistant_find(assistant, TKM_SECTION_OPTIONS);
     for (uint32_t i = 0; i + 1 < options.size / 4; i += 2) {
         if (!tkm_options_store(&config, options.words[i], options.words[i + 1])) {

@@ -14,6 +14,7 @@ from tokmote.support.files import StrPath, read_bytes, write_bytes
 _HEADER = struct.Struct("<4sIIHH")
 _ENTRY = struct.Struct("<4sII")
 _UNCHECKED = 8  # the magic and the checksum itself
+_CRC_POLYNOMIAL = 0xEDB88320
 
 
 def words(values: Iterable[int]) -> bytes:
@@ -25,6 +26,15 @@ def checksum_of(image: bytes) -> int:
     return int.from_bytes(image[4:_UNCHECKED], "little")
 
 
+def with_checksum(image: bytes, checksum: int) -> bytes:
+    """Return the image with `checksum`, and its last word set so that the checksum is right."""
+    checked, register = image[_UNCHECKED:-4], checksum ^ 0xFFFFFFFF
+    for _ in range(32):  # runs the CRC backwards over the last word
+        register = (register ^ _CRC_POLYNOMIAL) << 1 | 1 if register >> 31 else register << 1
+    last_word = register ^ zlib.crc32(checked) ^ 0xFFFFFFFF
+    return image[:4] + words([checksum]) + checked + words([last_word])
+
+
 @dataclass(frozen=True)
 class ImageKind:
     name: str
@@ -33,13 +43,14 @@ class ImageKind:
     required: frozenset[str]
     remedy: str  # how to make a new one
 
-    def build(self, sections: Mapping[str, bytes]) -> bytes:
+    def build(self, sections: Mapping[str, bytes], version: int = 1) -> bytes:
+        """`version` is the oldest that can hold these sections, so that old readers take it."""
         directory, body = bytearray(), bytearray()
         body_offset = _HEADER.size + _ENTRY.size * len(sections)
         for tag, data in sections.items():
             directory += _ENTRY.pack(tag.encode(), body_offset + len(body), len(data))
             body += data + bytes(-len(data) % 4)
-        header = _HEADER.pack(self.magic, 0, body_offset + len(body), self.version, len(sections))
+        header = _HEADER.pack(self.magic, 0, body_offset + len(body), version, len(sections))
         checked = header[_UNCHECKED:] + directory + body
         return self.magic + words([zlib.crc32(checked)]) + checked
 
@@ -63,6 +74,12 @@ class ImageKind:
         if any(at + n > size for _, at, n in entries) or not self.required <= sections.keys():
             raise self.damaged(origin)
         return sections
+
+    def edited(self, image: bytes, changes: Mapping[str, bytes | None]) -> bytes:
+        """Return the image with some sections replaced or appended, or removed for None."""
+        sections = {**self.parse(image, "The image"), **changes}
+        _, _, _, version, _ = _HEADER.unpack_from(image)
+        return self.build({tag: x for tag, x in sections.items() if x is not None}, version)
 
     def damaged(self, origin: StrPath) -> InputError:
         return InputError(f"{origin} is a truncated or damaged {self.name}. {self.remedy}")

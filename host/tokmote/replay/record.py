@@ -121,10 +121,7 @@ def with_own_logits(path: Path, spec: SuiteSpec, model: Model) -> Suite:
             f"{path} has an assistant, which is compiled for one model. For another, make a suite "
             "with `tokmote record --assistant`."
         )
-    tables = [case.table() for case in spec.cases]
-    kept = (
-        {key: x for key, x in table.items() if not key.startswith("expect_")} for table in tables
-    )
+    kept = (case.without_expectations().table() for case in spec.cases)
     cases = [{**t, "logits": {"trace": _IN_MEMORY_TRACE}} if t.get("steps") else t for t in kept]
     own = SuiteSpec.model_validate({**spec.table(), "vocab": model.vocab_source, "case": cases})
     own = own.model_copy(update={"packed_from": None})

@@ -11,6 +11,7 @@ from tokmote.replay.suite import SuiteSpec
 from tokmote.replay.suite_writer import portable_source, write_suite
 from tokmote.sources.resolver import resolve_in_suite
 from tokmote.sources.samples import Sample
+from tokmote.sources.vocabularies import vocab_of
 from tokmote.support.files import write_bytes
 
 
@@ -26,7 +27,8 @@ def save_case(suite: Suite, case: Case, folder: Path) -> Path:
     path = folder / f"{_file_stem(suite, case)}.toml"
     table = case.spec.table()
     document: dict[str, Any] = {"version": suite.spec.version, "vocab": suite.spec.vocab}
-    if not isinstance(resolve_in_suite(suite.spec.vocab, suite.path), Sample):
+    model = resolve_in_suite(suite.spec.vocab, suite.path)
+    if not isinstance(model, Sample) or vocab_of(model).checksum != suite.vocab.checksum:
         document["vocab"] = f"{suite.vocab.checksum:08x}.tkv"
         suite.vocab.save(folder / document["vocab"])
         source = suite.spec.packed_from or suite.spec.vocab

@@ -19,6 +19,7 @@ from tokmote.formats.protocol import Greeting, Status
 from tokmote.replay import compare
 from tokmote.replay.cases import Case, Suite, locating_errors
 from tokmote.replay.comparing_channel import ComparingChannel, RepliesDifferError
+from tokmote.replay.held_vocab import on_held_vocab
 from tokmote.replay.play import Transcript, play, play_on_host
 from tokmote.replay.results import CaseResult, Failure, SuiteResult
 from tokmote.replay.stored_assistant import StoredAssistant
@@ -54,6 +55,10 @@ class _CaseRun:
 
 class OtherVocabError(Exception):
     """The device does not or cannot hold the suite's vocabulary."""
+
+    def __init__(self, reason: str, greeting: Greeting | None = None) -> None:
+        super().__init__(reason)
+        self.greeting = greeting  # of a device that holds another image
 
 
 OnProgress = Callable[[Pass], None]
@@ -136,7 +141,8 @@ def _greeting_with(vocab: Vocab, device: PortChannel) -> Greeting:
     if greeting.vocab_checksum != vocab.checksum:
         raise OtherVocabError(
             f"it needs the vocabulary {vocab.checksum:08x}, and {device.name} has "
-            f"{greeting.vocab_checksum:08x} ({greeting.vocab_size:,} tokens)"
+            f"{greeting.vocab_checksum:08x} ({greeting.vocab_size:,} tokens)",
+            greeting,
         )
     return greeting
 
@@ -233,16 +239,19 @@ def run_suite(
     on_progress: OnProgress = lambda _: None,
     wire: WireTrace | None = None,
     from_llama: Sequence[compare.Expected] = (),
+    held: Vocab | None = None,
 ) -> SuiteResult:
     """Run the suite in each pass, and return its result.
 
     `on_progress` is called after each prompt and each step. `from_llama`, if given, has llama.cpp's
-    ids for each case.
+    ids for each case. `held` is the image on a serial port's board, if the user has named it.
     """
     started = time.monotonic()
     try:
         runs = [_run_pass(suite, this_pass, on_progress, wire) for this_pass in passes]
     except OtherVocabError as reason:
+        if reason.greeting and (moved := on_held_vocab(suite, reason.greeting, held)):
+            return run_suite(moved, passes, on_progress, wire, from_llama)
         return SuiteResult(suite, [], 0.0, not_run=str(reason))
     expected = from_llama or itertools.repeat(compare.Expected())
     cases = list(map(_case_result, suite.cases, zip(*runs, strict=True), expected))

@@ -13,7 +13,7 @@ from tokmote.formats.protocol import Channel, EndReason, Outcome
 from tokmote.support.checked_toml import Place, Table, check, dotted, read_toml
 from tokmote.support.errors import InputError
 
-VERSION = 2
+VERSION = 3
 MAX_STEPS = 100_000
 
 _OPTIONS_SINCE_2 = ("key_order", "spacing")
@@ -104,6 +104,10 @@ class TurnSpec(_Table):
         return self
 
 
+def _unexpecting(table: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in table.items() if not key.startswith("expect_")}
+
+
 class CaseSpec(_Table):
     name: Annotated[str, Field(min_length=1)]
     text: str | None = None
@@ -157,6 +161,15 @@ class CaseSpec(_Table):
         if self.hex is not None:
             return bytes.fromhex(self.hex)
         return None if self.text is None else self.text.encode()
+
+    def without_expectations(self) -> "CaseSpec":
+        """Return the case with none of its expect_ keys, nor those of its turns."""
+        table = _unexpecting(self.table())
+        if self.turns:
+            table["turn"] = list(map(_unexpecting, table["turn"]))
+        case = CaseSpec.model_validate(table)
+        case.take_version(self.version)
+        return case
 
     def _check_turns(self) -> None:
         for key in sorted(self.model_fields_set - _KEYS_BESIDE_TURNS):

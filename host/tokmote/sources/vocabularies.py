@@ -33,8 +33,8 @@ def pack(source: StrPath) -> Vocab:
     return _pack_with_warnings(find_source(source))
 
 
-def _pack_with_warnings(path: Path) -> Vocab:
-    vocab, differences = pack_path(path)
+def _pack_with_warnings(path: Path, *, legacy: bool = False) -> Vocab:
+    vocab, differences = pack_path(path, legacy=legacy)
     for difference in differences:
         _log.warning("%s", difference)
     return vocab
@@ -44,11 +44,14 @@ def load_vocab(name: str) -> Vocab:
     return vocab_of(resolve(name))
 
 
-def vocab_of(model: ModelSource) -> Vocab:
-    """Return what `pack` does, but keep a sample's image in the cache and log nothing about it."""
+def vocab_of(model: ModelSource, *, legacy: bool = False) -> Vocab:
+    """Return what `pack` does, but keep a sample's image in the cache and log nothing about it.
+
+    With `legacy`, a model's folder is read as suites before version 3 expect.
+    """
     source = model.tokenizer_path()
     if not isinstance(model, Sample):
-        return _pack_with_warnings(source)
+        return _pack_with_warnings(source, legacy=legacy)
     packer = [file for pattern in _PACKER_CODE for file in _PACKAGE.glob(pattern)]
     key = fingerprint([*filter(Path.is_file, source_files(source)), *packer])
     cached = cache_folder() / "vocabularies" / f"{model.name}-{key}.tkv"

@@ -1,4 +1,4 @@
-"""Applies what a model folder's configuration files say about its special tokens."""
+"""Applies what a model folder's configuration files say about its tokens and its sampler."""
 
 import contextlib
 from collections.abc import Iterator
@@ -8,6 +8,7 @@ from typing import Any
 
 from tokmote.support.errors import InputError
 from tokmote.vocab.added_tokens import AddedToken, ignored_options, in_id_order, require_ids
+from tokmote.vocab.generation_config import read_generation_config
 from tokmote.vocab.inputs import MALFORMED, read_json_object
 from tokmote.vocab.roles import mark_ends
 from tokmote.vocab.source import SPECIAL, Attribute, Kind, Source
@@ -73,6 +74,25 @@ def _flag(config: _Config, key: str, default: bool) -> bool:
     return default if value is None else value
 
 
+def _warned(source: Source, *sentences: str) -> Source:
+    return replace(source, differences=[*source.differences, *sentences])
+
+
+def _with_flags(source: Source, config: _Config, path: Path, *, is_overruled: bool) -> Source:
+    """Apply add_bos_token and add_eos_token or, if tokenizer.json overrules them, say so."""
+    own = {"add_bos_token": source.add_bos, "add_eos_token": source.add_eos}
+    add_bos, add_eos = asked = [_flag(config, key, default) for key, default in own.items()]
+    if not is_overruled:
+        return replace(source, add_bos=add_bos, add_eos=add_eos)
+    sentences = (
+        f"{path.name} gives {key} as {str(wanted).lower()}, but tokenizer.json adds "
+        f"{'no such' if wanted else 'that'} token. As in transformers 5, tokenizer.json decides."
+        for key, wanted in zip(own, asked, strict=True)
+        if wanted != own[key]
+    )
+    return _warned(source, *sentences)
+
+
 def _with_token_texts(source: Source, config: _Config, path: Path) -> Source:
     """Apply the BOS and EOS that a tokenizer's configuration gives as text.
 
@@ -84,8 +104,6 @@ def _with_token_texts(source: Source, config: _Config, path: Path) -> Source:
         _with_end_tokens(source, [] if eos is None else [eos]),
         bos=source.bos if keeps_bos else bos,
         eos=source.eos if eos is None or source.add_eos else eos,
-        add_bos=_flag(config, "add_bos_token", source.add_bos),
-        add_eos=_flag(config, "add_eos_token", source.add_eos),
     )
 
 
@@ -96,22 +114,36 @@ def _with_end_tokens(source: Source, ends: list[int]) -> Source:
     return replace(source, attributes=attributes)
 
 
-def _ids(source: Source, config: _Config, key: str, path: Path) -> list[int]:
+def _ids(config: _Config, key: str) -> list[int]:
     """Return `config[key]` as a list of ids. It may be one id, a list, -1 or absent."""
     value = config.get(key)
     ids = [] if value in (None, -1) else value if isinstance(value, list) else [value]
     require_ids(ids)
-    if ids and max(ids) >= len(source.texts):
-        raise InputError(
-            f"{path} gives {key} as {value!r:.60}, but there are only {len(source.texts):,} "
-            "tokens. Use the tokenizer and the configuration of one model."
-        )
     return ids
 
 
 def _with_token_ids(source: Source, config: _Config, path: Path) -> Source:
-    """Apply the BOS and EOS that a model's configuration gives as ids."""
-    starts, ends = (_ids(source, config, key, path) for key in ("bos_token_id", "eos_token_id"))
+    """Apply the BOS and EOS that a model's configuration gives as ids.
+
+    A model that is trained from another's configuration often keeps that one's ids.
+    """
+    size = len(source.texts)
+    given = {key: _ids(config, key) for key in ("bos_token_id", "eos_token_id")}
+    starts, ends = ([id_ for id_ in ids if id_ < size] for ids in given.values())
+    stale = (
+        f"{path.name} gives {key} as {id_}, but there are only {size:,} tokens. It is left out, "
+        "and the tokenizer's own token counts."
+        for key, ids in given.items()
+        for id_ in ids
+        if id_ >= size
+    )
+    ordinary = (
+        f"{path.name} gives eos_token_id as {id_}, so the ordinary token "
+        f"{source.texts[id_]!r:.40} ends generation. Check that the id is this tokenizer's."
+        for id_ in ends
+        if not source.attributes[id_] & (SPECIAL | Attribute.END)
+    )
+    source = _warned(source, *stale, *ordinary)
     return replace(
         _with_end_tokens(source, ends),
         bos=next(iter(starts), None) if source.bos is None else source.bos,
@@ -119,8 +151,18 @@ def _with_token_ids(source: Source, config: _Config, path: Path) -> Source:
     )
 
 
-def apply_configs(source: Source, folder: Path) -> Source:
-    """Return `source` with the added tokens, BOS, EOS and end tokens that `folder` gives."""
+def _with_sampler_defaults(source: Source, config: _Config, path: Path) -> Source:
+    defaults, unmet = read_generation_config(config, path.name)
+    return replace(_warned(source, *unmet), sampler_defaults=defaults)
+
+
+def apply_configs(source: Source, folder: Path, *, legacy: bool) -> Source:
+    """Return `source` with the added tokens, BOS, end tokens and defaults that `folder` gives.
+
+    With `legacy`, the folder is read as suites before version 3 expect: it gives no sampler
+    defaults, and its add_bos_token and add_eos_token overrule tokenizer.json.
+    """
+    is_overruled = (folder / "tokenizer.json").exists() and not legacy
     added_path, map_path, tokenizer_path, model_path, generation_path = (
         folder / name for name in CONFIG_FILES
     )
@@ -134,6 +176,8 @@ def apply_configs(source: Source, folder: Path) -> Source:
     for path in (map_path, tokenizer_path):
         with _config(path) as config:
             source = _with_token_texts(source, config, path)
+            source = _with_flags(source, config, path, is_overruled=is_overruled)
     path = generation_path if generation_path.exists() else model_path
     with _config(path) as config:
-        return _with_token_ids(source, config, path)
+        source = _with_token_ids(source, config, path)
+        return source if legacy else _with_sampler_defaults(source, config, path)

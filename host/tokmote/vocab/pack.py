@@ -8,6 +8,7 @@ import stat
 from pathlib import Path
 from typing import NamedTuple
 
+from tokmote.formats.image import checksum_of, with_checksum
 from tokmote.formats.vocab_image import VOCAB_IMAGE
 from tokmote.regex.ranges import union
 from tokmote.support.errors import InputError
@@ -82,14 +83,14 @@ def detect_format(source: StrPath) -> Format:
     raise InputError(f"{source} is {next(known, _UNKNOWN_FILE)}")
 
 
-def _read_folder(folder: Path) -> Source:
+def _read_folder(folder: Path, *, legacy: bool) -> Source:
     with reading(folder):
         present = [name for name in TOKENIZER_FILES if (folder / name).exists()]
     file = folder / choose_tokenizer_file(present, folder)
     if (found := detect_format(file)) in (Format.IMAGE, Format.FOLDER):
         raise InputError(f"{file} is not what its name says. Download it again.")
     with reading(folder):
-        return apply_configs(_READERS[found](file), folder)
+        return apply_configs(_READERS[found](file), folder, legacy=legacy)
 
 
 _READERS = {
@@ -97,13 +98,17 @@ _READERS = {
     Format.TOKENIZER_JSON: read_tokenizer_json,
     Format.SENTENCEPIECE: read_sentencepiece,
     Format.LLAMA2C: read_llama2c,
-    Format.FOLDER: _read_folder,
 }
 
 
-def read_source(source: StrPath) -> Source:
-    """Return the vocabulary in a local file or folder, which must not be a packed image."""
-    return _READERS[detect_format(source)](Path(source))
+def read_source(source: StrPath, *, legacy: bool = False) -> Source:
+    """Return the vocabulary in a local file or folder, which must not be a packed image.
+
+    apply_configs() says what `legacy` does to a folder.
+    """
+    if (found := detect_format(source)) == Format.FOLDER:
+        return _read_folder(Path(source), legacy=legacy)
+    return _READERS[found](Path(source))
 
 
 def _missing_bytes(vocab: Vocab) -> list[str]:
@@ -117,15 +122,27 @@ def _missing_bytes(vocab: Vocab) -> list[str]:
     return [sentence] if missing else []
 
 
-def pack_path(path: Path) -> Packed:
+def _with_checksum_of_tokenizer(image: bytes) -> bytes:
+    """Give a folder's image the checksum that it would have with no sampler defaults.
+
+    Boards, grammars and assistants know a vocabulary by its checksum, and none of them reads the
+    defaults from it. So they stay valid when generation_config.json changes.
+    """
+    bare = VOCAB_IMAGE.edited(image, {"dflt": None})
+    return with_checksum(VOCAB_IMAGE.edited(image, {"same": bytes(4)}), checksum_of(bare))
+
+
+def pack_path(path: Path, *, legacy: bool = False) -> Packed:
     """Pack the vocabulary in a local file or folder. A packed image is just loaded."""
     if detect_format(path) == Format.IMAGE:
         return Packed(Vocab(read_bounded(path), path), [])
     _log.info("Reading %s", path)
-    source = read_source(path)
+    source = read_source(path, legacy=legacy)
     _log.info("Packing %s tokens", f"{len(source.texts):,}")
     try:
         vocab = Vocab(write_image(source))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+    if path.is_dir() and source.sampler_defaults:
+        vocab = Vocab(_with_checksum_of_tokenizer(bytes(vocab)))
     return Packed(vocab, [*source.differences, *_missing_bytes(vocab)])

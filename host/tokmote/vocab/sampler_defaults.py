@@ -1,6 +1,5 @@
 """Turns a GGUF's `general.sampling.` keys into the defaults that an image stores."""
 
-import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -32,15 +31,15 @@ _IDLE_STAGES = ("dry", "topnsigma", "typp", "typ")
 _ALIASES = {"nucleus": "topp", "temp": "temperature"}
 
 
-def _usable(option: Option, value: Any) -> float | None:
-    """What the image stores for a GGUF's value, or None if that is out of range."""
-    if type(value) not in (int, float) or not math.isfinite(value):
+def storable(option: Option, value: Any) -> float | None:
+    """What the image stores for a source's value, or None if that is out of range."""
+    if type(value) not in (int, float) or not abs(value) <= _MAX_REAL:
         return None
     if not isinstance(option.default, float):
         # A count below 0 turns its stage off, as 0 does.
         return max(int(value), 0) if value <= min(option.range.high, _MAX_COUNT) else None
     rounded = round(float(value), _DECIMALS)
-    in_range = abs(value) <= _MAX_REAL and value in option.range and rounded in option.range
+    in_range = value in option.range and rounded in option.range
     return rounded if in_range else None
 
 
@@ -48,7 +47,7 @@ def _read_values(stored: Mapping[str, Any], defaults: dict[str, float]) -> Itera
     for name, option in _OPTION_OF.items():
         if (value := stored.get(name)) is None:
             continue
-        if (usable := _usable(OPTIONS[option], value)) is not None:
+        if (usable := storable(OPTIONS[option], value)) is not None:
             defaults[option] = usable
         else:
             yield f"{_PREFIX}{name} is {value!r:.40}, which is out of range. It is left out."

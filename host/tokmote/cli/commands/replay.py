@@ -17,7 +17,7 @@ from tokmote.cli.common import BaudOption, JsonOption, JunitOption, KeepDtrRtsOp
 from tokmote.cli.console import note, say, say_json
 from tokmote.cli.progress import showing_progress
 from tokmote.device.ports import DEFAULT_BAUD
-from tokmote.device.target import Target
+from tokmote.device.target import Place, Target
 from tokmote.models.model import load_model
 from tokmote.replay import report
 from tokmote.replay.cases import (
@@ -37,9 +37,11 @@ from tokmote.replay.results import SuiteResult, Totals
 from tokmote.replay.runner import Pass, plan_passes, progress_total, run_suite
 from tokmote.replay.suite import SuiteSpec, read_suite
 from tokmote.replay.wire import WireTrace
+from tokmote.sources.vocabularies import load_vocab
 from tokmote.support.display import one_line
 from tokmote.support.errors import InputError, MismatchError, suggest
 from tokmote.support.files import replacing, require_distinct, write_bytes
+from tokmote.vocab.vocab import Vocab
 
 _SHOWN_FAILURES = 3
 
@@ -49,11 +51,17 @@ class Reference(enum.StrEnum):
 
 
 def _run_with_progress(
-    suite: Suite, passes: list[Pass], wire: WireTrace | None, against: Reference | None
+    suite: Suite,
+    passes: list[Pass],
+    wire: WireTrace | None,
+    against: Reference | None,
+    held: Vocab | None,
 ) -> SuiteResult:
     from_llama = ask_llama_cpp(suite) if against else ()
     with showing_progress(suite.name, progress_total(suite, passes)) as advance:
-        return run_suite(suite, passes, lambda this_pass: advance(str(this_pass)), wire, from_llama)
+        return run_suite(
+            suite, passes, lambda this_pass: advance(str(this_pass)), wire, from_llama, held
+        )
 
 
 def _say_result(result: SuiteResult, name_width: int) -> None:
@@ -168,7 +176,8 @@ def _raise_unless_passed(results: list[SuiteResult]) -> None:
     if not totals.passed:
         raise InputError(
             "No case ran, because no suite uses the device's vocabulary. "
-            "Load a suite's vocabulary on the device, or name a suite that uses the one it has."
+            "Load a suite's vocabulary on the device, or name a suite that uses the one it has. "
+            "If it holds the same tokens, packed from other files, name those with --vocab."
         )
 
 
@@ -188,8 +197,8 @@ def replay(
         typer.Option(
             "--vocab",
             metavar="VOCAB",
-            help=f"The vocabulary for {CONFORMANCE}; on a serial port, the one that the board "
-            "holds. [default: a small bundled one]",
+            help=f"The vocabulary for {CONFORMANCE}, or else a small bundled one. On a serial "
+            "port, for any suite: the one that the board holds.",
         ),
     ] = None,
     dense: Annotated[
@@ -225,17 +234,20 @@ def replay(
     has_conformance = len(stored) < len(names)
     if has_conformance and model:
         raise InputError(f"{CONFORMANCE} runs no model. Name the model with --vocab instead.")
-    if vocab is not None and not has_conformance:
-        raise InputError(f"--vocab is for {CONFORMANCE}. Any other suite names its vocabulary.")
+    if vocab is not None and not has_conformance and passes[0].target.place != Place.SERIAL:
+        raise InputError(
+            f"--vocab is for {CONFORMANCE} or a serial port. Other suites name their vocabulary."
+        )
     paths = list({path.resolve(): path for name in stored for path in find_suites(name)}.values())
     outputs = list(filter(None, (report_path, junit, wire)))
     _require_distinct_outputs(outputs, paths, [firmware, Path(vocab) if vocab else None])
     draft = draft_on(passes[0], vocab) if has_conformance else None
     loaded = _load(paths, draft, passes, case, model)
+    held = draft.vocab if draft else None if vocab is None else load_vocab(vocab)
     results = []
     with _tracing(wire) as trace:
         for suite in loaded:
-            results.append(_run_with_progress(suite, passes, trace, against))
+            results.append(_run_with_progress(suite, passes, trace, against, held))
             if not as_json:
                 _say_result(results[-1], max(len(one_line(other.name)) for other in loaded))
     if as_json:

@@ -18,6 +18,7 @@ from tokmote.replay.conformance.grammar_cases import grammar_cases
 from tokmote.replay.conformance.rows import TRACE_NAME, RowBook
 from tokmote.replay.conformance.sampler_cases import SamplerCases
 from tokmote.replay.conformance.text_cases import text_cases
+from tokmote.replay.held_vocab import find_packing
 from tokmote.replay.logits import RowMaker
 from tokmote.replay.play import Transcript, play
 from tokmote.replay.runner import OtherVocabError, Pass, greet
@@ -77,6 +78,8 @@ def draft_on(this_pass: Pass, vocab_name: str | None) -> Draft:
     try:
         greeting = greet(this_pass.target, vocab)
     except OtherVocabError as reason:
+        if (other := reason.greeting) and (held := find_packing(name, path, other)):
+            return draft_for(path, name, held, other)
         remedy = (
             "Use a smaller vocabulary or a larger board."
             if this_pass.target.is_emulated
@@ -123,4 +126,5 @@ def fit(draft: Draft, passes: list[Pass]) -> tuple[Suite, int]:
             "%s: the sparse pass is %s bytes, which take %.0f seconds at %d baud",
             *(CONFORMANCE, f"{size:,}", seconds, target.baud),
         )
-    return Suite(draft.path, draft.spec, vocab, cases, is_fitted=True, left_out=left_out), size
+    suite = Suite(draft.path, draft.spec, vocab, cases, is_fitted=True, left_out=left_out)
+    return suite, size
