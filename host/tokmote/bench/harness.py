@@ -32,7 +32,7 @@ class Timed(NamedTuple):
 @functools.cache
 def _library() -> Any:
     _FFI.cdef(re.sub("(?m)^#.*", "", read_text(_HERE / "harness.h")))
-    path = build_for_host([_HERE / "harness.c"], "harness.so", ["-fno-semantic-interposition"])
+    path = build_for_host([_HERE / "harness.c"], "harness", ["-fno-semantic-interposition"])
     return _FFI.dlopen(str(path))
 
 

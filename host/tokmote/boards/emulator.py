@@ -2,9 +2,11 @@
 
 import contextlib
 import os
-import socket
+import re
 import subprocess
+import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,8 +22,22 @@ from tokmote.toolchain.elf import wrap_in_elf
 
 # Kills the emulator and removes its folder when standard input closes. That happens however the
 # owner dies, even by SIGKILL, which no handler in the owner could see.
-_WATCHDOG = 'read _; kill -KILL "$1"; rm -r -- "$2"'
+_WATCHDOG = """
+import sys
+sys.stdin.read()
+import contextlib, os, shutil, time
+with contextlib.suppress(OSError):
+    os.kill(int(sys.argv[1]), 9)
+shutil.rmtree(sys.argv[2], ignore_errors=True)
+if os.path.exists(sys.argv[2]):  # Windows keeps it until the emulator has gone
+    time.sleep(1)
+    shutil.rmtree(sys.argv[2])
+"""
 
+# Each emulator takes a free port for its UART, and names it in its log.
+_LISTENING = re.compile(rb"waiting for connection on: \S*127\.0\.0\.1:(\d+)\D")
+_START_SECONDS = 60
+_POLL_SECONDS = 0.005
 _EXIT_SECONDS = 0.25  # an emulator's socket closes a moment before its process has ended
 
 
@@ -51,7 +67,7 @@ def _workspace(machine: Machine) -> Iterator[Path]:
     Its files have fixed names, which keep users' paths out of QEMU's option syntax.
     """
     require_room(machine.board, machine.images)
-    with tempfile.TemporaryDirectory(prefix="tokmote-") as name:
+    with tempfile.TemporaryDirectory(prefix="tokmote-", ignore_cleanup_errors=True) as name:
         yield Path(name)
 
 
@@ -79,6 +95,11 @@ def require_qemu_machine(board: Board) -> str:
     return board.machine
 
 
+def has_fast_link() -> bool:
+    """Return whether this system has the FIFOs that the fast link needs. Windows has none."""
+    return hasattr(os, "mkfifo")
+
+
 def _prepare_qemu(machine: Machine, folder: Path, link_options: Sequence[str]) -> list[str]:
     """Write the firmware and the images to `folder`, and return the command that runs them."""
     board, family = machine.board, ARCHITECTURES[machine.board.architecture]
@@ -96,7 +117,7 @@ def _prepare_qemu(machine: Machine, folder: Path, link_options: Sequence[str]) -
     ]
 
 
-def _prepare_rp2040js(machine: Machine, folder: Path, listener: int) -> list[str]:
+def _prepare_rp2040js(machine: Machine, folder: Path) -> list[str]:
     """Write the UF2 file that `tokmote flash` would, and return the command that runs it."""
     board, node = machine.board, find_program(machine.board.emulator)
     write_bytes(folder / "flash.uf2", uf2_for(board, machine.firmware, machine.images))
@@ -104,31 +125,29 @@ def _prepare_rp2040js(machine: Machine, folder: Path, listener: int) -> list[str
     # Unless instructions are asked for, it counts cycles.
     ticks = 2 ** ARCHITECTURES[board.architecture].icount_shift * board.clock_hz / 1e9
     rates = (ticks, 0) if machine.count_instructions else (0, ticks)
-    arguments = (rp2040js.SERVER, rp2040js.library(), "flash.uf2", listener, *rates)
+    arguments = (rp2040js.SERVER, rp2040js.library(), "flash.uf2", *rates)
     return [node, *rp2040js.NODE_FLAGS, *map(str, arguments)]
 
 
 @contextlib.contextmanager
-def _running(
-    board: Board, command: list[str], folder: Path, descriptors: Sequence[int] = ()
-) -> Iterator[Callable[[], bool]]:
+def _running(board: Board, command: list[str], folder: Path) -> Iterator[Callable[[], bool]]:
     """Run the emulator during the block, and yield a function that says if it is still running."""
     with (folder / "log").open("wb") as log, contextlib.ExitStack() as processes:
 
-        def start(arguments: list[str], inherited: Sequence[int]) -> subprocess.Popen[bytes]:
+        def start(arguments: list[str], where: Path, output: int) -> subprocess.Popen[bytes]:
             process = subprocess.Popen(
                 arguments,
-                cwd=folder,
+                cwd=where,
                 stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=log,
-                pass_fds=inherited,
+                stdout=output,
+                stderr=output,
                 start_new_session=True,
             )
             return processes.enter_context(_killing(process))
 
-        emulator = start(command, descriptors)
-        start(["/bin/sh", "-c", _WATCHDOG, "watchdog", str(emulator.pid), str(folder)], ())
+        emulator = start(command, folder, log.fileno())
+        watchdog = [sys.executable, "-I", "-S", "-c", _WATCHDOG, str(emulator.pid), str(folder)]
+        start(watchdog, folder.parent, subprocess.DEVNULL)
         try:
             yield lambda: emulator.poll() is None
         except LinkError as error:
@@ -156,16 +175,23 @@ def emulate_fast(machine: Machine) -> Iterator[FastLink]:
             yield FastLink(descriptors[0], descriptors[1], is_running)
 
 
+def _await_port(log: Path, is_running: Callable[[], bool]) -> int:
+    deadline = time.monotonic() + _START_SECONDS
+    while not (listening := _LISTENING.search(log.read_bytes())):
+        if not is_running() or time.monotonic() > deadline:
+            raise LinkError("The emulator did not open a port for its UART. Check that it runs.")
+        time.sleep(_POLL_SECONDS)
+    return int(listening[1])
+
+
 @contextlib.contextmanager
 def emulate_uart(machine: Machine) -> Iterator[str]:
     """Run the machine during the block, and yield the pyserial URL of its UART."""
-    with _workspace(machine) as folder, socket.create_server(("127.0.0.1", 0)) as listener:
-        descriptor, port = listener.fileno(), listener.getsockname()[1]
+    with _workspace(machine) as folder:
         if machine.board.is_rp2040:
-            command = _prepare_rp2040js(machine, folder, descriptor)
+            command = _prepare_rp2040js(machine, folder)
         else:
-            uart = f"socket,id=uart,fd={descriptor},server=on,wait=on,nodelay=on"
+            uart = "socket,id=uart,host=127.0.0.1,port=0,server=on,wait=on,nodelay=on"
             command = _prepare_qemu(machine, folder, ["-chardev", uart, "-serial", "chardev:uart"])
-        with _running(machine.board, command, folder, [descriptor]):
-            listener.close()  # the emulator has its own copy; ours would hide its death
-            yield f"socket://127.0.0.1:{port}"
+        with _running(machine.board, command, folder) as is_running:
+            yield f"socket://127.0.0.1:{_await_port(folder / 'log', is_running)}"

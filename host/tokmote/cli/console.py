@@ -4,10 +4,11 @@ Text is never read as markup, its control characters are escaped, and no line is
 """
 
 import contextlib
+import errno
 import io
 import json
 import logging
-import signal
+import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, BinaryIO
@@ -15,13 +16,14 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 from rich.console import Console
 from rich.text import Text
 
+from tokmote.support import system
 from tokmote.support.display import printable, table_lines
 from tokmote.support.errors import InputError
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 
-_BROKEN_PIPE_STATUS = 128 + signal.SIGPIPE  # what a shell reports for other programs
+_BROKEN_PIPE_STATUS = 141  # what a shell reports for a program that SIGPIPE ended
 
 _stdout = Console(soft_wrap=True)
 stderr = Console(soft_wrap=True, stderr=True)  # for a progress bar; note() prints text
@@ -96,7 +98,8 @@ class _Results(_Diagnostics):
     """A stream whose first failed write ends the command."""
 
     def _report(self, error: OSError) -> None:
-        if isinstance(error, BrokenPipeError):  # a reader such as `head` has seen enough
+        is_closed_on_windows = system.is_windows() and error.errno == errno.EINVAL
+        if isinstance(error, BrokenPipeError) or is_closed_on_windows:  # `head` has seen enough
             sys.exit(_BROKEN_PIPE_STATUS)
         raise InputError(
             f"Cannot write to standard output: {error.strerror}. Free some space or redirect it."
@@ -105,8 +108,15 @@ class _Results(_Diagnostics):
 
 def _reopened(stream: io.TextIOWrapper, kind: type[io.FileIO]) -> io.TextIOWrapper:
     """Return `stream` over a `kind` of file. What its encoding lacks is written as an escape."""
+    encoding = stream.encoding
+    if system.is_windows():
+        if stream.isatty():  # only Python's own stream gets past the console's code page
+            stream.reconfigure(errors="backslashreplace")
+            return stream
+        if not os.environ.get("PYTHONIOENCODING"):
+            encoding = "utf-8"  # the default is a code page, which lacks most of a vocabulary
     buffer = io.BufferedWriter(kind(stream.fileno(), "w", closefd=False))
-    return io.TextIOWrapper(buffer, stream.encoding, "backslashreplace", line_buffering=True)
+    return io.TextIOWrapper(buffer, encoding, "backslashreplace", line_buffering=True)
 
 
 def guard_output() -> None:
@@ -114,6 +124,6 @@ def guard_output() -> None:
     if isinstance(sys.stderr, io.TextIOWrapper):
         sys.stderr = _reopened(sys.stderr, _Diagnostics)
     if sys.stdout is None:
-        raise InputError("Standard output is closed. To discard it, redirect it to /dev/null.")
+        raise InputError(f"Standard output is closed. To discard it, redirect it to {os.devnull}.")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout = _reopened(sys.stdout, _Results)

@@ -9,7 +9,13 @@ from pathlib import Path
 from typing import Self
 
 from tokmote.boards.board import load_board
-from tokmote.boards.emulator import Machine, emulate_fast, emulate_uart, require_qemu_machine
+from tokmote.boards.emulator import (
+    Machine,
+    emulate_fast,
+    emulate_uart,
+    has_fast_link,
+    require_qemu_machine,
+)
 from tokmote.device.ports import DEFAULT_BAUD, FifoPort, Port, open_serial
 from tokmote.device.reference import ReferencePort
 from tokmote.support import values
@@ -35,6 +41,13 @@ class Target:
     baud: int = DEFAULT_BAUD
     firmware: Path | None = None  # for an emulator, in place of a build from the packaged sources
     keep_dtr_rts: bool = False
+
+    def __post_init__(self) -> None:
+        if self.place == Place.QEMU and not has_fast_link():
+            raise InputError(
+                f"{self} needs a FIFO for its fast link, and this system has none. Use "
+                f"{Place.QEMU_UART}:{self.name}, which is slower, or run tokmote under WSL."
+            )
 
     @classmethod
     def parse(

@@ -1,5 +1,6 @@
 """Writes a suite as TOML."""
 
+import contextlib
 import os
 from pathlib import Path
 
@@ -29,7 +30,9 @@ def portable_source(name: str, suite: Path, named_in: Path | None = None) -> str
     except InputError:  # a file that is not on this machine
         name = str(Path(named_in.parent if named_in else "", name).absolute())
     if Path(name).is_absolute():
-        name = _relative_path(name, suite.parent)
+        with contextlib.suppress(ValueError):  # no relative path leads to another drive
+            name = _relative_path(name, suite.parent)
+        name = name.replace(os.sep, "/")  # which every system reads
         name = f"./{name}" if name in SAMPLES else name
     return name if fits_in_toml(name) else None
 

@@ -9,6 +9,7 @@ import tarfile
 import tempfile
 from pathlib import Path, PurePosixPath
 
+from tokmote.support import system
 from tokmote.support.errors import ProgramError
 from tokmote.support.files import cache_folder, cached_file, read_bytes, write_bytes
 
@@ -32,9 +33,11 @@ def _download_sdist(folder: Path) -> None:
     command += ["--no-binary", "llama-cpp-python", "--requirement", str(pin), "--dest", str(folder)]
     result = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     if result.returncode != 0:
+        # pip unpacks the archive, whose longest paths pass the default limit of Windows.
+        paths = " and that long paths are enabled in Windows" if system.is_windows() else ""
         raise ProgramError(
             f"pip could not download {_SDIST}.tar.gz:\n{result.stderr.strip()[-1000:]}\n"
-            f"Check the network, or put that file in {cache_folder() / 'downloads'}."
+            f"Check the network{paths}, or put that file in {cache_folder() / 'downloads'}."
         )
 
 

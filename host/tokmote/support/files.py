@@ -10,6 +10,7 @@ from pathlib import Path
 
 import platformdirs
 
+from tokmote.support import system
 from tokmote.support.errors import InputError
 
 StrPath = str | os.PathLike[str]
@@ -60,6 +61,20 @@ def read_text(path: StrPath) -> str:
     return decode_text(read_bytes(path, _MAX_TEXT_SIZE), path)
 
 
+def _move_over(draft: Path, target: Path) -> None:
+    """Windows cannot replace a file that is open or loaded, as one in a shared cache often is."""
+    try:
+        draft.replace(target)
+    except PermissionError as error:
+        if not (system.is_windows() and target.exists()):
+            raise
+        if checksum(draft) != checksum(target):
+            raise InputError(
+                f"Cannot write {target}: it is read-only, or another program has it open. Close "
+                "that program, or choose another path."
+            ) from error
+
+
 @contextlib.contextmanager
 def replacing(path: StrPath) -> Iterator[Path]:
     """Yield a temporary path that replaces `path` if the block succeeds, and else vanishes."""
@@ -70,7 +85,7 @@ def replacing(path: StrPath) -> Iterator[Path]:
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         yield draft
-        draft.replace(target)
+        _move_over(draft, target)
     except OSError as error:
         raise InputError(
             f"Cannot write {path}: {error.strerror}. Free some space or choose another path."

@@ -1,33 +1,20 @@
 """Finds and runs the programs that tokmote needs."""
 
+import importlib.util
 import os
-import shlex
 import shutil
 import subprocess
+import sysconfig
 from collections.abc import Sequence
+from pathlib import Path
 
+from tokmote.support import system
 from tokmote.support.errors import InputError, ProgramError
+from tokmote.support.installing import how_to_install
+from tokmote.support.system import System
 
-_DEBIAN_PACKAGES = {
-    "arm-none-eabi-gcc": "gcc-arm-none-eabi",
-    "arm-none-eabi-ld": "binutils-arm-none-eabi",
-    "arm-none-eabi-objdump": "binutils-arm-none-eabi",
-    "cc": "gcc",
-    "node": "nodejs",
-    "qemu-system-riscv32": "qemu-system-misc",
-    "riscv64-unknown-elf-gcc": "gcc-riscv64-unknown-elf",
-    "riscv64-unknown-elf-ld": "binutils-riscv64-unknown-elf",
-    "riscv64-unknown-elf-objdump": "binutils-riscv64-unknown-elf",
-}
-
-
-def how_to_install(name: str) -> str:
-    """Return the end of a sentence that says how to get the program."""
-    if " " in name:
-        return "correct the command, or install the programs that it names"
-    if name == "pyocd":
-        return "with pip: pip install pyocd"
-    return f"on Debian or Ubuntu: apt install {_DEBIAN_PACKAGES.get(name, name)}"
+_APPLE_STUB = "/usr/bin/cc"  # without Apple's tools it only opens a window that offers them
+_MINGW_TARGETS = {"win-amd64": "x86_64-w64-", "win-arm64": "aarch64-w64-"}
 
 
 def find_program(name: str) -> str:
@@ -35,16 +22,6 @@ def find_program(name: str) -> str:
     if path is None:
         raise ProgramError(f"{name} is not on the PATH. Install it; {how_to_install(name)}")
     return path
-
-
-def host_compiler() -> list[str]:
-    """Return the command that compiles for this machine: the words of $CC, or else cc."""
-    try:
-        return shlex.split(os.environ.get("CC", "")) or ["cc"]
-    except ValueError as error:
-        raise InputError(
-            f"$CC is {os.environ['CC']!r}, which is not a command: {error}. Correct it or unset it."
-        ) from None
 
 
 def run_program(name: str, arguments: Sequence[str]) -> str:
@@ -61,3 +38,49 @@ def run_program(name: str, arguments: Sequence[str]) -> str:
     if result.returncode != 0:
         raise ProgramError(f"{name} failed. Fix what it reports:\n{result.stderr.strip()[-4000:]}")
     return result.stdout
+
+
+def try_program(name: str, arguments: Sequence[str]) -> str | None:
+    """Return the program's output, or None if it is missing or fails."""
+    try:
+        return run_program(name, arguments)
+    except ProgramError:
+        return None
+
+
+def _system_compiler() -> list[str] | None:
+    """Return the system's own compiler, if it can build a library that this Python can load."""
+    if system.is_windows():  # a gcc there may as well be Cygwin's, or for 32 bits
+        wanted = _MINGW_TARGETS.get(sysconfig.get_platform())
+        target = try_program("gcc", ["-dumpmachine"]) or ""
+        return ["gcc"] if wanted and target.startswith(wanted) else None
+    path = shutil.which("cc")
+    if system.current() == System.MACOS and path == _APPLE_STUB:
+        return ["cc"] if try_program("xcode-select", ["--print-path"]) else None
+    return ["cc"] if path else None
+
+
+def zig_compiler() -> list[str] | None:
+    """Return the C compiler of the package ziglang, if the extra `cc` has installed it."""
+    spec = importlib.util.find_spec("ziglang")
+    if spec is None or spec.origin is None:
+        return None
+    program = next(Path(spec.origin).parent.glob("zig.exe"), Path(spec.origin).with_name("zig"))
+    # Zig builds for this very processor by default, but a cache may serve other machines.
+    return [str(program), "cc", "-mcpu=baseline"]
+
+
+def host_compiler() -> list[str]:
+    """Return the command that compiles for this machine: $CC, the system's own, or ziglang's."""
+    try:
+        chosen = system.split_command(os.environ.get("CC", ""))
+    except ValueError as error:
+        raise InputError(
+            f"$CC is {os.environ['CC']!r}, which is not a command: {error}. Correct it or unset it."
+        ) from None
+    if compiler := chosen or _system_compiler() or zig_compiler():
+        return compiler
+    raise ProgramError(
+        "This runs tokmote's C library on this machine, and there is no C compiler to build it. "
+        f"Install one {how_to_install('cc')}"
+    )

@@ -10,9 +10,11 @@ from tokmote.boards import rp2040
 from tokmote.boards.architectures import ARCHITECTURES
 from tokmote.boards.board import FIRMWARE, Board
 from tokmote.formats.limits import server_work_sizes
+from tokmote.support import system
 from tokmote.support.errors import InputError, ProgramError
 from tokmote.support.files import read_bytes
 from tokmote.support.programs import host_compiler
+from tokmote.support.system import System
 from tokmote.toolchain.cache import Builder, Output
 from tokmote.toolchain.compilers import DEFAULT_TOOLCHAIN, Toolchain
 from tokmote.toolchain.elf import functions, loaded_bytes, open_elf
@@ -23,6 +25,7 @@ COMMON_FLAGS = ("-std=c99", "-Wall", "-Wextra")
 SECTION_FLAGS = ("-ffunction-sections", "-fdata-sections")
 TRIMMING_FLAG = "-Wl,--gc-sections,--emit-relocs"
 
+_LIBRARY_SUFFIXES = {System.LINUX: ".so", System.MACOS: ".dylib", System.WINDOWS: ".dll"}
 _BUILD_ID_MACRO = "BOARD_BUILD_ID"
 _DEFINE_CHECKSUM = "-Wl,--defsym=BOARD_BOOT2_CHECKSUM="
 _OVERFLOW = re.compile(r"region .(\w+). overflowed by (\d+) byte")
@@ -193,16 +196,19 @@ def require_built_for(elf: Path, board: Board, link: Link) -> None:
         )
 
 
-def build_for_host(sources: Iterable[Path], name: str, extra_flags: Sequence[str] = ()) -> Path:
-    """Return the path of a shared library of the core and `sources`, built with $CC."""
+def build_for_host(sources: Iterable[Path], stem: str, extra_flags: Sequence[str] = ()) -> Path:
+    """Return the path of a shared library of the core and `sources`, for this machine."""
     compiler = host_compiler()
     level = [] if any(word.startswith("-O") for word in compiler) else ["-O2"]
-    flags = [f"-I{FIRMWARE / 'include'}", *COMMON_FLAGS, *level, "-fPIC", *extra_flags]
+    # Code for Windows is always relocatable, and some compilers there refuse to be told so.
+    relocatable = [] if system.is_windows() else ["-fPIC"]
+    flags = [f"-I{FIRMWARE / 'include'}", *COMMON_FLAGS, *level, *relocatable, *extra_flags]
     builder = Builder(compiler, [FIRMWARE.parent])
     objects = builder.compile([*library_sources(), *sources], flags)
+    name = stem + _LIBRARY_SUFFIXES[system.current()]
     return builder.link(objects, [*flags, "-shared"], name).path
 
 
 def build_reference() -> Path:
     """Build the firmware's core and server for this machine, and return the library's path."""
-    return build_for_host(sorted(FIRMWARE.glob("server/*.c")), "libtokmote.so")
+    return build_for_host(sorted(FIRMWARE.glob("server/*.c")), "libtokmote")

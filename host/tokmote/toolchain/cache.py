@@ -15,6 +15,7 @@ No entry is ever changed to other contents, so runs need no lock.
 import contextlib
 import functools
 import json
+import locale
 import os
 import platform
 import re
@@ -26,6 +27,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
+from tokmote.support import system
 from tokmote.support.files import cache_folder, checksum, fingerprint, replacing, write_bytes
 from tokmote.support.programs import run_program
 
@@ -64,7 +66,7 @@ class Builder:
     def __init__(self, compiler: Sequence[str], roots: Sequence[Path]) -> None:
         self._compiler = compiler
         self._identity = [*compiler, self._invoke("--version"), platform.machine()]
-        by_placeholder = {f"\0{index}": str(root) for index, root in enumerate(roots)}
+        by_placeholder = {f"\0{index}": root.as_posix() for index, root in enumerate(roots)}
         self._roots = sorted(by_placeholder.items(), key=lambda item: -len(item[1]))
         self._cache = cache_folder()
         self._checksum = functools.cache(checksum)
@@ -158,9 +160,10 @@ class Builder:
 
     def _portable(self, text: str) -> str:
         """Return `text` with a placeholder for the innermost root that it names."""
+        slashed = text.replace(os.sep, "/")
         for placeholder, root in self._roots:
-            if f"{root}/" in f"{text}/":
-                return text.replace(root, placeholder, 1)
+            if f"{root}/" in f"{slashed}/":
+                return slashed.replace(root, placeholder, 1)
         return text
 
     def _local(self, text: str) -> str:
@@ -190,7 +193,11 @@ def _is_intact(entry: Path) -> bool:
 
 
 def _is_unchanged_since(moment: float, path: str) -> bool:
-    return os.path.isfile(path) and Path(path).stat().st_ctime <= moment  # noqa: PTH113
+    if not os.path.isfile(path):  # noqa: PTH113
+        return False
+    status = Path(path).stat()
+    # On Windows, st_ctime is when the file was created.
+    return (status.st_mtime if system.is_windows() else status.st_ctime) <= moment
 
 
 def _header_names(folder: str) -> str:
@@ -199,5 +206,9 @@ def _header_names(folder: str) -> str:
 
 def _compiler_inputs(listing: Path) -> list[str]:
     """Return the prerequisites of the Make rule that -MD wrote."""
-    rule = os.fsdecode(listing.read_bytes()).replace("\\\n", " ").partition(":")[2]
+    try:
+        text = os.fsdecode(listing.read_bytes())
+    except UnicodeDecodeError:  # on Windows, GCC before 13 writes in the system's code page
+        text = listing.read_text(locale.getencoding(), "replace")
+    rule = text.replace("\r\n", "\n").replace("\\\n", " ").partition(":")[2]
     return [_MAKE_ESCAPE.sub(r"\1\2", word) for word in _MAKE_WORD.findall(rule)]

@@ -1,5 +1,5 @@
 // Runs a UF2 file on an emulated Pico, whose UART0 is the latest connection to a listening socket.
-// Usage: node serve.mjs LIBRARY UF2 SOCKET_FD TICKS_PER_INSTRUCTION TICKS_PER_CYCLE
+// Usage: node serve.mjs LIBRARY UF2 TICKS_PER_INSTRUCTION TICKS_PER_CYCLE
 
 import { readFileSync } from "node:fs";
 import { createServer } from "node:net";
@@ -14,7 +14,7 @@ process.on("uncaughtException", (error) => {
 });
 
 const [library, uf2, ...numbers] = process.argv.slice(2);
-const [fd, ...ticks] = numbers.map(Number);
+const ticks = numbers.map(Number);
 const pico = await Pico.flashed(library, readFileSync(uf2), ...ticks);
 let line = null;
 let isAwake = false;
@@ -38,7 +38,7 @@ function wake() {
 }
 
 // The Pico starts with the first connection, so that none of its output is lost.
-createServer({ noDelay: true }, (socket) => {
+const server = createServer({ noDelay: true }, (socket) => {
   line = socket;
   socket.on("error", () => socket.destroy()); // like pulling the cable
   socket.on("data", (bytes) => {
@@ -46,4 +46,7 @@ createServer({ noDelay: true }, (socket) => {
     wake();
   });
   wake();
-}).listen({ fd });
+});
+server.listen(0, "127.0.0.1", () => {
+  console.error(`waiting for connection on: 127.0.0.1:${server.address().port}`); // as QEMU does
+});

@@ -1,6 +1,6 @@
 """`tokmote doctor`: checks that the programs that tokmote runs are installed."""
 
-import shlex
+import os
 import shutil
 from typing import Annotated, NamedTuple
 
@@ -11,14 +11,36 @@ from tokmote.boards.board import Board, board_names, load_board
 from tokmote.boards.flashing import flashers_for
 from tokmote.cli.common import JsonOption
 from tokmote.cli.console import say, say_json, say_table
+from tokmote.support import system
 from tokmote.support.errors import ProgramError
-from tokmote.support.programs import host_compiler, how_to_install, run_program
+from tokmote.support.installing import how_to_install
+from tokmote.support.programs import host_compiler, try_program, zig_compiler
 
 
 class _Need(NamedTuple):
     program: str
     purpose: str
     required: bool
+    path: str | None
+    install: str
+
+
+def _program(name: str, purpose: str, required: bool) -> _Need:
+    return _Need(name, purpose, required, shutil.which(name), how_to_install(name))
+
+
+def _host_compiler() -> _Need:
+    """$CC may start with a wrapper, so the compiler counts only if it runs."""
+    purpose = "builds the host reference"
+    try:
+        program, *flags = host_compiler()
+    except ProgramError:
+        return _Need("cc", purpose, True, None, how_to_install("cc"))
+    runs = try_program(program, [*flags, "--version"]) is not None
+    command = [program, *flags]
+    name = "ziglang" if command == zig_compiler() else system.join_command(command)
+    advice = "correct $CC, or unset it" if os.environ.get("CC") else how_to_install("cc")
+    return _Need(name, purpose, True, shutil.which(program) if runs else None, advice)
 
 
 def _needs(boards: list[Board]) -> list[_Need]:
@@ -38,26 +60,14 @@ def _needs(boards: list[Board]) -> list[_Need]:
         for flasher in flashers_for(board):
             uses.setdefault((flasher.value, "flashes", False), []).append(board.name)
     needs = [
-        _Need(shlex.join(host_compiler()), "builds the host reference", True),
+        _host_compiler(),
         *(
-            _Need(program, f"{verb} {', '.join(names)}", required)
+            _program(program, f"{verb} {', '.join(names)}", required)
             for (program, verb, required), names in uses.items()
         ),
-        _Need("clang", "builds with --compiler clang", False),
+        _program("clang", "builds with --compiler clang", False),
     ]
     return sorted(needs, key=lambda need: not need.required)
-
-
-def _locate(program: str) -> str | None:
-    """Return the program's path. $CC may start with a wrapper, so it counts only if it runs."""
-    compiler = host_compiler()
-    if program != shlex.join(compiler):
-        return shutil.which(program)
-    try:
-        run_program(compiler[0], [*compiler[1:], "--version"])
-    except ProgramError:
-        return None
-    return shutil.which(compiler[0])
 
 
 def doctor(
@@ -68,13 +78,9 @@ def doctor(
 ) -> None:
     """Check the compilers, emulators and flashers, and say how to get what is missing."""
     needs = _needs([load_board(name) for name in ([board] if board else board_names())])
-    paths = {need.program: _locate(need.program) for need in needs}
-    missing = [need for need in needs if paths[need.program] is None]
+    missing = [need for need in needs if need.path is None]
     if as_json:
-        facts = {
-            name: {"path": path, "install": how_to_install(name)} for name, path in paths.items()
-        }
-        say_json({need.program: facts[need.program] | need._asdict() for need in needs})
+        say_json({need.program: need._asdict() for need in needs})
     else:
         absent = {True: "MISSING", False: "absent"}
         rows = [
@@ -83,6 +89,6 @@ def doctor(
         ]
         say_table(["Program", "State", "Use"], rows)
         for need in missing:
-            say(f"To get {need.program}, {how_to_install(need.program)}")
+            say(f"To get {need.program}, {need.install}")
     if required := [need.program for need in missing if need.required]:
         raise ProgramError(f"Not on the PATH: {', '.join(required)}. Install them as shown.")

@@ -1,6 +1,5 @@
 """`tokmote flash`: writes the firmware and the images to a board, and verifies them."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -25,6 +24,7 @@ from tokmote.cli.firmware_options import (
 )
 from tokmote.device.target import Place, Target
 from tokmote.device.verify import verify_flashed
+from tokmote.support import system
 from tokmote.support.errors import InputError
 from tokmote.support.files import write_bytes
 from tokmote.toolchain.artifacts import write_firmware_files, write_raw_files
@@ -65,7 +65,8 @@ def _write_uf2(
     if drive is None:
         say(f"Wrote {file}. {rp2040.TO_SHOW_THE_DRIVE} Copy the file there, or let --drive do so.")
     elif dry_run:
-        say(shlex.join(["cp", str(file.absolute()), str(drive.absolute())]))
+        copy = "copy" if system.is_windows() else "cp"
+        say(system.join_command([copy, str(file.absolute()), str(drive.absolute())]))
     else:
         note((f"Copying {file} to {drive}", "dim"))
         rp2040.copy_to_drive(file, drive)
@@ -89,7 +90,7 @@ def _write_with(
             say("Only the images are new, so leave the firmware as it is.")
         return
     for command in flashing.flash_commands(board, flasher, with_firmware=elf is not None):
-        line = f"(cd {shlex.quote(str(folder.absolute()))} && {shlex.join(command)})"
+        line = system.command_in(folder.absolute(), command)
         if dry_run:
             say(line)
         else:

@@ -10,6 +10,8 @@ from tokmote.boards.board import board_names, load_board
 from tokmote.cli.common import JsonOption
 from tokmote.cli.console import say, say_json
 from tokmote.codegen.c_array import c_source, symbol_for
+from tokmote.sources.hub import HubModel
+from tokmote.sources.resolver import resolve
 from tokmote.sources.samples import SAMPLES
 from tokmote.sources.vocabularies import find_source
 from tokmote.support.errors import InputError
@@ -28,7 +30,10 @@ _MAX_LISTED = 12
 
 def _default_output(source: str, found: Path) -> Path:
     """Return NAME.tkv for a source. Only a file's suffix is dropped, so Qwen2.5 keeps its .5."""
-    name = Path(os.path.abspath(source.partition(":")[0] or source))  # noqa: PTH100
+    model = resolve(source)
+    if isinstance(model, HubModel) and model.quantisation:
+        source = model.repository
+    name = Path(os.path.abspath(source))  # noqa: PTH100
     return Path(f"{name.stem if name.name == found.name and found.is_file() else name.name}.tkv")
 
 

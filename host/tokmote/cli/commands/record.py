@@ -4,7 +4,6 @@ import dataclasses
 import itertools
 import logging
 import os
-import shlex
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -30,6 +29,7 @@ from tokmote.sources.vocabularies import load_vocab, pack
 from tokmote.support.display import printable
 from tokmote.support.errors import InputError
 from tokmote.support.files import require_distinct, write_bytes
+from tokmote.support.system import join_command
 from tokmote.vocab.vocab import Vocab
 
 _log = logging.getLogger(__name__)
@@ -134,7 +134,7 @@ def _report(suite: SuiteSpec, texts: list[str], paths: dict[str, Path], *, as_js
     for case, text in zip(suite.cases, texts, strict=True):
         outcomes = "".join(f", {turn.expect_outcome}" for turn in case.turns)
         say(f"{case.name}, {case.steps} steps{outcomes}: {text!r}")
-    command = shlex.join(["tokmote", "replay", str(paths["suite"])])
+    command = join_command(["tokmote", "replay", str(paths["suite"])])
     say(f"Wrote {', '.join(map(str, paths.values()))}. Next: {command}")
 
 

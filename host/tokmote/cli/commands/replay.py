@@ -5,7 +5,6 @@ import dataclasses
 import enum
 import itertools
 import os
-import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
@@ -13,6 +12,7 @@ from typing import Annotated
 import typer
 
 from tokmote.boards.board import DEFAULT_BOARD
+from tokmote.boards.emulator import has_fast_link
 from tokmote.cli.common import BaudOption, JsonOption, JunitOption, KeepDtrRtsOption, TargetOption
 from tokmote.cli.console import note, say, say_json
 from tokmote.cli.progress import showing_progress
@@ -41,9 +41,11 @@ from tokmote.sources.vocabularies import load_vocab
 from tokmote.support.display import one_line
 from tokmote.support.errors import InputError, MismatchError, suggest
 from tokmote.support.files import replacing, require_distinct, write_bytes
+from tokmote.support.system import join_command
 from tokmote.vocab.vocab import Vocab
 
 _SHOWN_FAILURES = 3
+_DEFAULT_TARGET = f"{Place.QEMU if has_fast_link() else Place.QEMU_UART}:{DEFAULT_BOARD}"
 
 
 class Reference(enum.StrEnum):
@@ -158,7 +160,7 @@ def _save_failures(results: list[SuiteResult], folder: Path, flags: list[str]) -
         for failed in [case for case in result.cases if case.failure][:_SHOWN_FAILURES]:
             path = save_case(result.suite, failed.case, folder)
             dense = ["--dense"] * failed.case.always_dense
-            command = shlex.join(["tokmote", "replay", str(path), *flags, *dense])
+            command = join_command(["tokmote", "replay", str(path), *flags, *dense])
             note(f"To reproduce '{one_line(failed.case.spec.name)}': {command}")
 
 
@@ -189,7 +191,7 @@ def replay(
             f"for --vocab and the board. [default: {' '.join(MAIN_JOB)}]"
         ),
     ] = None,
-    on: TargetOption = f"qemu:{DEFAULT_BOARD}",
+    on: TargetOption = _DEFAULT_TARGET,
     baud: BaudOption = DEFAULT_BAUD,
     keep_dtr_rts: KeepDtrRtsOption = False,
     vocab: Annotated[
