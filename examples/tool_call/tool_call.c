@@ -29,7 +29,9 @@ bool tool_call_open(void) {
 static bool start_turn(uint32_t seed) {
     tkm_sampler_config config = tkm_sampler_defaults(&vocab);
     config.seed = seed;
-    config.top_k = TOKMOTE_TOP_K;
+    if (config.asks_for_top_k || config.top_k > TOKMOTE_TOP_K) {
+        config.top_k = TOKMOTE_TOP_K;
+    }
     if (tkm_sampler_init(&sampler, &config, vocab.size, sampler_work, sizeof sampler_work) !=
             TKM_OK ||
         tkm_matcher_init(&matcher, &grammar, TOKMOTE_NESTING, TOKMOTE_ALTERNATIVES, matcher_work,
@@ -65,20 +67,29 @@ static bool read_prompt(const uint8_t *text, size_t size) {
 }
 
 /* The row streams through a small buffer, and is never stored. */
+static void feed_row(tkm_row *row) {
+    tkm_status status = TKM_OK;
+    for (tkm_token first = 0; first < vocab.size && status == TKM_OK; first += CHUNK) {
+        float logits[CHUNK];
+        size_t count = vocab.size - first < CHUNK ? vocab.size - first : CHUNK;
+        model_logits(logits, first, count);
+        status = tkm_row_feed(row, logits, first, count);
+    }
+}
+
+/* Only top-k off and top-n-sigma ever ask for the row again. */
 static bool choose(tkm_choice *choice) {
     const tkm_row_options options = {.type = TKM_LOGITS_F32};
     tkm_row row;
     if (tkm_turn_begin_row(&turn, &row, &options, scratch.row, sizeof scratch.row) != TKM_OK) {
         return false;
     }
-    tkm_status status = TKM_OK;
-    for (tkm_token first = 0; first < vocab.size && status == TKM_OK; first += CHUNK) {
-        float logits[CHUNK];
-        size_t count = vocab.size - first < CHUNK ? vocab.size - first : CHUNK;
-        model_logits(logits, first, count);
-        status = tkm_row_feed(&row, logits, first, count);
+    tkm_status status = TKM_NEED_AGAIN;
+    while (status == TKM_NEED_AGAIN) {
+        feed_row(&row);
+        status = tkm_turn_finish_row(&turn, &row, choice);
     }
-    return tkm_turn_finish_row(&turn, &row, choice) == TKM_OK;
+    return status == TKM_OK;
 }
 
 size_t tool_call_run(uint8_t *reply, size_t capacity, const uint8_t *prompt, size_t prompt_size,

@@ -133,6 +133,9 @@ static tkm_status give_sparse(tkm_server *server, tkm_request *request, tkm_deci
         return TKM_OK;
     }
     status = tkm_assistant_finish_row(assistant, decision);
+    if (status == TKM_NEED_AGAIN) {
+        server->job = TKM_JOB_ASSISTANT_ROW;
+    }
     return status < TKM_ERR_ARGUMENT ? status : TKM_OK;
 }
 

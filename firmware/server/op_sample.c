@@ -1,5 +1,6 @@
 /* The opcodes of a turn: sample from a row of logits, accept tokens, and report the result. */
 #include "../core/sampler/logits.h"
+#include "../core/sampler/row.h"
 #include "operations.h"
 
 #define CANDIDATE_SIZE 12u
@@ -25,8 +26,9 @@ static tkm_status begin_row(tkm_server *server, tkm_request *request) {
     if (request->in.failed) {
         return TKM_ERR_REQUEST;
     }
-    size_t work_size =
-        TKM_ROW_WORK_SIZE(server->as.parts.sampler.config.top_k, server->config.limits.few_ids);
+    const tkm_limits *limits = &server->config.limits;
+    const tkm_sampler_config *config = &server->as.parts.sampler.config;
+    size_t work_size = tkm_min(tkm_row_work_size(config, limits->few_ids), limits->scratch_size);
     return tkm_turn_begin_row(&server->as.parts.turn, &server->as.parts.work.row, &options,
                               server->scratch, work_size);
 }
@@ -76,6 +78,9 @@ static tkm_status finish_row(tkm_server *server, tkm_request *request) {
     tkm_choice choice;
     tkm_status status =
         tkm_turn_finish_row(&server->as.parts.turn, &server->as.parts.work.row, &choice);
+    if (status == TKM_NEED_AGAIN) {
+        server->job = TKM_JOB_ROW;
+    }
     if (status != TKM_OK) {
         return status;
     }

@@ -1,6 +1,7 @@
 /* Sets the sampler and the grammar. Each is collected in the scratch area and checked whole, so
  * a refused or unfinished upload leaves the old one in force. */
 #include "../core/sampler/options.h"
+#include "../core/sampler/row.h"
 #include "operations.h"
 
 tkm_status tkm_append_upload(tkm_server *server, const tkm_request *request, tkm_job job, void *to,
@@ -45,7 +46,8 @@ static settings default_settings(const tkm_server *server) {
 
 static tkm_status apply(tkm_server *server, const settings *wanted) {
     const tkm_limits *limits = &server->config.limits;
-    if (wanted->sampler.top_k > limits->top_k) {
+    if (wanted->sampler.top_k > limits->top_k ||
+        tkm_row_work_size(&wanted->sampler, 0) > limits->scratch_size) {
         return TKM_ERR_SPACE;
     }
     tkm_status status =

@@ -54,7 +54,12 @@ def test_the_encoder_checks_its_work_area_and_takes_nothing_after_its_end():
 @pytest.mark.parametrize(
     "members",
     [
-        {"top_k": 0},
+        {"top_k": 0, "typical_p": 0.5},
+        {"top_k": 0, "xtc_probability": 0.5},
+        {"top_k": 0, "dynatemp_range": 0.5},
+        {"top_k": 0, "min_keep": 2},
+        {"top_k": 0, "asks_for_top_k": True},
+        {"top_n_sigma": np.inf},
         {"temp": np.nan},
         {"repeat_penalty": 0},
         {"softcap": -1},

@@ -89,7 +89,7 @@ def test_every_number_in_the_c_structs_is_an_option_of_the_same_type_and_default
         name: getattr(struct, name)
         for struct, members in [(sampler, SAMPLER_MEMBERS), (turn, TURN_MEMBERS)]
         for name, member in members.items()
-        if member.type.kind == "primitive" and name != "bias_count"
+        if member.type.kind == "primitive" and name not in ("bias_count", "asks_for_top_k")
     }
     assert in_c == {name: np.float32(option.default) for name, option in OPTIONS.items()}
     floats = {name for name, option in OPTIONS.items() if isinstance(option.default, float)}
@@ -119,7 +119,6 @@ def test_the_c_takes_the_ends_of_every_range_that_the_host_allows(name):
 @pytest.mark.parametrize(
     ("name", "value", "is_refused"),
     [
-        ("top_k", 0, True),
         ("repeat_penalty", 0, True),
         ("repeat_last_n", 2**20 + 1, True),
         ("softcap", -1e-9, True),
@@ -156,6 +155,10 @@ def test_the_work_area_formulas_are_those_of_the_c_macros():
     sizes = {
         f"TKM_SERVER_WORK_SIZE{tuple(chosen)}": sum(limits.server_work_sizes(chosen).values()),
         "TKM_ROW_WORK_SIZE(1009, 100003)": limits.row_work_size(1009, 100_003),
+        "TKM_ROW_WORK_SIZE(0, 7)": limits.row_work_size(0, 7),
+        "TKM_SHORTLIST_SIZE": limits.SHORTLIST_SIZE,
+        "TKM_MAX_PASSES": limits.MAX_PASSES,
+        "TKM_PASSES_WORK_SIZE": limits.PASSES_WORK_SIZE,
         "TKM_MATCHER_WORK_SIZE(1013, 2039, 251)": limits.matcher_work_size(1013, 2039, 251),
     }
     source = '#include "tokmote/server.h"\n' + "".join(

@@ -113,6 +113,11 @@ static tkm_status accept(tkm_assistant *assistant, tkm_token token) {
     return write_text(assistant, piece, kept);
 }
 
+static void count_request(tkm_assistant *assistant) {
+    assistant->result.model_calls++;
+    assistant->result.logits += assistant->stage.asked.count;
+}
+
 void tkm_assistant_begin_row(tkm_assistant *assistant, const tkm_logit_format *format,
                              float bound) {
     tkm_asked_ *asked = &assistant->stage.asked;
@@ -137,6 +142,8 @@ tkm_status tkm_assistant_finish_row(tkm_assistant *assistant, tkm_decision *deci
         *decision =
             (tkm_decision){choice.chosen.token, tkm_turn_weigh(&assistant->turn, &asked->row)};
         assistant->phase = PHASE_FORCE;
+    } else if (status == TKM_NEED_AGAIN) {
+        count_request(assistant);
     }
     end_on_error(assistant, status == TKM_OK ? accept(assistant, choice.chosen.token) : status);
     return status;
@@ -163,8 +170,7 @@ static void ask_for_row(tkm_assistant *assistant) {
         asked->ids = row->listed - 1; /* the row has taken the first already */
         asked->count = (uint32_t)row->listed_count + 1;
     }
-    assistant->result.model_calls++;
-    assistant->result.logits += asked->count;
+    count_request(assistant);
     assistant->phase = PHASE_ROW;
 }
 
@@ -289,7 +295,8 @@ tkm_status tkm_assistant_take(tkm_assistant *assistant, const tkm_logit_format *
         (is_new_format && asked->given > 0)) {
         return TKM_ERR_ROW;
     }
-    /* A row that is wanted once more has been finished, and so has a status. */
+    /* A sparse row that was too shallow has ended, and so has a status. One that needs another pass
+     * is still open. */
     if (is_new_format || asked->row.status != TKM_OK) {
         tkm_assistant_begin_row(assistant, format, TKM_MINUS_INFINITY);
     }

@@ -2,6 +2,8 @@
 
 #include "../base/maths.h"
 #include "dry.h"
+#include "passes.h"
+#include "stages.h"
 #include "tokmote/protocol.h"
 
 /* Keeps the work area's size far from overflow. */
@@ -10,6 +12,9 @@
 /* The options up to this key are in every digest. Those after it count only when they are not at
  * their defaults, so that firmware which lacks them still gives the same digests. */
 #define LAST_KEY_OF_FIRST_RELEASE TKM_SET_SOFTCAP
+
+/* How a vocabulary stores top-k off. A stored 0 stands for defaults that cannot be run. */
+#define STORED_TOP_K_OFF 0xFFFFFFFFu
 
 typedef enum {
     TYPE_NONE, /* the key is not that of a member */
@@ -49,6 +54,10 @@ tkm_sampler_config tkm_sampler_defaults(const tkm_vocab *vocab) {
     config.vocab = vocab;
     for (uint32_t i = 0; vocab != NULL && i + 1 < vocab->defaults.count; i += 2) {
         tkm_options_store(&config, vocab->defaults.words[i], vocab->defaults.words[i + 1]);
+    }
+    config.asks_for_top_k = config.top_k == 0;
+    if (config.top_k == STORED_TOP_K_OFF) {
+        config.top_k = 0;
     }
     return config;
 }
@@ -97,11 +106,21 @@ static bool are_in_range(const tkm_sampler_config *config) {
            config->dry_breakers.size <= MAX_ENTRIES && tkm_dry_is_valid(config);
 }
 
+/* These stages need all of their candidates at once, which only top-k bounds. */
+static bool needs_top_k(const tkm_sampler_config *config) {
+    return config->asks_for_top_k || config->typical_p < 1.0f || tkm_stages_has_xtc(config) ||
+           config->dynatemp_range > 0.0f || config->min_keep > 1;
+}
+
 tkm_status tkm_options_check(const tkm_sampler_config *config, uint32_t vocab_size) {
     bool needs_vocab = config->ignore_eos || tkm_dry_window(config) > 0;
     if (vocab_size == 0 || vocab_size > TKM_MAX_VOCAB_SIZE || !are_in_range(config) ||
+        (config->top_k == 0 && needs_top_k(config)) ||
         (needs_vocab && (config->vocab == NULL || config->vocab->size != vocab_size))) {
         return TKM_ERR_ARGUMENT;
+    }
+    if (!TOKMOTE_WHOLE_ROW_SAMPLERS && tkm_passes_apply_to(config)) {
+        return TKM_ERR_UNSUPPORTED;
     }
     for (size_t i = 0; i < config->bias_count; i++) {
         if (config->biases[i].token >= vocab_size) {

@@ -5,9 +5,14 @@
  * "marked": the scan runs up to the next one, which is then handled on its own.
  *
  * When the mask allows few enough ids to list them, the listed ids are the marked ones instead, and
- * the scan has only to look for an invalid logit. */
+ * the scan has only to look for an invalid logit.
+ *
+ * The samplers of passes.h are shown the same tokens, and alone see the passes after the first. */
+#include "row.h"
+
 #include "../base/maths.h"
 #include "logits.h"
+#include "passes.h"
 #include "penalties.h"
 #include "row_stats.h"
 #include "stages.h"
@@ -25,6 +30,15 @@ static bool are_valid(const tkm_row_options *options) {
 static void set_scan_threshold(tkm_row *row, int32_t key) {
     row->scan_threshold = key;
     row->scans = true;
+}
+
+TKM_INLINE bool has_passes(const tkm_row *row) {
+    return TOKMOTE_WHOLE_ROW_SAMPLERS && row->passes != NULL;
+}
+
+/* Whether this pass sums over the row, besides or instead of filling the heap. */
+TKM_INLINE bool feeds_passes(const tkm_row *row) {
+    return TOKMOTE_WHOLE_ROW_SAMPLERS && row->feeds_passes;
 }
 
 static tkm_status list_allowed(tkm_row *row, size_t capacity) {
@@ -47,6 +61,11 @@ static void mark_next(tkm_row *row, tkm_token first) {
     }
 }
 
+size_t tkm_row_work_size(const tkm_sampler_config *config, size_t few) {
+    bool adds_passes = config->top_k > 0 && tkm_passes_apply_to(config);
+    return TKM_ROW_WORK_SIZE(config->top_k, few) + (adds_passes ? TKM_PASSES_WORK_SIZE : 0);
+}
+
 tkm_status tkm_row_begin(tkm_row *row, tkm_sampler *sampler, const tkm_row_options *options,
                          void *work, size_t work_size) {
     *row = (tkm_row){
@@ -63,15 +82,20 @@ tkm_status tkm_row_begin(tkm_row *row, tkm_sampler *sampler, const tkm_row_optio
     if (options->type == TKM_LOGITS_F32) {
         set_scan_threshold(row, (int32_t)TKM_BITS_MINUS_INFINITY);
     }
-    size_t heap_bytes = TKM_ROW_WORK_SIZE(row->heap_capacity, 0);
+    const bool takes_passes = TOKMOTE_WHOLE_ROW_SAMPLERS && tkm_passes_apply_to(&sampler->config);
+    size_t used =
+        row->heap_capacity * sizeof *row->heap + (takes_passes ? TKM_PASSES_WORK_SIZE : 0);
     if (tkm_logit_size(options->type) == 0) {
         row->status = TKM_ERR_UNSUPPORTED;
     } else if (!tkm_is_aligned(work) || !are_valid(options)) {
         row->status = TKM_ERR_ARGUMENT;
-    } else if (work == NULL || work_size < heap_bytes) {
+    } else if (work == NULL || work_size < used) {
         row->status = TKM_ERR_SPACE;
-    } else if (options->mask != NULL && options->mask->list_few != NULL) {
-        row->status = list_allowed(row, (work_size - heap_bytes) / sizeof(tkm_token));
+    } else if (takes_passes) {
+        tkm_passes_begin(row, work);
+    }
+    if (row->status == TKM_OK && options->mask != NULL && options->mask->list_few != NULL) {
+        row->status = list_allowed(row, (work_size - used) / sizeof(tkm_token));
     }
     /* The work area may hold only as many entries as the stages need, so a wider heap is in `row`.
      */
@@ -82,12 +106,6 @@ tkm_status tkm_row_begin(tkm_row *row, tkm_sampler *sampler, const tkm_row_optio
     mark_next(row, 0);
     row->has_penalties = tkm_penalties_next(sampler, 0) != TKM_NO_TOKEN;
     return row->status;
-}
-
-/* A token that gets this far needs no check if the allowed ids were listed. */
-TKM_INLINE tkm_status check_mask(const tkm_row *row, tkm_token token) {
-    const tkm_mask *mask = row->options.mask;
-    return mask == NULL || row->listed != NULL ? TKM_OK : mask->check(mask->context, token);
 }
 
 /* Once the min-heap is full, its root is the logit to beat, and the scan skips anything lower. If a
@@ -118,7 +136,7 @@ TKM_INLINE tkm_status offer(tkm_row *row, tkm_token token, float logit, int32_t 
     if (newcomer.rank <= row->rank_to_beat) {
         return TKM_OK;
     }
-    tkm_status status = check_mask(row, token);
+    tkm_status status = tkm_row_check_mask(row, token);
     if (status != TKM_OK) {
         return status == TKM_ERR_FORBIDDEN || !reaches_stages(row, newcomer.rank) ? TKM_OK : status;
     }
@@ -143,15 +161,43 @@ static float penalize(const tkm_row *row, tkm_token token, float logit) {
 
 /* The mask comes before bias and penalties, so what they do to a masked token is no error. */
 static tkm_status judge_overflow(const tkm_row *row, tkm_token token) {
-    tkm_status status = check_mask(row, token);
+    tkm_status status = tkm_row_check_mask(row, token);
     if (status == TKM_ERR_FORBIDDEN) {
         return TKM_OK;
     }
     return status == TKM_OK ? TKM_ERR_LOGIT : status;
 }
 
-/* Reads the logits of the ids from row->next up to `end`; `logits` starts at row->next. */
-static tkm_status take(tkm_row *row, const uint8_t *logits, tkm_token end) {
+/* Passes over up to *count unmarked logits, and lowers *count to stop at one that could enter the
+ * heap. After the first pass none can. */
+TKM_INLINE tkm_status pass_over(tkm_row *row, const void *logits, size_t *count, bool feeds) {
+    if (!feeds || tkm_passes_are_first(row->passes)) {
+        *count =
+            row->scans ? tkm_logit_scan(row->options.type, logits, *count, row->scan_threshold) : 0;
+    }
+    return feeds ? tkm_passes_take_run(row, logits, *count) : TKM_OK;
+}
+
+/* Takes the logit that a scan stopped at, or that of a marked id. */
+TKM_INLINE tkm_status take_one(tkm_row *row, tkm_token token, int32_t key, bool feeds) {
+    float logit = tkm_logit_value(row, key);
+    if (!tkm_is_logit(logit)) {
+        return TKM_ERR_LOGIT;
+    }
+    if (token == row->marked) {
+        logit = penalize(row, token, logit);
+        mark_next(row, row->next);
+        if (!tkm_is_logit(logit)) {
+            return judge_overflow(row, token);
+        }
+    }
+    tkm_status status = feeds ? tkm_passes_take(row, token, logit, key) : TKM_OK;
+    return status == TKM_OK ? offer(row, token, logit, key) : status;
+}
+
+/* Reads the logits of the ids from row->next up to `end`; `logits` starts at row->next. `feeds` is
+ * a constant, so that rows which take one pass have a loop that never tests for others. */
+TKM_INLINE tkm_status take(tkm_row *row, const uint8_t *logits, tkm_token end, bool feeds) {
     const uint32_t type = row->options.type;
     const size_t size = tkm_logit_size(type);
     if (row->options.stats && !row->options.sparse) {
@@ -166,28 +212,15 @@ static tkm_status take(tkm_row *row, const uint8_t *logits, tkm_token end) {
     while (status == TKM_OK) {
         size_t passed = tkm_min(row->marked, end) - row->next;
         if (row->listed == NULL) {
-            passed = row->scans ? tkm_logit_scan(type, logits, passed, row->scan_threshold) : 0;
+            status = pass_over(row, logits, &passed, feeds);
         }
         row->next += (tkm_token)passed;
-        if (row->next == end) {
+        if (status != TKM_OK || row->next == end) {
             break;
         }
-        tkm_token token = row->next++;
         int32_t key = tkm_logit_key(type, logits, passed);
         logits += (passed + 1) * size;
-        float logit = tkm_logit_value(row, key);
-        if (!tkm_is_logit(logit)) {
-            return TKM_ERR_LOGIT;
-        }
-        if (token == row->marked) {
-            logit = penalize(row, token, logit);
-            mark_next(row, row->next);
-            if (!tkm_is_logit(logit)) {
-                status = judge_overflow(row, token);
-                continue;
-            }
-        }
-        status = offer(row, token, logit, key);
+        status = take_one(row, row->next++, key, feeds);
     }
     return status;
 }
@@ -210,7 +243,8 @@ static tkm_status omit(tkm_row *row, tkm_token end) {
         if (!tkm_is_logit(reach)) {
             reach = FLT_MAX;
         }
-        tkm_status status = reach > row->omitted_marked ? check_mask(row, id) : TKM_ERR_FORBIDDEN;
+        tkm_status status =
+            reach > row->omitted_marked ? tkm_row_check_mask(row, id) : TKM_ERR_FORBIDDEN;
         if (status == TKM_OK) {
             row->omitted_marked = reach;
         } else if (status != TKM_ERR_FORBIDDEN) {
@@ -233,7 +267,9 @@ tkm_status tkm_row_feed(tkm_row *row, const void *logits, tkm_token first, size_
         row->status = first < row->next ? TKM_ERR_ROW : omit(row, first);
     }
     if (row->status == TKM_OK && count > 0) {
-        row->status = take(row, logits, first + (tkm_token)tkm_min(count, vocab_size - first));
+        tkm_token end = first + (tkm_token)tkm_min(count, vocab_size - first);
+        row->status =
+            feeds_passes(row) ? take(row, logits, end, true) : take(row, logits, end, false);
     }
     return row->status;
 }
@@ -243,18 +279,22 @@ static bool could_enter(const tkm_row *row, float omitted) {
     return tkm_is_finite(omitted) && tkm_rank_of(omitted) >= row->rank_to_beat;
 }
 
-static tkm_status check_complete(tkm_row *row) {
-    tkm_status status = omit(row, row->sampler->vocab_size);
-    if (status != TKM_OK) {
-        return status;
-    }
+static tkm_status check_omitted(const tkm_row *row) {
     if (could_enter(row, row->omitted_plain)) {
         return TKM_NEED_DEEPER;
     }
     if (could_enter(row, row->omitted_marked)) {
         return row->listed != NULL ? TKM_NEED_ALLOWED : TKM_NEED_BOOSTED;
     }
-    return row->heap_size > 0 ? TKM_OK : TKM_ERR_NO_CHOICE;
+    return TKM_OK;
+}
+
+static tkm_status check_complete(tkm_row *row) {
+    tkm_status status = omit(row, row->sampler->vocab_size);
+    if (status == TKM_OK) {
+        status = check_omitted(row);
+    }
+    return status == TKM_OK && row->heap_size == 0 ? TKM_ERR_NO_CHOICE : status;
 }
 
 /* Sorts the heap, and turns ranks back into logits. A rank does not keep the sign of a zero, so a
@@ -280,17 +320,44 @@ static void keep_best(tkm_row *row) {
     memmove(row->work, row->heap, row->heap_size * sizeof *row->work);
 }
 
-tkm_status tkm_row_finish(tkm_row *row, tkm_choice *choice) {
-    tkm_status status = row->status != TKM_OK ? row->status : check_complete(row);
-    row->status = TKM_ERR_ROW; /* for any call that comes after the end */
+/* Opens the row for another pass, unless it has left out a logit which that pass would need. */
+static tkm_status rewind_row(tkm_row *row) {
+    row->rank_to_beat = tkm_rank_of(tkm_passes_lowest_needed(row->passes));
+    tkm_status status = check_omitted(row);
     if (status != TKM_OK) {
         return status;
     }
-    sort_top_k(row);
-    if (row->options.confidence) {
-        keep_best(row);
+    if (row->listed != NULL) {
+        tkm_token *first = (tkm_token *)(row->work + tkm_stages_width(row->sampler));
+        row->listed_count = (size_t)(row->listed - first);
+        row->listed = first;
     }
-    int32_t key = tkm_stages_choose(row->sampler, choice, (void *)row->work, row->heap_size);
+    row->rank_to_beat = INT32_MAX; /* which closes the heap */
+    row->options.stats = false;    /* as they are complete */
+    row->feeds_passes = true;
+    row->next = 0;
+    mark_next(row, 0);
+    row->status = TKM_OK;
+    return TKM_NEED_AGAIN;
+}
+
+/* Draws from a complete pass, or asks for another. */
+TKM_OUTLINE tkm_status choose(tkm_row *row, tkm_choice *choice) {
+    if (!has_passes(row) || tkm_passes_are_first(row->passes)) {
+        sort_top_k(row);
+        if (row->options.confidence) {
+            keep_best(row);
+        }
+    }
+    int32_t key = 0;
+    if (has_passes(row)) {
+        tkm_status status = tkm_passes_finish(row, choice, &key);
+        if (status != TKM_OK) {
+            return status == TKM_NEED_AGAIN ? rewind_row(row) : status;
+        }
+    } else {
+        key = tkm_stages_choose(row->sampler, choice, (void *)row->work, row->heap_size);
+    }
     choice->raw_logit = tkm_logit_value(row, key);
     choice->stats = tkm_row_stats_finish(&row->totals);
     if (row->options.confidence) {
@@ -298,4 +365,10 @@ tkm_status tkm_row_finish(tkm_row *row, tkm_choice *choice) {
         row->chosen_logit = penalize(row, row->chosen, choice->raw_logit);
     }
     return TKM_OK;
+}
+
+tkm_status tkm_row_finish(tkm_row *row, tkm_choice *choice) {
+    tkm_status status = row->status != TKM_OK ? row->status : check_complete(row);
+    row->status = TKM_ERR_ROW; /* for any call that comes after the end */
+    return status == TKM_OK ? choose(row, choice) : status;
 }

@@ -9,6 +9,7 @@ typedef struct {
     const tkm_sampler_config *config;
     tkm_ranked *items;
     size_t count;
+    bool is_shuffled; /* it may no longer be best first */
 } shortlist;
 
 typedef struct {
@@ -19,11 +20,17 @@ bool tkm_stages_has_xtc(const tkm_sampler_config *config) {
     return config->xtc_probability > 0.0f && config->xtc_threshold <= 0.5f;
 }
 
+bool tkm_stages_are_greedy(const tkm_sampler_config *config) {
+    return config->temp <= 0.0f && config->dynatemp_range <= 0.0f && config->typical_p >= 1.0f &&
+           !tkm_stages_has_xtc(config);
+}
+
 size_t tkm_stages_width(const tkm_sampler *sampler) {
     const tkm_sampler_config *config = &sampler->config;
-    bool best_wins = config->temp <= 0.0f && config->dynatemp_range <= 0.0f &&
-                     config->typical_p >= 1.0f && !tkm_stages_has_xtc(config);
-    return best_wins ? 1 : tkm_min(config->top_k, sampler->vocab_size);
+    if (tkm_stages_are_greedy(config)) {
+        return 1;
+    }
+    return config->top_k == 0 ? TKM_SHORTLIST_SIZE : tkm_min(config->top_k, sampler->vocab_size);
 }
 
 static bool outranks(const tkm_ranked *item, const tkm_ranked *other) {
@@ -31,15 +38,30 @@ static bool outranks(const tkm_ranked *item, const tkm_ranked *other) {
            (item->logit == other->logit && item->token < other->token);
 }
 
-/* Sorts best first, by insertion. Only typical sampling can have left the list out of order. */
-static void sort(const shortlist *list) {
-    for (size_t i = 1; i < list->count && list->config->typical_p < 1.0f; i++) {
-        tkm_ranked item = list->items[i];
+TKM_INLINE void insertion_sort(tkm_ranked *items, size_t count, bool by_id) {
+    for (size_t i = 1; i < count; i++) {
+        tkm_ranked item = items[i];
         size_t at = i;
-        for (; at > 0 && outranks(&item, &list->items[at - 1]); at--) {
-            list->items[at] = list->items[at - 1];
+        for (;
+             at > 0 && (by_id ? item.token < items[at - 1].token : outranks(&item, &items[at - 1]));
+             at--) {
+            items[at] = items[at - 1];
         }
-        list->items[at] = item;
+        items[at] = item;
+    }
+}
+
+void tkm_stages_sort(tkm_ranked *items, size_t count) {
+    insertion_sort(items, count, false);
+}
+
+void tkm_stages_sort_by_id(tkm_ranked *items, size_t count) {
+    insertion_sort(items, count, true);
+}
+
+static void sort(const shortlist *list) {
+    if (list->is_shuffled) {
+        tkm_stages_sort(list->items, list->count);
     }
 }
 
@@ -118,6 +140,7 @@ static void apply_typical(shortlist *list) {
     }
     list->items = first;
     list->count = kept;
+    list->is_shuffled = true;
 }
 
 static void apply_top_p(shortlist *list) {
@@ -252,11 +275,21 @@ static int32_t draw(const shortlist *list, tkm_random_ *random, tkm_choice *choi
 
 int32_t tkm_stages_choose(tkm_sampler *sampler, tkm_choice *choice, tkm_ranked *best,
                           size_t count) {
-    shortlist list = {&sampler->config, best, count};
+    shortlist list = {&sampler->config, best, count, false};
     apply_typical(&list);
     apply_top_p(&list);
     apply_min_p(&list);
     apply_xtc(&list, sampler->xtc_random);
+    apply_temperature(&list);
+    return draw(&list, &sampler->random, choice);
+}
+
+int32_t tkm_stages_draw(tkm_sampler *sampler, tkm_choice *choice, tkm_ranked *best, size_t count) {
+    const bool in_id_order = sampler->config.top_p >= 1.0f; /* as only top-p sorts */
+    shortlist list = {&sampler->config, best, count, in_id_order};
+    if (in_id_order) {
+        tkm_stages_sort_by_id(best, count);
+    }
     apply_temperature(&list);
     return draw(&list, &sampler->random, choice);
 }

@@ -150,7 +150,7 @@ tkm_outcome tkm_assistant_run(tkm_assistant *assistant, const tkm_model *model);
 
 /* Returns the model's next step, and never waits. Do a rewind or a feed before you ask for another
  * step. A request for logits is repeated, less those given, until all have been; the same ones may
- * then be asked for once more. */
+ * then be asked for again, and must have the same values: see TKM_MAX_PASSES. */
 tkm_step tkm_assistant_next(tkm_assistant *assistant);
 
 /* Takes the first `count` of the logits that the step asks for, aligned for their type.

@@ -1,8 +1,12 @@
 /* Chooses the next token from a row of logits that streams past and is never stored.
  *
- * The order is llama.cpp's with the grammar first: mask, bias, penalties, DRY, top-k, typical,
- * top-p, min-p, XTC, temperature, draw. Equal logits rank by lower id. Results are the same on
- * every target. */
+ * The order is llama.cpp's with the grammar first: mask, bias, penalties, DRY, top-n-sigma, top-k,
+ * typical, top-p, min-p, XTC, temperature, draw. Equal logits rank by lower id. Results are the
+ * same on every target.
+ *
+ * With top-k off or top-n-sigma on, the row may have to stream past more than once: see
+ * tkm_row_finish(). To save flash, compile the library with TOKMOTE_WHOLE_ROW_SAMPLERS defined as
+ * 0, and tkm_sampler_init() refuses those two with TKM_ERR_UNSUPPORTED. */
 #ifndef TOKMOTE_SAMPLER_H
 #define TOKMOTE_SAMPLER_H
 
@@ -40,6 +44,7 @@ typedef struct tkm_sampler_config {
      * ids, a token that ends in the text is one when they follow it. */
     tkm_bytes dry_breakers;
 
+    /* Off at 0, which rules out typical_p, XTC, dynatemp_range and a min_keep above 1. */
     uint32_t top_k;
     uint32_t min_keep;     /* for the next four */
     float typical_p;       /* off at 1 */
@@ -52,6 +57,9 @@ typedef struct tkm_sampler_config {
     float dynatemp_exp;
 
     const tkm_vocab *vocab; /* or NULL; must outlive the sampler */
+
+    float top_n_sigma;   /* off at 0 or below */
+    bool asks_for_top_k; /* set by tkm_sampler_defaults(); a top_k of 0 is then refused */
 } tkm_sampler_config;
 
 /* The numbers in tkm_sampler_config, as X(name, key, member, type, default, range). A key stands
@@ -64,7 +72,7 @@ typedef struct tkm_sampler_config {
 /* clang-format off */
 #define TKM_SAMPLER_OPTIONS_(X)                                                                    \
     X(TKM_SET_SEED,               1,  seed,               COUNT, 0,    ANY)                        \
-    X(TKM_SET_TOP_K,              2,  top_k,              COUNT, 40,   AT_LEAST(1))                \
+    X(TKM_SET_TOP_K,              2,  top_k,              COUNT, 40,   ANY)                        \
     X(TKM_SET_TOP_P,              3,  top_p,              REAL,  0.95, ADVISED(0, 1))              \
     X(TKM_SET_MIN_P,              4,  min_p,              REAL,  0.05, ADVISED(0, 1))              \
     X(TKM_SET_TEMP,               5,  temp,               REAL,  0.8,  ANY)                        \
@@ -83,7 +91,8 @@ typedef struct tkm_sampler_config {
     X(TKM_SET_DRY_ALLOWED_LENGTH, 18, dry_allowed_length, COUNT, 2,    ADVISED(0, 1048576))        \
     X(TKM_SET_DRY_PENALTY_LAST_N, 19, dry_penalty_last_n, COUNT, 64,   ADVISED(0, 4096))           \
     X(TKM_SET_IGNORE_EOS,         20, ignore_eos,         FLAG,  0,    ANY)                        \
-    X(TKM_SET_SOFTCAP,            21, softcap,            REAL,  0,    AT_LEAST(0))
+    X(TKM_SET_SOFTCAP,            21, softcap,            REAL,  0,    AT_LEAST(0))                \
+    X(TKM_SET_TOP_N_SIGMA,        25, top_n_sigma,        REAL,  -1,   ANY)
 /* clang-format on */
 
 typedef struct {
@@ -106,7 +115,8 @@ typedef struct tkm_sampler {
 } tkm_sampler;
 
 /* llama.cpp's defaults, with seed 0. If `vocab` is not NULL, it is set, and the defaults that its
- * model stores apply. A top_k of 0 then means that those cannot be run exactly: choose one. */
+ * model stores apply. If those cannot be run, as with mirostat, top_k is 0 and asks_for_top_k is
+ * set: choose a top_k. */
 tkm_sampler_config tkm_sampler_defaults(const tkm_vocab *vocab);
 
 /* 8 bytes for each bias and each token of history; with DRY 8 more; with XTC 2,500 in all.
@@ -175,7 +185,8 @@ typedef struct tkm_stats {
 
 typedef struct tkm_choice {
     tkm_candidate chosen;
-    const tkm_candidate *candidates; /* those in the draw, best first; in the row's work area */
+    const tkm_candidate *candidates; /* those in the draw, best first; in the row's work area.
+                                      * See TKM_SHORTLIST_SIZE for a top_k of 0. */
     size_t candidate_count;
     tkm_stats stats;
     float raw_logit; /* of the chosen token, as the statistics see it */
@@ -217,19 +228,34 @@ typedef struct tkm_row {
     size_t heap_size, heap_capacity, listed_count;
     float omitted_plain, omitted_marked;
     int32_t scan_threshold, rank_to_beat;
-    bool scans, has_penalties;
+    bool scans, has_penalties, feeds_passes;
     uint8_t best_count;
     tkm_row_stats_ totals;
     tkm_status status;
     union tkm_top_k_entry_ *work, best[TKM_WEIGHED_TOKENS];
     tkm_token chosen;
     float chosen_logit;
+    struct tkm_passes_ *passes;
 } tkm_row;
+
+/* With a top_k of 0, the first pass keeps this many of the best logits. A row is "peaked" if the
+ * filters leave fewer tokens than that. Of a wider draw, a tkm_choice lists only the best
+ * TKM_WEIGHED_TOKENS candidates. */
+#define TKM_SHORTLIST_SIZE 128
+
+/* The most passes that any row takes. A peaked one takes one or two. */
+#define TKM_MAX_PASSES 17
+
+/* What is kept between passes, in the row's work area. */
+#define TKM_PASSES_WORK_SIZE 128
 
 /* The work area of a row: the top-k, and a list of `few` ids. When a mask allows no more ids than
  * that, they are listed once rather than tested one by one. A few hundred makes a step with little
- * choice far cheaper; 0 gives the same results. */
-#define TKM_ROW_WORK_SIZE(top_k, few) (12 * (size_t)(top_k) + 4 * (size_t)(few))
+ * choice far cheaper; 0 gives the same results. With a top_k above 0, top_n_sigma takes
+ * TKM_PASSES_WORK_SIZE bytes from the list, so `few` must then be at least 32. */
+#define TKM_ROW_WORK_SIZE(top_k, few)                                                              \
+    (12 * (size_t)(top_k) + 4 * (size_t)(few) +                                                    \
+     (size_t)((top_k) == 0) * (12 * TKM_SHORTLIST_SIZE + TKM_PASSES_WORK_SIZE))
 
 /* Starts a row. Until tkm_row_finish() succeeds the sampler is only read, so a row can be
  * dropped at any point. Accept no token while a row is open. */
@@ -241,7 +267,11 @@ tkm_status tkm_row_begin(tkm_row *row, tkm_sampler *sampler, const tkm_row_optio
 tkm_status tkm_row_feed(tkm_row *row, const void *logits, tkm_token first, size_t count);
 
 /* Ends the row and draws. If an id left out of a sparse row could have been a candidate, draws
- * nothing and returns a TKM_NEED_ status: begin again with more logits. */
+ * nothing and returns a TKM_NEED_ status: begin again with more logits.
+ *
+ * TKM_NEED_AGAIN is different, and comes only with a top_k of 0 or with top_n_sigma. The row stays
+ * open: feed it the same logits from the first id, in any chunks, and finish it again. Other logits
+ * give TKM_ERR_ROW, or else some token that the mask allows. */
 tkm_status tkm_row_finish(tkm_row *row, tkm_choice *choice);
 
 #ifdef __cplusplus

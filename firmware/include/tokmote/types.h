@@ -31,6 +31,7 @@ typedef uint32_t tkm_token;
     X(TKM_NEED_DEEPER, 2)       /* a sparse row needs more of its best logits */                   \
     X(TKM_NEED_ALLOWED, 3)      /* ...the logits of the few ids that the mask allows */            \
     X(TKM_NEED_BOOSTED, 4)      /* ...the logits of the ids in tkm_sampler_boosted() */            \
+    X(TKM_NEED_AGAIN, 5)        /* the sampler needs another pass over the same row */             \
                                                                                                    \
     X(TKM_ERR_ARGUMENT, 16)     /* a value is out of range, or a pointer is misaligned */          \
     X(TKM_ERR_SPACE, 17)        /* a buffer or a limit is too small */                             \

@@ -19,7 +19,7 @@ from tokmote.device.encoder import HostEncoder
 from tokmote.device.library import load_library
 from tokmote.device.reference import host_client
 from tokmote.formats.image import ImageKind, words
-from tokmote.formats.limits import matcher_work_size, row_work_size
+from tokmote.formats.limits import PASSES_WORK_SIZE, matcher_work_size, row_work_size
 from tokmote.formats.options import BIAS_KEY, BREAKERS_KEY, OPTIONS
 from tokmote.grammar.grammar import Grammar
 from tokmote.grammar.sizing import sizing_of
@@ -179,6 +179,8 @@ def compile_assistant(script: Script) -> Compiled:
     )
     matcher_size = matcher_work_size(nesting, alternatives, max(each.lookback for each in sizings))
     row_size = row_work_size(sampling.value("top_k"), _FEW_IDS)
+    if sampling.value("top_k") and sampling.value("top_n_sigma") > 0:
+        row_size += PASSES_WORK_SIZE
     scratch_size = max(
         row_size,
         encoder.work_size(_MAX_RUN),

@@ -30,11 +30,12 @@ _LimitsTable = pydantic.create_model("_LimitsTable", __base__=Table, **_LIMIT_FI
 
 def _read_limits(table: Table) -> Limits:
     limits = Limits(**dict(table))
+    per_id = row_work_size(1, few_ids=1) - row_work_size(1)
     needed = max(limits.grammar_size, row_work_size(limits.top_k, limits.few_ids))
     if limits.scratch_size < needed:
         raise ValueError(
             f"scratch_size must hold grammar_size, and also {row_work_size(top_k=1)} * top_k + "
-            f"{row_work_size(few_ids=1)} * few_ids. Raise it to {needed}, or lower those."
+            f"{per_id} * few_ids. Raise it to {needed}, or lower those."
         )
     return limits
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tokmote.device import rows
-from tokmote.device.client import Client, unpack_odds
+from tokmote.device.client import Client, send_passes, unpack_odds
 from tokmote.device.rows import Row
 from tokmote.device.session import explaining_each
 from tokmote.device.step import Odds
@@ -119,15 +119,16 @@ class AssistantClient:
         Return its choice, or None if the row ended the turn; and the allowed ids, if it named them.
         """
         allowed: list[int] = []
-        depth = _FIRST_DEPTH
+        depth, total = _FIRST_DEPTH, step.size
         while True:
-            allowed += step.ids
+            if len(allowed) < total:  # else they are being named again, for a further pass
+                allowed += step.ids
             if step.ids:
                 reply = self._give_in_order(row[np.array(step.ids, np.intp)])
             elif sparse and depth < len(row) * _GROWTH:
                 pairs = rows.best_pairs(row, None, depth, None)
                 payloads = rows.sparse_payloads(pairs, self._session.room)
-                reply = self._session.send_all(Opcode.GIVE, payloads, Sample.SPARSE).payload
+                reply = send_passes(self._session, Opcode.GIVE, payloads, Sample.SPARSE).payload
                 depth *= _GROWTH
             else:
                 reply = self._give_in_order(row[len(row) - step.size :])

@@ -11,10 +11,11 @@ from tokmote.device import rows
 from tokmote.device.channel import Channel
 from tokmote.device.rows import Row
 from tokmote.device.sampler_options import SamplerPayload, encode_options
-from tokmote.device.session import RefusedError, Session, explaining
+from tokmote.device.session import RefusedError, Session, explaining, explaining_each
 from tokmote.device.step import Candidate, Odds, Stats, Step, Turn
 from tokmote.formats import protocol
 from tokmote.formats.image import checksum_of, words
+from tokmote.formats.limits import MAX_PASSES
 from tokmote.formats.protocol import Decode, Encode, Frame, Greeting, Opcode, Reply, Sample, Status
 from tokmote.formats.vocab_image import NO_TOKEN
 from tokmote.support.errors import InputError, LinkError
@@ -25,6 +26,9 @@ from tokmote.vocab.vocab import Vocab, contents_of
 # a second try. Each further try sends this many times as many.
 _SPARE_LOGITS = 24
 _GROWTH = 4
+
+# A sampler over the whole row that needs more logits than this nearly always needs them all.
+_DEEPEST_TRY = 1024
 
 _VOCAB_FAULTS: dict[int, str] = {
     Status.ERR_CHECKSUM: "a damaged or half-written vocabulary image",
@@ -41,6 +45,16 @@ def unpack_odds(payload: bytes) -> Odds:
     """The odds that `payload` starts with."""
     probability, runner_up, its_probability = protocol.ODDS.unpack_from(payload)
     return Odds(probability, None if runner_up == NO_TOKEN else runner_up, its_probability)
+
+
+def send_passes(session: Session, opcode: Opcode, payloads: list[bytes], options: int) -> Reply:
+    """Send a row's frames as often as the sampler asks for them, and return the last reply."""
+    reply = session.send_all(opcode, payloads, options)
+    for _ in range(MAX_PASSES - 1):
+        if reply.status != Status.NEED_AGAIN:
+            break
+        reply = session.send_all(opcode, rows.without_header(payloads), options, continues=True)
+    return reply
 
 
 def vocab_fault(greeting: Greeting) -> str | None:
@@ -61,9 +75,9 @@ class Client:
     def __init__(self, channel: Channel, vocab: Vocab) -> None:
         self._session = Session(channel)
         self._width = 1
+        self._takes_passes = False
         self._weighs = False
         self.vocab = vocab
-        self._model_defaults = contents_of(vocab).sampler_defaults
         self.greeting = self._session.greeting
         require_usable_vocab(self.greeting, channel.name)
         if self.greeting.vocab_checksum != vocab.checksum:
@@ -122,7 +136,7 @@ class Client:
 
     def sampler_payload(self, options: Mapping[str, object]) -> SamplerPayload:
         """Check the options against this device, and encode them."""
-        return encode_options(options, self._model_defaults, self.greeting, self._plain_ids)
+        return encode_options(options, contents_of(self.vocab), self.greeting, self._plain_ids)
 
     def set_sampler(self, options: Mapping[str, object]) -> int:
         """Set every option, and return the seed, which is chosen here if `options` has none."""
@@ -132,9 +146,18 @@ class Client:
             f"{self.greeting.board} has for them: 8 for each bias and for each token of "
             "repeat_last_n, 8 more with DRY, and 2,500 for XTC. Use less of those."
         )
-        with explaining(Status.ERR_SPACE, too_large):
+        refusals = {Status.ERR_SPACE: too_large}
+        if settings.whole_row_feature:
+            lacks = (
+                f"The firmware of {self.greeting.board} does not have "
+                f"{settings.whole_row_feature}: it is too old, or was built without it. Update it "
+                "with `tokmote flash`, or use top_k with top_p or min_p."
+            )
+            refusals |= dict.fromkeys((Status.ERR_ARGUMENT, Status.ERR_UNSUPPORTED), lacks)
+        with explaining_each(refusals):
             self._session.send_all(Opcode.SET_SAMPLER, self._session.split(settings.payload))
         self._width = settings.width
+        self._takes_passes = bool(settings.whole_row_feature) and settings.width > 1
         return settings.seed
 
     def set_grammar(self, image: bytes, *, flashed: bool = False) -> None:
@@ -264,6 +287,8 @@ class Client:
                 pool = np.array(self.list_ids(Opcode.ALLOWED), np.intp)
             elif reply.status != Status.NEED_DEEPER and boosted is None:
                 boosted = np.array(self.list_ids(Opcode.BOOSTED), np.intp)
+            elif self._takes_passes and pool is None and depth * _GROWTH > _DEEPEST_TRY:
+                return self.sample_dense(row, stats=False)
             else:
                 depth *= _GROWTH
 
@@ -273,7 +298,7 @@ class Client:
 
     def _send_row(self, payloads: list[bytes], options: int) -> Reply:
         options |= Sample.CANDIDATES | self._weighs * Sample.CONFIDENCE
-        return self._session.send_all(Opcode.SAMPLE, payloads, options)
+        return send_passes(self._session, Opcode.SAMPLE, payloads, options)
 
     def _step(self, reply: Reply) -> Step:
         if reply.status != Status.OK:

@@ -38,7 +38,8 @@ class Row:
                 "integers hold the bits of 'bfloat16'; leave it out otherwise."
             )
         if "bfloat16" in (name, dtype):
-            name, array = "bfloat16", array.view(np.uint16)
+            bits = np.dtype(np.uint16).newbyteorder(array.dtype.byteorder)
+            name, array = "bfloat16", array.view(bits)
         elif array.dtype.kind == "f" and name != "float16":
             with np.errstate(over="ignore"):
                 name, array = "float32", array.astype(np.float32, copy=False)
@@ -113,6 +114,11 @@ def best_pairs(row: Row, pool: Ids | None, depth: int, required: Ids | None) -> 
     if required is not None:
         ids = np.union1d(ids, required)
     return Pairs(ids, row[ids], bound)
+
+
+def without_header(payloads: list[bytes]) -> list[bytes]:
+    """A row's frames for a further pass, which continues the row."""
+    return [payloads[0][ROW_HEADER.size :], *payloads[1:]]
 
 
 def dense_payloads(row: Row, room: int) -> list[bytes]:

@@ -1,5 +1,6 @@
 """Sampler options, from keyword arguments to the payload of SET_SAMPLER."""
 
+import logging
 import secrets
 import struct
 from collections.abc import Callable, Mapping
@@ -9,25 +10,35 @@ from typing import Any
 import numpy as np
 
 from tokmote.formats.image import words
-from tokmote.formats.options import BIAS_KEY, BREAKERS_KEY, OPTIONS
+from tokmote.formats.limits import SHORTLIST_SIZE, row_work_size
+from tokmote.formats.options import (
+    BIAS_KEY,
+    BREAKERS_KEY,
+    OPTIONS,
+    stages_needing_top_k,
+    with_defaults,
+)
 from tokmote.formats.protocol import Greeting
 from tokmote.support import values
 from tokmote.support.errors import InputError, suggest
+from tokmote.vocab.reader import Contents
 
 RANDOM_SEEDS = (-1, 0xFFFFFFFF)  # llama.cpp's two spellings of "unset"
 
 _BIASES, _BREAKERS = "logit_bias", "dry_sequence_breakers"
 _MAX_BREAKERS, _MAX_BREAKER_SIZE, _MAX_BREAKER_TAIL = 64, 40, 20  # as in llama.cpp
 
-# llama.cpp's options that need a second pass over the row, and the values that turn each off.
-_NOT_ONE_PASS: dict[str, tuple[object, ...]] = {
-    "top_n_sigma": (-1, 0),
-    "top_nsigma": (-1, 0),
-    **dict.fromkeys(("mirostat", "mirostat_lr", "mirostat_ent"), (0,)),
-    **dict.fromkeys(("mirostat_tau", "mirostat_eta"), (0,)),
-}
+_MIROSTAT = ("mirostat", "mirostat_lr", "mirostat_ent", "mirostat_tau", "mirostat_eta")
+_ALIASES = {"top_nsigma": "top_n_sigma"}  # as llama.cpp's command line spells it
 
-_WINDOWS = ("repeat_last_n", "dry_penalty_last_n")  # off at 0 or below
+# Each window of history, and the options that look at it.
+_WINDOWS = {
+    "repeat_last_n": ("repeat_penalty", "frequency_penalty", "presence_penalty"),
+    "dry_penalty_last_n": ("dry_multiplier",),
+}
+_OFF_BELOW_ZERO = ("top_k", *_WINDOWS)
+
+_log = logging.getLogger(__name__)
 
 Tokenize = Callable[[bytes], list[int]]
 
@@ -37,6 +48,7 @@ class SamplerPayload:
     payload: bytes
     seed: int
     width: int  # how many of the best logits the device needs
+    whole_row_feature: str
 
 
 def with_token_keys(sampler: dict[str, Any]) -> dict[str, Any]:
@@ -61,12 +73,12 @@ def _seed(value: object) -> int:
 def _refuse_unknown(options: Mapping[str, object]) -> None:
     known = [*OPTIONS, _BIASES, _BREAKERS]
     for name, value in options.items():
-        if name not in _NOT_ONE_PASS and name not in known:
+        if name not in _MIROSTAT and _ALIASES.get(name, name) not in known:
             raise InputError(f"There is no sampler option '{name}'. {suggest(name, known)}")
-        if name in _NOT_ONE_PASS and value not in (None, *_NOT_ONE_PASS[name]):
+        if name in _MIROSTAT and value not in (None, 0):
             raise InputError(
-                f"{name} cannot be exact in one pass over the logits, so tokmote does not have it. "
-                "Use top_k with top_p or min_p instead."
+                f"{name} cannot be exact without a sorted copy of the whole row, so tokmote does "
+                "not have it. Use top_p, min_p or top_n_sigma instead."
             )
 
 
@@ -77,28 +89,54 @@ def _number(name: str, value: object) -> float:
             raise InputError(f"{name} is {value!r:.60}. Use True or False.")
         return int(value)
     check = values.real_number if isinstance(default, float) else values.whole_number
-    number = max(check(name, value), 0) if name in _WINDOWS else check(name, value)
+    number = max(check(name, value), 0) if name in _OFF_BELOW_ZERO else check(name, value)
     allowed = OPTIONS[name].range
     if number not in allowed and name != "top_k":  # whose bounds _check_top_k() explains
         raise InputError(f"{name} is {value}. Use {allowed}.")
     return number
 
 
-def _check_top_k(top_k: float, greeting: Greeting, *, stored: bool) -> None:
-    limit = greeting.limits.top_k
+def _check_top_k(numbers: Mapping[str, float], greeting: Greeting, *, stored: bool) -> None:
+    top_k, limit = numbers["top_k"], greeting.limits.top_k
     subject = "The model's own top_k" if stored else "top_k"
-    remedy = f"Set top_k from 1 to {limit:,}."
+    remedy = f"Set top_k from 1 to {limit:,}"
     if top_k > limit:
-        raise InputError(f"{subject} is {top_k:,}, over the limit of {greeting.board}. {remedy}")
-    if top_k < 1 and stored:
         raise InputError(
-            "The model's own sampler settings ask for top-k off or for mirostat, which cannot be "
-            f"exact in one pass. {remedy}"
+            f"{subject} is {top_k:,}, over the limit of {greeting.board}. "
+            f"{remedy}, or to 0 for off."
         )
-    if top_k < 1:
+    if top_k > 0:
+        return
+    if stages := stages_needing_top_k(numbers):
         raise InputError(
-            f"top_k is {top_k}, but sampling with top-k off cannot be exact in one pass. {remedy}"
+            f"{subject} is off, but {stages[0]} needs all of its candidates at once, which only "
+            f"top-k bounds. {remedy}, or set {stages[0]} to {OPTIONS[stages[0]].default:g}."
         )
+    if (needed := row_work_size(0)) > greeting.limits.scratch_size:
+        raise InputError(
+            f"Top-k off needs {needed:,} bytes of scratch_size, and {greeting.board} has "
+            f"{greeting.limits.scratch_size:,}. {remedy}, or raise that limit."
+        )
+
+
+def _warn_of_idle_penalties(given: Mapping[str, Any], chosen: Mapping[str, float]) -> None:
+    """Some programs read a window of -1 as the whole context."""
+    for window, penalties in _WINDOWS.items():
+        idle = [name for name in penalties if chosen[name] != OPTIONS[name].default]
+        if idle and given.get(window, 0) < 0:
+            _log.warning(
+                "%s is %d, which turns %s off and does not mean the whole context. "
+                "Set it to the number of tokens to look back over.",
+                *(window, given[window], " and ".join(idle)),
+            )
+
+
+def whole_row_feature(options: Mapping[str, Any]) -> str:
+    """The name of what makes these checked options depend on the whole row, or else nothing."""
+    if any((options.get(name) or 0) > 0 for name in ("top_n_sigma", *_ALIASES)):
+        return "top_n_sigma"
+    top_k = options.get("top_k")
+    return "top-k off (top_k=0)" if top_k is not None and top_k <= 0 else ""
 
 
 def _biases(biases: object, vocab_size: int) -> bytes:
@@ -131,23 +169,35 @@ def _breakers(texts: object, tokenize: Tokenize) -> bytes:
 
 def encode_options(
     options: Mapping[str, object],
-    stored: Mapping[str, float],
+    model: Contents,
     greeting: Greeting,
     tokenize: Tokenize,
 ) -> SamplerPayload:
-    """An option that is missing or None has the model's `stored` default, or else the device's."""
+    """An option that is missing or None has the `model`'s own default, or else the device's."""
     _refuse_unknown(options)
-    given = {name: value for name, value in options.items() if value is not None}
+    given = {
+        _ALIASES.get(name, name): value for name, value in options.items() if value is not None
+    }
     seed = _seed(given.get("seed"))
     numbers = {name: _number(name, given[name]) for name in OPTIONS if name in given}
-    numbers = {**stored, **numbers, "seed": seed}
+    numbers = {**model.sampler_defaults, **numbers, "seed": seed}
+    if model.asks_for_top_k and "top_k" not in given:
+        raise InputError(
+            "The model's own sampler settings ask for mirostat, which tokmote does not have; or "
+            "for top-k off, in an image that an earlier release packed. "
+            f"Set top_k from 1 to {greeting.limits.top_k:,}, or to 0 for off."
+        )
     if "top_k" in numbers:
-        _check_top_k(numbers["top_k"], greeting, stored="top_k" not in given)
+        _check_top_k(numbers, greeting, stored="top_k" not in given)
+    if numbers.get("top_n_sigma", 0) <= 0:  # off, and a key that older firmware refuses
+        numbers.pop("top_n_sigma", None)
     payload = b"".join(OPTIONS[name].pack(number) for name, number in numbers.items())
     payload += _biases(given.get(_BIASES, {}), greeting.vocab_size)
     if _BREAKERS in given:
         payload += _breakers(given[_BREAKERS], tokenize)
-    chosen = {name: numbers.get(name, option.default) for name, option in OPTIONS.items()}
+    chosen = with_defaults(numbers)
+    _warn_of_idle_penalties(given, chosen)
     plain = chosen["typical_p"] == 1 and chosen["xtc_probability"] == 0
     greedy = plain and chosen["temp"] <= 0 and chosen["dynatemp_range"] <= 0
-    return SamplerPayload(payload, seed, width=1 if greedy else int(chosen["top_k"]))
+    width = 1 if greedy else int(chosen["top_k"]) or SHORTLIST_SIZE
+    return SamplerPayload(payload, seed, width, whole_row_feature(numbers))

@@ -109,10 +109,15 @@ class Session:
     def read_meter(self) -> Meter:
         return Meter(*METER.unpack_from(self.call(Opcode.METER).payload))
 
-    def send_all(self, opcode: Opcode, payloads: list[bytes], options: int = 0) -> Reply:
-        """Send the frames of one operation, and return the reply to the last."""
+    def send_all(
+        self, opcode: Opcode, payloads: list[bytes], options: int = 0, *, continues: bool = False
+    ) -> Reply:
+        """Send the frames of one operation, and return the reply to the last.
+
+        With `continues`, the first frame goes on with the operation before it.
+        """
         for index, payload in enumerate(payloads):
-            frame = Frame.of(first=index == 0, last=index == len(payloads) - 1)
+            frame = Frame.of(first=index == 0 and not continues, last=index == len(payloads) - 1)
             reply = self.call(opcode, payload, frame, options)
         return reply
 

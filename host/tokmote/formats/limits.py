@@ -7,6 +7,10 @@ from typing import Annotated, NamedTuple, get_type_hints
 
 MAX_FRAME_SIZE = 65_536
 
+SHORTLIST_SIZE = 128  # TKM_SHORTLIST_SIZE
+MAX_PASSES = 17  # TKM_MAX_PASSES
+PASSES_WORK_SIZE = 128  # TKM_PASSES_WORK_SIZE
+
 _MAX_LIMIT = 1 << 24
 
 
@@ -35,9 +39,9 @@ BOUNDS: dict[str, Bounds] = {
 }
 
 
-def row_work_size(top_k: int = 0, few_ids: int = 0) -> int:
+def row_work_size(top_k: int, few_ids: int = 0) -> int:
     """TKM_ROW_WORK_SIZE."""
-    return 12 * top_k + 4 * few_ids
+    return (12 * top_k or 12 * SHORTLIST_SIZE + PASSES_WORK_SIZE) + 4 * few_ids
 
 
 def matcher_work_size(nesting: int = 0, alternatives: int = 0, lookback: int = 0) -> int:

@@ -6,12 +6,16 @@ The tables are in the C headers. They are read as text, so that no compiler is n
 import math
 import re
 import struct
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from tokmote.support.files import packaged, read_text
 
 BREAKERS_KEY = 22
 BIAS_KEY = 0x80000000
+
+# How a vocabulary image stores top-k off. A stored 0 stands for defaults that cannot be run.
+STORED_TOP_K_OFF = 0xFFFFFFFF
 
 _HEADERS = ("sampler.h", "protocol.h")
 _ROW = re.compile(r"^ *X\(TKM_SET_\w+,(.*)\)", re.MULTILINE)
@@ -79,3 +83,19 @@ def _read_tables() -> dict[str, Option]:
 
 
 OPTIONS = _read_tables()
+
+
+def with_defaults(options: Mapping[str, float]) -> dict[str, float]:
+    return {name: options.get(name, option.default) for name, option in OPTIONS.items()}
+
+
+def stages_needing_top_k(options: Mapping[str, float]) -> list[str]:
+    """The options that turn on a stage which needs all of its candidates at once."""
+    chosen = with_defaults(options)
+    is_on = {
+        "typical_p": chosen["typical_p"] < 1,
+        "xtc_probability": chosen["xtc_probability"] > 0 and chosen["xtc_threshold"] <= 0.5,
+        "dynatemp_range": chosen["dynatemp_range"] > 0,
+        "min_keep": chosen["min_keep"] > 1,
+    }
+    return [name for name, on in is_on.items() if on]

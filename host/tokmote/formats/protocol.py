@@ -68,6 +68,7 @@ class Status(enum.IntEnum):
     NEED_DEEPER = 2
     NEED_ALLOWED = 3
     NEED_BOOSTED = 4
+    NEED_AGAIN = 5
     ERR_ARGUMENT = 16
     ERR_SPACE = 17
     ERR_IMAGE = 18

@@ -18,6 +18,7 @@ _ENTRY = np.dtype([("id", "i4"), ("logit", "f4"), ("p", "f4")])
 
 # From llama.cpp's common/common.h, which the library does not export.
 _DEFAULTS: dict[str, Any] = {
+    "top_n_sigma": -1.0,
     "top_k": 40,
     "top_p": 0.95,
     "min_p": 0.05,
@@ -102,6 +103,7 @@ def _stages(api: Any, vocab: LlamaVocab, options: Mapping[str, Any]) -> list[Any
         api.llama_sampler_init_dry(
             vocab.handle, *dry, *_c_strings(options["dry_sequence_breakers"])
         ),
+        api.llama_sampler_init_top_n_sigma(options["top_n_sigma"]),
         api.llama_sampler_init_top_k(options["top_k"]),
         api.llama_sampler_init_typical(*values("typical_p", "min_keep")),
         api.llama_sampler_init_top_p(*values("top_p", "min_keep")),

@@ -7,7 +7,7 @@ import struct
 import numpy as np
 
 from tokmote.formats import vocab_image
-from tokmote.formats.options import OPTIONS
+from tokmote.formats.options import OPTIONS, STORED_TOP_K_OFF
 from tokmote.regex.ranges import Ranges, union
 from tokmote.support.files import StrPath
 from tokmote.vocab.source import HIDDEN, SPECIAL, Attribute, Spacing
@@ -84,7 +84,17 @@ class Contents:
 
     @property
     def sampler_defaults(self) -> dict[str, float]:
-        """The model's own sampler options. A top_k of 0 marks ones that the device cannot run."""
+        """The model's own sampler options."""
+        stored = self._stored_defaults
+        return stored | {"top_k": 0} if stored.get("top_k") == STORED_TOP_K_OFF else stored
+
+    @property
+    def asks_for_top_k(self) -> bool:
+        """Whether the device cannot run those options, so that a user must choose top_k."""
+        return self._stored_defaults.get("top_k") == 0
+
+    @property
+    def _stored_defaults(self) -> dict[str, float]:
         section = self.sections.get("dflt", b"")
         stored = dict(struct.iter_unpack("<I4s", section[: len(section) // 8 * 8]))
         return {name: o.unpack(stored[o.key]) for name, o in OPTIONS.items() if o.key in stored}

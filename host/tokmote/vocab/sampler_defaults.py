@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from tokmote.formats.options import OPTIONS, Option
+from tokmote.formats.options import OPTIONS, STORED_TOP_K_OFF, Option, stages_needing_top_k
 
 _PREFIX = "general.sampling."
+_MIROSTAT = "mirostat"  # among the defaults, it marks them as ones that cannot be run
 _MAX_COUNT = 1 << 20
 _MAX_REAL = 1e30
 _DECIMALS = 6  # llama.cpp reads these keys back from text
@@ -77,14 +78,33 @@ def read_sampler_defaults(metadata: Mapping[str, Any]) -> tuple[dict[str, float]
     stored = {k.removeprefix(_PREFIX): v for k, v in metadata.items() if k.startswith(_PREFIX)}
     defaults: dict[str, float] = {}
     unmet = list(_read_values(stored, defaults))
+    is_negative = "repeat_last_n" in defaults and stored["penalty_last_n"] < 0
+    if is_negative and defaults.get("repeat_penalty", 1) != 1:
+        unmet.append(
+            f"{_PREFIX}penalty_last_n is {stored['penalty_last_n']}, which turns the repeat "
+            "penalty off and does not mean the whole context. Set repeat_last_n to use the penalty."
+        )
     if sequence := stored.get("sequence"):
         unmet += _read_order(str(sequence), defaults)
     if stored.get("mirostat"):
-        defaults["top_k"] = 0
-    if defaults.get("top_k") == 0:
-        wish = "mirostat" if stored.get("mirostat") else "top-k off"
+        defaults[_MIROSTAT] = 1
         unmet.append(
-            f"The model asks for {wish}, which cannot be exact in one pass. "
+            "The model asks for mirostat, which tokmote does not have. "
             "The device will not sample until you set top_k."
         )
+    elif defaults.get("top_k") == 0 and (stages := stages_needing_top_k(defaults)):
+        unmet.append(
+            f"The model asks for top-k off with {stages[0]}, which needs top-k. "
+            "The device will not sample until you set one of them."
+        )
     return defaults, unmet
+
+
+def pack_defaults(defaults: Mapping[str, float]) -> bytes:
+    """The image's section of sampler defaults."""
+    stored = dict(defaults)
+    if stored.pop(_MIROSTAT, 0):
+        stored["top_k"] = 0
+    elif stored.get("top_k") == 0:
+        stored["top_k"] = STORED_TOP_K_OFF
+    return b"".join(OPTIONS[name].pack(value) for name, value in stored.items())

@@ -8,13 +8,13 @@ import numpy as np
 
 from tokmote.formats import vocab_image
 from tokmote.formats.image import words
-from tokmote.formats.options import OPTIONS
 from tokmote.formats.vocab_image import NO_TOKEN, Flag
 from tokmote.support.errors import InputError
 from tokmote.vocab import spelling
 from tokmote.vocab.index import index_sections
 from tokmote.vocab.inputs import require_token_count
 from tokmote.vocab.merges import merge_ranks
+from tokmote.vocab.sampler_defaults import pack_defaults
 from tokmote.vocab.source import SPECIAL, Kind, Lines, Source
 from tokmote.vocab.split_tables import compile_patterns
 from tokmote.vocab.tables import pack_bitmap, pack_bits, pack_runs, pack_spans
@@ -180,5 +180,5 @@ def write_image(source: Source) -> bytes:
     if source.kind != Kind.BYTE_BPE:
         sections["JOIN"] = _joined_pairs(pieces[token] for token in indexed)
     if defaults := source.sampler_defaults:
-        sections["dflt"] = b"".join(OPTIONS[name].pack(value) for name, value in defaults.items())
+        sections["dflt"] = pack_defaults(defaults)
     return vocab_image.VOCAB_IMAGE.build(sections)
