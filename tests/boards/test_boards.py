@@ -109,10 +109,14 @@ def test_checking_an_image_on_the_hifive1_reads_no_table_from_flash():
     assert "rodata" not in assembly
 
 
+def quickest_way_to(name):
+    return (Place.QEMU, Link.FAST) if load_board(name).machine else (Place.EMULATOR, Link.UART)
+
+
 @contextlib.contextmanager
 def bench(name, count_instructions=True):
     """Yields a function that asks tests/firmware/bench_main.c a question."""
-    place, link = (Place.EMULATOR, Link.UART) if name == "pico" else (Place.QEMU, Link.FAST)
+    place, link = quickest_way_to(name)
     elf = build_altered(
         load_board(name),
         link,
@@ -191,11 +195,12 @@ def test_a_fault_on_a_serial_port_names_the_function_on_every_connection(name):
     assert output_of(binutil(load_board(name), "addr2line"), "-fe", elf, pc).startswith("culprit")
 
 
-@pytest.mark.parametrize("name", ["hifive1", "stm32f405"])
+@pytest.mark.parametrize("name", ["hifive1", "pico", "stm32f405"])
 def test_running_out_of_stack_is_named(name):
+    place, link = quickest_way_to(name)
     endless = "volatile uint32_t kept = n; if (n) { culprit(n - 1); } kept++;"
-    target = Target(Place.QEMU, name, firmware=with_broken_accept(name, Link.FAST, endless))
-    with target.open(bytes(VOCAB)) as port, pytest.raises(LinkError, match="ran out of stack"):
+    target = Target(place, name, firmware=with_broken_accept(name, link, endless))
+    with pytest.raises(LinkError, match="ran out of stack"), target.open(bytes(VOCAB)) as port:
         Client(PortChannel(port), VOCAB).accept(1)
 
 
