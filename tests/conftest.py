@@ -12,6 +12,8 @@ from tokmote.cli import main
 hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 hypothesis.settings.load_profile("seeded")
 
+_MODEL_COMMANDS = ("chat", "record", "serve")
+
 
 @pytest.fixture
 def spm():
@@ -51,7 +53,7 @@ def run_with_model(tmp_path, monkeypatch, capsys):
             assert model is not None, "weights were loaded"
             return model
 
-        for module in ("models.deferred", "cli.commands.chat", "cli.commands.record"):
+        for module in ("models.deferred", *(f"cli.commands.{name}" for name in _MODEL_COMMANDS)):
             monkeypatch.setattr(f"tokmote.{module}.load_model", load)
         monkeypatch.setattr(log, "handlers", [])
         monkeypatch.setattr(sys, "argv", ["tokmote", *map(str, arguments)])

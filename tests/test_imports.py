@@ -20,7 +20,7 @@ LAYERS = (
     {"assistant"},
     {"codegen"},
     {"chat", "replay"},
-    {"bench"},
+    {"bench", "serve"},
     {"cli"},
     {"__init__", "__main__"},
 )

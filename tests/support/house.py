@@ -54,6 +54,7 @@ class Answering:
     def __init__(self, folder, answers):
         self.name, self.vocab_source = "a stand-in", str(Path(folder, "model"))
         self.chat_template = self.tool_template = CHATML
+        self.context_size = 4096
         self.vocab = pack(self.vocab_source)
         self.pieces = contents_of(self.vocab).pieces
         self.answers, self.ids, self.batches = answers, [], []

@@ -4,6 +4,8 @@ A chat template mixes its own markers with other people's text, in one string. S
 each marker that such text spells is escaped. Any that is whole afterwards is the template's own.
 """
 
+import collections
+import functools
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -22,6 +24,15 @@ def _any_of(texts: Iterable[str]) -> str:
     return f"(?=[{initials}])(?:{'|'.join(map(re.escape, longest_first))})" if initials else "(?!)"
 
 
+def _with_escapes(value: Any, spoiled: re.Pattern[str]) -> Any:
+    """Return a copy of JSON data with an escape after each match in a string or a key."""
+    if isinstance(value, dict):
+        return {_with_escapes(k, spoiled): _with_escapes(v, spoiled) for k, v in value.items()}
+    if isinstance(value, list | tuple):
+        return [_with_escapes(item, spoiled) for item in value]
+    return spoiled.sub(rf"\g<0>{ESCAPE}", value) if isinstance(value, str) else value
+
+
 class Markers:
     """The tokens that tkm_encoder_feed_untrusted() never makes.
 
@@ -33,21 +44,28 @@ class Markers:
         ids = {piece.decode(errors="replace"): n for piece, n in contents.specials.items() if piece}
         controls = {text for text, token in ids.items() if contents.has(token, HIDDEN)}
         others = {text for text in ids if text.strip() and len(text) > 1}
+        self._controls = controls
         self._control_start = re.compile(f"(?={_any_of(controls)}).(?!{ESCAPE})", re.DOTALL)
         self._marker_start = re.compile(f"(?={_any_of(controls | others)}).(?!{ESCAPE})", re.DOTALL)
 
     def escaped(self, value: Any, *, controls_only: bool = False) -> Any:
         """Return a copy of JSON data in which no string or key spells a marker."""
-        start = self._control_start if controls_only else self._marker_start
+        return _with_escapes(value, self._control_start if controls_only else self._marker_start)
 
-        def copied(item: Any) -> Any:
-            if isinstance(item, dict):
-                return {copied(key): copied(inner) for key, inner in item.items()}
-            if isinstance(item, list | tuple):
-                return list(map(copied, item))
-            return start.sub(rf"\g<0>{ESCAPE}", item) if isinstance(item, str) else item
+    @functools.cached_property
+    def _control_fragment(self) -> re.Pattern[str]:
+        """Matches a control token's punctuation, and the start of a text that is all its name."""
+        punctuation = {*re.findall(r"[^\w\s]", "".join(self._controls))}
+        names = {text.strip("".join(punctuation)) for text in self._controls} - {""}
+        return re.compile(rf"{_any_of(punctuation)}|\A(?={_any_of(names)}\Z).", re.DOTALL)
 
-        return copied(value)
+    def without_fragments(self, value: Any) -> Any:
+        """Return a copy of JSON data in which no string or key can be a part of a control token."""
+        return _with_escapes(value, self._control_fragment)
+
+    def count_controls(self, prompt: str) -> collections.Counter[str]:
+        """Return how often a prompt has each control token."""
+        return collections.Counter(re.findall(_any_of(self._controls), prompt))
 
 
 def parts_of(prompt: str) -> list[Part]:

@@ -1,8 +1,10 @@
 """Turns a conversation into the text and the ids of a model's prompt."""
 
+import copy
 import functools
 import json
 from collections.abc import Sequence
+from typing import Any
 
 from tokmote.assistant.markers import ESCAPE, Markers, parts_of
 from tokmote.assistant.tool_summary import summary
@@ -10,6 +12,7 @@ from tokmote.device.device import Device
 from tokmote.device.encoder import HostEncoder
 from tokmote.formats.vocab_image import NO_TOKEN, Flag
 from tokmote.models.chat_template import ChatTemplate, Message
+from tokmote.support.errors import InputError
 from tokmote.toolcalls import detect
 from tokmote.toolcalls.call_writer import write_calls
 from tokmote.toolcalls.formats import find_format
@@ -134,9 +137,11 @@ class Prompter:
         The calls of a message that is marked `verbatim` are spelled as a grammar with fixed spacing
         has them, even where the template would, say, sort their keys.
         """
+        return self._text(messages, [tool.in_openai_shape() for tool in self._tools])
+
+    def _text(self, messages: Sequence[Message], tools: list[dict[str, Any]]) -> str:
         escaped = map(self._escaped, messages)
         given = [self._with_calls_as_text(m) if m.get("verbatim") else m for m in escaped]
-        tools = [tool.in_openai_shape() for tool in self._tools]
         text = self.template.render(
             self._fitted(given),
             prompt=True,
@@ -144,6 +149,39 @@ class Prompter:
             enable_thinking=self._thinking,
         )
         return self._opening + text.removeprefix(self._opening)
+
+    def _without_fragments(self, message: Message) -> Message:
+        spoil = self._markers.without_fragments
+        spoiled = {key: x if key == "role" else spoil(x) for key, x in message.items()}
+        if "tool_calls" in message:
+            spoiled["tool_calls"] = calls = copy.deepcopy(message["tool_calls"])
+            for call in calls:
+                function = call["function"]
+                call["id"], function["name"] = spoil(call["id"]), spoil(function["name"])
+                arguments = spoil(json.loads(function["arguments"]))
+                function["arguments"] = json.dumps(arguments, ensure_ascii=False)
+        return spoiled
+
+    def refuse_assembled_controls(self, messages: Sequence[Message], text: str) -> None:
+        """Raise if the template made a control token in `text` out of pieces that spell none.
+
+        A template may put a key between angle brackets, or cut a word out of a message. A token
+        that was made so goes missing when every possible piece of one is escaped.
+        """
+        spoil = self._markers.without_fragments
+        tools = [tool.in_openai_shape() for tool in self._tools]
+        for tool in tools:
+            tool["function"] = {key: spoil(value) for key, value in tool["function"].items()}
+        careful = self._text(list(map(self._without_fragments, messages)), tools)
+        for token in self._markers.count_controls(text) - self._markers.count_controls(careful):
+            raise InputError(
+                f"The chat template would make the control token {token} out of pieces of the "
+                "messages or the tools. Reword the text or the name that resembles it."
+            )
+
+    def count_ids(self, text: str) -> int:
+        """Return how many ids `ids` would give, without a device."""
+        return len(HostEncoder(self._vocab).encode(parts_of(text)))
 
     def ids(self, text: str, device: Device) -> list[int]:
         """Tokenize what `text` returned.

@@ -1,21 +1,35 @@
 """Fits a user's tools to a model: the format, the prompt, and the grammar."""
 
 import logging
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from tokmote.assistant.prompter import Prompter
+from tokmote.device.encoder import MOST_IDS_PER_BYTE
 from tokmote.grammar.recipe import Recipe
 from tokmote.models.chat_source import read_chat_template
+from tokmote.models.chat_template import Message
 from tokmote.models.model import Model
 from tokmote.support.errors import InputError
 from tokmote.toolcalls.detect import has_thinking_switch
-from tokmote.toolcalls.formats import find_format
+from tokmote.toolcalls.formats import FORMATS, find_format
 from tokmote.toolcalls.parser import Parser
 from tokmote.toolcalls.tool_list import ToolList
-from tokmote.vocab.vocab import Vocab
+from tokmote.vocab.source import HIDDEN
+from tokmote.vocab.vocab import Vocab, contents_of
 
 _log = logging.getLogger(__name__)
+
+
+class ContextError(InputError):
+    """A prompt leaves the model no room to answer."""
+
+
+def reasoning_format(template: str) -> str | None:
+    """Return a format that has the reasoning tags of a chat template, if that has any."""
+    known = ((name, layout.reasoning) for name, layout in FORMATS.items())
+    return next((name for name, tags in known if tags and tags[1] in template), None)
 
 
 def _tools_of(recipe: Recipe | None) -> ToolList | None:
@@ -26,6 +40,8 @@ def _tools_of(recipe: Recipe | None) -> ToolList | None:
 class Setup:
     prompter: Prompter
     recipe: Recipe | None  # for tools, with a format
+    plain_format: str | None = None  # whose reasoning block is set apart, with no recipe
+    hidden_tags: Mapping[int, bytes] = field(default_factory=dict)  # its control tokens' texts
 
     @classmethod
     def of(
@@ -62,10 +78,38 @@ class Setup:
                 options.setdefault("tool_choice", "required")
         return cls(prompter, replace(recipe, options=options))
 
+    def with_reasoning_apart(self, vocab: Vocab) -> Self:
+        """Return a setup that tells reasoning from content even where there are no tools."""
+        if self.recipe or (name := reasoning_format(self.prompter.template.source)) is None:
+            return self
+        contents, layout = contents_of(vocab), find_format(name)
+        tags = "".join(layout.reasoning or ())
+        texts = (marker.encode() for marker in layout.markers if marker in tags)
+        single = {contents.specials[text]: text for text in texts if text in contents.specials}
+        hidden = {token: text for token, text in single.items() if contents.has(token, HIDDEN)}
+        return replace(self, plain_format=name, hidden_tags=hidden)
+
+    def prompt(self, messages: Sequence[Message], context_size: int | None) -> str:
+        """Return the text that the model is to continue. This needs no device."""
+        text = self.prompter.text(messages)
+        self.prompter.refuse_assembled_controls(messages, text)
+        if context_size is None or len(text.encode()) * MOST_IDS_PER_BYTE < context_size:
+            return text
+        if (size := self.prompter.count_ids(text)) >= context_size:
+            raise ContextError(
+                f"The prompt has {size:,} tokens, which leaves no room in the model's context of "
+                f"{context_size:,}. Use fewer or shorter messages."
+            )
+        return text
+
     def parser_after(self, prompt: str) -> Parser | None:
-        if self.recipe is None or self.recipe.kind != "tools":
+        if self.recipe and self.recipe.kind == "tools":
+            options, tools = self.recipe.options, self.recipe.tools
+        elif self.plain_format:
+            options, tools = {"format": self.plain_format}, ToolList(())
+        else:
             return None
-        name, policy = self.recipe.options["format"], self.recipe.options.get("reasoning", "keep")
+        name, policy = options["format"], options.get("reasoning", "keep")
         tags = find_format(name).reasoning
         opened = tags is not None and prompt.rstrip().endswith(tags[0])
-        return Parser(name, self.recipe.tools, reasoning=policy, in_reasoning=opened)
+        return Parser(name, tools, reasoning=policy, in_reasoning=opened)

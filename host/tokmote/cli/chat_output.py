@@ -58,10 +58,13 @@ class AnswerPrinter:
 
     def __init__(self) -> None:
         self._mid_line = False
+        self._channel = "content"
 
     def show(self, part: Part) -> None:
-        if part.call:
+        if part.channel != self._channel:
             self._end_line()
+        self._channel = part.channel
+        if part.call:
             function = part.call["function"]
             say(_call_line(Call(function["name"], json.loads(function["arguments"]))))
         elif text := part.text if self._mid_line else part.text.lstrip(" "):
@@ -84,7 +87,9 @@ class AnswerPrinter:
 
 
 def answer_json(answer: Answer, *, explain: bool) -> dict[str, Any]:
-    return {key: x for key, x in dataclasses.asdict(answer).items() if explain or key != "steps"}
+    fields = dataclasses.asdict(answer)
+    keys = ("message", "tokens", "turn", "seed", *(["steps"] if explain else []))
+    return {key: fields[key] for key in keys}
 
 
 def reply_json(reply: Reply, *, explain: bool) -> dict[str, Any]:

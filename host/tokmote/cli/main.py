@@ -24,6 +24,7 @@ COMMANDS = {
     "replay": "Replay suites on a device, and compare every reply byte.",
     "record": "Record a model's logits, with a suite that replays them.",
     "chat": "Chat with a model.",
+    "serve": "Put a model and a device behind OpenAI's chat API.",
     "bench": "Run the benchmarks.",
     "doctor": "Check the compilers, emulators and flashers.",
     "eval": "Measure how often an assistant makes the right call.",

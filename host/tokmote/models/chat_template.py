@@ -99,6 +99,7 @@ class ChatTemplate:
     def __init__(self, source: str, bos_token: str = "", eos_token: str = "") -> None:
         if not isinstance(source, str):
             raise InputError(f"The chat template is {source!r:.60}. Pass its text.")
+        self.source = source
         self._sandbox = _Sandbox()
         self._tokens = {"bos_token": bos_token, "eos_token": eos_token}
         try:

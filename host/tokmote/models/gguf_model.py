@@ -37,7 +37,8 @@ class GgufModel(Runner):
         if not model:
             raise InputError(f"llama.cpp cannot load {path}. Use a whole GGUF, with its weights.")
         settings = api.llama_context_default_params()
-        settings.n_ctx = self._context_size = min(api.llama_model_n_ctx_train(model), _MAX_CONTEXT)
+        self.context_size: int | None = min(api.llama_model_n_ctx_train(model), _MAX_CONTEXT)
+        settings.n_ctx = self.context_size
         settings.n_batch = _BATCH
         # Its threads spin while they wait, so leave a core for the device's emulator.
         settings.n_threads = settings.n_threads_batch = max((os.cpu_count() or 1) // 2, 1)
@@ -68,7 +69,7 @@ class GgufModel(Runner):
             tokens = (ctypes.c_int32 * len(batch))(*batch)
             if api.llama_decode(self._context, api.llama_batch_get_one(tokens, len(batch))) != 0:
                 raise InputError(
-                    f"The text is over the context of {self._context_size:,} tokens. Shorten it."
+                    f"The text is over the context of {self.context_size:,} tokens. Shorten it."
                 )
         logits = api.llama_get_logits_ith(self._context, -1)
         return np.array(np.ctypeslib.as_array(logits, (self._vocab_size,)), np.float32)

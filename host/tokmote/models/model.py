@@ -21,6 +21,7 @@ class Model(Protocol):
     vocab_source: str  # a name that `pack` takes
     chat_template: str | None
     tool_template: str | None  # for a conversation with tools; most models have only the one
+    context_size: int | None  # the most tokens that it can hold, if that is known
 
     def with_image(self, template_text: str) -> str:
         """Expand the placeholder that the chat template wrote for the image, if there is one."""

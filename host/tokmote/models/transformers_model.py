@@ -62,6 +62,8 @@ class TransformersModel(Runner):
             self._processor = self._load_processor(weights)
         self.chat_template = choose_template(self._processor.chat_template, tools=False)
         self.tool_template = choose_template(self._processor.chat_template, tools=True)
+        config = self._model.config.get_text_config()
+        self.context_size: int | None = getattr(config, "max_position_embeddings", None)
         self._image_inputs: dict[str, Any] = {}
         self._cache: Any = None
 

@@ -1,6 +1,7 @@
 """Sorts a model's output into reasoning, content and tool calls, as the device's trigger does."""
 
 import codecs
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +25,18 @@ class Part:
     channel: Channel
     text: str = ""  # of reasoning or content
     call: dict[str, Any] | None = None  # in OpenAI's shape, with its arguments as JSON text
+
+
+def message_of(parts: Sequence[Part], tidy: Callable[[str], str] = str) -> dict[str, Any]:
+    """Join parts into an assistant message in OpenAI's shape. Each text passes through `tidy`."""
+
+    def joined(channel: Channel) -> str:
+        return tidy("".join(part.text for part in parts if part.channel == channel))
+
+    calls = [part.call for part in parts if part.call]
+    extras = {"reasoning_content": joined("reasoning"), "tool_calls": calls}
+    present = {key: value for key, value in extras.items() if value}
+    return {"role": "assistant", "content": joined("content"), **present}
 
 
 class Parser:
@@ -75,14 +88,7 @@ class Parser:
     @property
     def message(self) -> dict[str, Any]:
         """The turn so far, as an assistant message for a chat template."""
-
-        def joined(channel: Channel) -> str:
-            return "".join(part.text for part in self._parts if part.channel == channel).strip()
-
-        calls = [part.call for part in self._parts if part.call]
-        extras = {"reasoning_content": joined("reasoning"), "tool_calls": calls}
-        present = {key: value for key, value in extras.items() if value}
-        return {"role": "assistant", "content": joined("content"), **present}
+        return message_of(self._parts, str.strip)
 
     def _advance(self, text: str) -> list[Part]:
         given = len(self._parts)
