@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tokmote.cli.common import BaudOption, TargetOption
+from tokmote.cli.common import BaudOption, KeepDtrRtsOption, TargetOption
 from tokmote.cli.console import note, say
 from tokmote.device.connect import connect
 from tokmote.device.ports import DEFAULT_BAUD
@@ -23,6 +23,7 @@ def serve(
     ] = DEFAULT_MODEL,
     on: TargetOption = "host",
     baud: BaudOption = DEFAULT_BAUD,
+    keep_dtr_rts: KeepDtrRtsOption = False,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8080,
     api_key: Annotated[
@@ -47,7 +48,9 @@ def serve(
             note((access.warning, "yellow"))
         loaded = load_model(model)
         vocab = pack(loaded.vocab_source)
-        with contextlib.closing(Link(lambda: connect(on, vocab, baud=baud))) as link:
+        with contextlib.closing(
+            Link(lambda: connect(on, vocab, baud=baud, keep_dtr_rts=keep_dtr_rts))
+        ) as link:
             server = Server(Engine(loaded, vocab, link), access)
             say(f"Serving {loaded.name} on {on} at {base_url(listener)}")
             with contextlib.suppress(KeyboardInterrupt):  # the usual way to stop a server
