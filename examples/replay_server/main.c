@@ -25,6 +25,7 @@ int main(void) {
     static uint32_t work[TKM_SERVER_DEFAULT_WORK_SIZE / 4];
     tkm_server_config config = tkm_server_defaults(tokmote_vocab, sizeof tokmote_vocab);
     UART_FIFOS = 0xC1; /* on, at their full depth */
+    (void)UART_DATA;   /* or QEMU stops delivering input, if some came before now */
     if (tkm_server_init(&server, &config, work, sizeof work) != TKM_OK) {
         return 1;
     }

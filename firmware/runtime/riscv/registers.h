@@ -9,6 +9,7 @@
 #define CSR_CLEAR(name, bits) __asm__ volatile("csrc " #name ", %0" ::"r"(bits) : "memory")
 
 #define MSTATUS_INTERRUPTS (1u << 3)
+#define MSTATUS_FPU_ON     (1u << 13)
 #define MIE_EXTERNAL       (1u << 11)
 
 #define PLIC_PRIORITY(irq) REGISTER(0x0C000000u + 4 * (irq))

@@ -37,6 +37,10 @@ __attribute__((used)) static void cpu_start(void) {
     PLIC_ENABLE(BOARD_UART_IRQ / 32) = 1u << BOARD_UART_IRQ % 32;
     PLIC_PRIORITY(BOARD_UART_IRQ) = 1;
     PLIC_THRESHOLD = 0;
+#ifdef __riscv_flen
+    CSR_SET(mstatus, MSTATUS_FPU_ON);
+    __asm__ volatile("csrw fcsr, zero"); /* round to nearest, which reset does not promise */
+#endif
     runtime_start();
 }
 
