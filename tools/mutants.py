@@ -14,6 +14,8 @@ from tools.system import ROOT, announce, give_up, test_files
 
 _LIST = tomllib.loads(read_text(ROOT / "tools" / "mutants.toml"))
 _COPIED = ("examples", "firmware", "host", "replay", "tests", "tools", "zephyr")
+_COPIED_FILES = ("CMakeLists.txt", "LICENSE", "Makefile", "README.md")
+_MANIFESTS = ("idf_component.yml", "library.json", "pyproject.toml")
 _TESTS_FAILED = 1
 _HANG_SECONDS = 900
 
@@ -23,7 +25,7 @@ def _run_tests(tests: list[str], fault: dict[str, str] | None) -> int:
         copy = Path(name)
         for folder in _COPIED:
             shutil.copytree(ROOT / folder, copy / folder)
-        for file in ("CMakeLists.txt", "LICENSE", "Makefile", "pyproject.toml"):
+        for file in (*_COPIED_FILES, *_MANIFESTS):
             shutil.copy(ROOT / file, copy)
         if fault:
             path = copy / "firmware" / fault["file"]

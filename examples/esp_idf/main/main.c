@@ -46,7 +46,7 @@ static void port_write(const uint8_t *bytes, size_t count) {
     uart_write_bytes(CONFIG_ESP_CONSOLE_UART_NUM, bytes, count);
 }
 #else
-#error "In menuconfig, set the channel for console output to a UART or to USB Serial/JTAG"
+#error "In menuconfig, set the console to a UART or to USB Serial/JTAG"
 #endif
 
 /* The mapping is never released, because the library reads the image in place. */

@@ -20,6 +20,7 @@ from tokmote.cli.firmware_options import (
     load_grammars,
     load_vocab_or_assistant,
 )
+from tokmote.codegen.arduino import ARCHIVE
 from tokmote.codegen.export import export_library
 from tokmote.support.errors import InputError
 from tokmote.support.files import write_bytes
@@ -58,6 +59,7 @@ def _export(
     if assistant:
         _describe(assistant)
     say("Add it with CMake's add_subdirectory(), or include its tokmote.mk.")
+    say(f"It is also an ESP-IDF component and a Zephyr module. For Arduino, install its {ARCHIVE}.")
 
 
 def _build(board: Board, link: Link, toolchain: Toolchain, folder: Path, as_json: bool) -> None:
