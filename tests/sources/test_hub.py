@@ -93,6 +93,55 @@ def test_a_gguf_is_packed_without_its_tensors(client, name):
     assert weights(name) == whole
 
 
+def publish(client, *files):
+    for file in files:
+        (client.root / "me/many" / file).parent.mkdir(parents=True, exist_ok=True)
+        (client.root / "me/many" / file).write_bytes(b"GGUF")
+
+
+COMPANIONS = ("mtp-m-Q8_0.gguf", "m-eagle3-Q8_0.gguf", "imatrix-Q8_0.gguf", "m.imatrix.gguf")
+SPLIT = ("m-Q8_0-00001-of-00002.gguf", "m-Q8_0-00002-of-00002.gguf")
+
+
+@pytest.mark.parametrize(
+    ("files", "suffix", "wanted"),
+    [
+        (["m-Q8_0.gguf", *COMPANIONS], "", ["m-Q8_0.gguf"]),
+        (["m-Q8_0.gguf", *COMPANIONS], ":Q8_0", ["m-Q8_0.gguf"]),
+        (["m-Q8_0.gguf", *COMPANIONS], "/mtp-m-Q8_0.gguf", ["mtp-m-Q8_0.gguf"]),
+        (["imatrix/m-Q8_0.gguf", "imatrix/imatrix.gguf"], "", ["imatrix/m-Q8_0.gguf"]),
+        (["m-Q8_0.gguf", "m-imatrix-IQ2_M.gguf"], ":IQ2_M", ["m-imatrix-IQ2_M.gguf"]),
+        (["m-Q8_0.gguf", *SPLIT], "", ["m-Q8_0.gguf"]),
+        (["m-Q8_0.gguf", *SPLIT, *SHARDS], ":Q8_0", ["m-Q8_0.gguf"]),
+        (["m-Q8_0.gguf", *SPLIT], "/m-Q8_0.gguf", ["m-Q8_0.gguf"]),
+        (["m-Q8_0.gguf", *SPLIT], f"/{SPLIT[1]}", SPLIT),
+        ([*SPLIT, *(f"m-Q8_0-0000{n}-of-00003.gguf" for n in "123")], "", SPLIT),
+    ],
+)
+def test_only_the_model_is_downloaded_and_only_once(client, caplog, files, suffix, wanted):
+    publish(client, *files)
+    weights(f"me/many{suffix}")
+    assert client.downloaded == list(wanted)
+    assert "several" not in caplog.text
+
+
+def test_with_no_tag_the_usual_quantisation_is_taken_and_announced_once(client, caplog):
+    model = resolve("me/quants")
+    assert (model.is_gguf(), model.weights().name) == (True, "m-Q4_K_M.gguf")
+    assert caplog.text.count("Using m-Q4_K_M.gguf") == 1
+
+
+@pytest.mark.parametrize(
+    ("suffix", "complaint"),
+    [("", "several GGUFs"), (":Q4_K_M", "no GGUF for 'Q4_K_M'")],
+)
+def test_a_draft_model_never_stands_in_for_a_missing_one(client, suffix, complaint):
+    publish(client, "m-F16.gguf", "m-Q8_0.gguf", "mtp-m-Q4_K_M.gguf")
+    with pytest.raises(tokmote.Error, match=f"{complaint}.*one of: m-F16.gguf, m-Q8_0.gguf.$"):
+        weights(f"me/many{suffix}")
+    assert client.downloaded == []
+
+
 def test_all_the_shards_of_a_gguf_are_downloaded(client):
     assert weights("me/quants:Q8_0") == client.root / "me/quants" / SHARDS[0]
     assert client.downloaded == list(SHARDS)
@@ -104,7 +153,6 @@ def test_all_the_shards_of_a_gguf_are_downloaded(client):
     [
         ("me/quants:Q4", "no GGUF for 'Q4'.*m-Q4_K.gguf"),
         ("me/quants/m.gguf", "no GGUF for 'm.gguf'"),
-        ("me/quants", "several GGUFs"),
         ("me/plain:Q4_K", "no GGUF for 'Q4_K'"),
         ("me/absent", "no file or folder named 'me/absent', and .* has no such model"),
     ],

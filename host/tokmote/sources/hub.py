@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO, Self
 
+from tokmote.sources.gguf_choice import choose_gguf
 from tokmote.sources.model_source import Checkpoint
 from tokmote.support.errors import Error, InputError, ProgramError
 from tokmote.support.files import cache_folder, read_bytes, reading, write_bytes
@@ -23,8 +24,6 @@ _NAME = re.compile(
     re.ASCII,
 )
 _FILE_SUFFIXES = (".gguf", ".json", ".jinja", ".model", ".bin", ".tkv")
-_SHARD = re.compile(r"-\d{5}-of-\d{5}(?=\.gguf$)")
-_WEIGHT_SUFFIXES = (".safetensors", ".bin")
 _REFUSALS = (401, 403, 404)  # the Hub does not say whether a private repository exists
 _BLOCK_SIZE = 4 << 20
 
@@ -39,11 +38,6 @@ def _client() -> Any:
 
 def _first_line(error: Exception) -> str:
     return str(error).partition("\n")[0][:200]
-
-
-def _unsharded_name(file: str) -> str:
-    """Return the name that the shards of one GGUF share."""
-    return _SHARD.sub("", file)
 
 
 def download_pinned(repository: str, file: str, revision: str, sha256: str) -> Path:
@@ -110,10 +104,10 @@ class HubModel:
         raise InputError(f"{self.name} holds no chat template. Use an instruction-tuned model.")
 
     def is_gguf(self) -> bool:
-        return bool(self._gguf_shards())
+        return bool(self._gguf_shards)
 
     def weights(self) -> Path | Checkpoint:
-        shards = [self._download(shard) for shard in self._gguf_shards()]
+        shards = [self._download(shard) for shard in self._gguf_shards]
         return shards[0] if shards else Checkpoint(self.repository)
 
     @contextlib.contextmanager
@@ -154,30 +148,10 @@ class HubModel:
         files = filter(Path.is_file, Path(snapshot).rglob("*"))
         return sorted(file.relative_to(snapshot).as_posix() for file in files)
 
+    @cached_property
     def _gguf_shards(self) -> list[str]:
-        """Return the files that make up the named GGUF, or none for a transformers repository."""
-        files = self._files
-        ggufs = [f for f in files if f.endswith(".gguf") and "mmproj" not in f.lower()]
-        if self.file:
-            named = ggufs if self.file in files else []
-            shards = [f for f in named if _unsharded_name(f) == _unsharded_name(self.file)]
-        elif self.quantisation:
-            ending = re.compile(rf"(^|[-./]){re.escape(self.quantisation)}\.gguf$", re.IGNORECASE)
-            shards = [f for f in ggufs if ending.search(_unsharded_name(f))]
-        elif not ggufs or any(f.endswith(_WEIGHT_SUFFIXES) for f in files):
-            return []
-        else:
-            shards = ggufs
-        if len(set(map(_unsharded_name, shards))) == 1:
-            return shards
-        problem = "several GGUFs" if shards else f"no GGUF for '{self.file or self.quantisation}'"
-        choices = {_unsharded_name(f): f for f in reversed(shards or ggufs)}
-        remedy = (
-            f"Add :QUANT or /FILE for one of: {', '.join(sorted(choices.values()))}."
-            if choices
-            else "Name the repository alone, or one that holds GGUFs."
-        )
-        raise InputError(f"{self.repository} has {problem}. {remedy}")
+        """The files that make up the named GGUF, or none for a transformers repository."""
+        return choose_gguf(self.repository, self._files, self.quantisation, self.file)
 
     def _download(self, file: str) -> Path:
         """Return the file in the client's cache, where a repository's files share a folder."""
@@ -206,7 +180,7 @@ class HubModel:
 
     def _gguf_metadata(self) -> Path:
         """Return a GGUF with the named one's metadata and no tensors, kept in tokmote's cache."""
-        shard = self._gguf_shards()[0]
+        shard = self._gguf_shards[0]
         origin = f"{self.repository}/{shard}"
         with self._open(shard) as stream:
             data = gguf_file.without_tensors(stream, origin)
