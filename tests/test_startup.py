@@ -6,10 +6,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import gguf
 import pytest
 
 import tokmote
 from tokmote.cli.main import COMMANDS
+from tokmote.vocab import gguf_types
 
 HEAVY = {"cffi", "elftools", "gguf", "huggingface_hub", "jinja2", "numpy", "pydantic", "serial"}
 
@@ -30,6 +32,18 @@ def test_the_help_loads_no_command():
     loaded = modules_loaded_by("-m", "tokmote", "--help")
     assert "tokmote.cli.main" in loaded
     assert not loaded & {*HEAVY, "tokmote.cli.commands"}
+
+
+def test_a_command_loads_neither_another_nor_what_only_some_of_its_runs_need():
+    loaded = modules_loaded_by("-m", "tokmote", "tokenize", "--help")
+    commands = {name for name in loaded if name.startswith("tokmote.cli.commands.")}
+    assert commands == {"tokmote.cli.commands.tokenize"}
+    assert not loaded & {"cffi", "gguf", "huggingface_hub", "jinja2", "serial"}
+
+
+def test_the_copies_of_ggufs_numbers_are_those_of_its_package():
+    for name in ("GGUFValueType", "TokenType"):
+        assert getattr(gguf_types, name).__members__ == getattr(gguf, name).__members__
 
 
 def test_every_public_name_is_there_for_programs_and_for_type_checkers():

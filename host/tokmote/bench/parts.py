@@ -8,6 +8,7 @@ from tokmote.bench import emulated
 from tokmote.bench.figure import Figure
 from tokmote.bench.on_host import time_against_peers
 from tokmote.bench.sizes import measure_sizes
+from tokmote.bench.startup import time_startup
 
 
 class Part(enum.StrEnum):
@@ -16,6 +17,7 @@ class Part(enum.StrEnum):
     SCALING = "scaling"
     WIRE = "wire"
     SIZE = "size"
+    STARTUP = "startup"
     HOST = "host"
 
 
@@ -25,6 +27,7 @@ TITLES = {
     Part.SCALING: "Scaling",
     Part.WIRE: "On the wire",
     Part.SIZE: "Sizes",
+    Part.STARTUP: "Starting up",
     Part.HOST: "On the host: times as fast as each peer",
 }
 
@@ -37,6 +40,7 @@ def measure(part: Part, boards: Sequence[str] = emulated.BOARDS) -> list[Figure]
         Part.SCALING: emulated.count_scaling,
         Part.WIRE: emulated.count_wire_bytes,
         Part.SIZE: measure_sizes,
+        Part.STARTUP: time_startup,
         Part.HOST: time_against_peers,
     }
     return list(others[part]())

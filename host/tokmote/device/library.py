@@ -7,9 +7,6 @@ import tempfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import cffi
-import cffi.recompiler
-
 from tokmote.boards.board import FIRMWARE
 from tokmote.support.errors import ProgramError
 from tokmote.support.files import cached_file, fingerprint, replacing
@@ -43,6 +40,8 @@ def _preprocess(headers: list[Path]) -> str:
 
 def _load_declarations(folder: Path) -> Any:
     """Parsing C is slow, so cffi's parsed form of the headers is kept in `folder`."""
+    import cffi.recompiler  # only a program that loads the library pays for this
+
     headers = sorted(_INCLUDE.glob("tokmote/*.h"))
     module = folder / f"headers_{fingerprint(headers, cffi.__version__)}.py"
 

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from gguf.constants import TokenType
-
 from tokmote.support.errors import InputError
 from tokmote.vocab.gguf_file import read_metadata
+from tokmote.vocab.gguf_types import TokenType
 from tokmote.vocab.inputs import require_token_count
 from tokmote.vocab.pretokenizers import PRE_TOKENIZERS, PreTokenizer
 from tokmote.vocab.roles import ROLES, assign_roles, strip_after_specials

@@ -6,10 +6,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TypeVar
 
-from gguf.constants import TokenType
-
 from tokmote.formats.vocab_image import MAX_TOKENS
 from tokmote.support.errors import InputError
+from tokmote.vocab.gguf_types import TokenType
 from tokmote.vocab.inputs import damaged, read_bounded
 from tokmote.vocab.roles import mark_ends
 from tokmote.vocab.source import Attribute, Kind, Source, Spacing, listed

@@ -7,10 +7,9 @@ import struct
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from gguf.constants import GGUFValueType
-
 from tokmote.support.errors import InputError
 from tokmote.support.files import reading
+from tokmote.vocab.gguf_types import GGUFValueType
 from tokmote.vocab.inputs import MAX_ITEMS, damaged
 
 MAGIC = b"GGUF"

@@ -3,15 +3,17 @@
 import functools
 from dataclasses import replace
 from pathlib import Path
-
-from gguf.constants import TokenType
-from gguf.gguf_writer import GGUFWriter
+from typing import TYPE_CHECKING
 
 from tokmote.support.errors import InputError
 from tokmote.support.files import replacing
+from tokmote.vocab.gguf_types import TokenType
 from tokmote.vocab.merges import scores_from_merges
 from tokmote.vocab.pretokenizers import CONTRACTION, PRE_TOKENIZERS, PreTokenizer
 from tokmote.vocab.source import Attribute, Kind, Lines, Source, Spacing
+
+if TYPE_CHECKING:
+    from gguf.gguf_writer import GGUFWriter
 
 _JSON_CONTRACTION = "(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 _TYPES_BY_PRIORITY = ("CONTROL", "USER_DEFINED", "UNKNOWN", "BYTE", "UNUSED", "NORMAL")
@@ -32,7 +34,7 @@ def _pre_tokenizer_name(source: Source) -> str:
     raise InputError("llama.cpp has no name for this pre-tokenizer. Use a GGUF of the model.")
 
 
-def _add_model(writer: GGUFWriter, source: Source) -> None:
+def _add_model(writer: "GGUFWriter", source: Source) -> None:
     if source.kind == Kind.SPM:
         lowest = min((score for score in source.scores if score is not None), default=0.0) - 1
         scores = [lowest if score is None else score for score in source.scores]
@@ -49,6 +51,8 @@ def _add_model(writer: GGUFWriter, source: Source) -> None:
 
 def write_vocab_gguf(source: Source, path: Path) -> None:
     """Write `source` to `path`, or leave that file as it was."""
+    from gguf.gguf_writer import GGUFWriter  # slow to import, and seldom needed
+
     with replacing(path) as draft:
         writer = GGUFWriter(draft, "llama")
         _add_model(writer, source)
