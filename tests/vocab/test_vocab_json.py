@@ -4,7 +4,6 @@ import json
 
 import pytest
 import tokenizers
-import unicodedata2
 from tokenizers import AddedToken, Regex, decoders, normalizers, processors
 from tokenizers import pre_tokenizers as pre
 
@@ -12,6 +11,8 @@ import tokmote
 from tests.support import vocabs
 from tests.support.texts import awkward_texts
 from tests.support.vocab_files import byte_level_tokenizer, character_tokenizer, revealing_merges
+from tokmote.regex import unicode
+from tokmote.regex.ranges import contains
 from tokmote.replay.oracle import load_llama_vocab
 from tokmote.sources.vocabularies import find_source
 
@@ -85,7 +86,7 @@ def adding_bos(tokenizer):
 
 def is_assigned(text):
     """Return whether Unicode 15.1 has all of `text`. `tokenizers` also knows later letters."""
-    return "Cn" not in map(unicodedata2.category, text.decode())
+    return not any(contains(unicode.category("Cn"), ord(c)) for c in text.decode())
 
 
 def assert_same_ids(vocab, theirs, count=1500, left_out=frozenset()):
