@@ -22,12 +22,12 @@ from tools import lint as checks
 from tools.environment import PYTHON, VENV, pip, require_extra
 from tools.llama_build import require_llama_cpp
 from tools.packers import require_packers
+from tools.pytorch import require_torch
 from tools.system import announce, give_up, install_packages, require_programs, run
 
 _EMULATION = ("cc", "arm-none-eabi-gcc", "qemu-system-arm")
 _EVERY_BOARD = (*_EMULATION, "riscv64-unknown-elf-gcc", "qemu-system-riscv32", "clang")
 _ROOM_FOR_LLAMA_SPM = 512 * 1024
-_CPU_TORCH = "torch==2.13.0"
 _FASTEST_PEER = "tokenizers==1.0.0"
 
 
@@ -41,7 +41,7 @@ def _is_set(name: str) -> bool:
 
 
 def _require_transformers() -> None:
-    pip("install", _CPU_TORCH)
+    require_torch()
     require_extra("transformers")
 
 
@@ -203,6 +203,16 @@ def test(_: Context) -> None:
     # The tests start Python hundreds of times, and some machines tell it to save no bytecode.
     run(sys.executable, "-m", "compileall", "-q", "host", "tools")
     run(sys.executable, "-m", "pytest", "--numprocesses=auto", "--dist=worksteal")
+
+
+@task(name="cross-build")
+def cross_build(_: Context) -> None:
+    """Build the host reference for Windows and macOS, and check what each library exports."""
+    require_programs("cc")
+    require_extra("test")
+    from tools import cross
+
+    cross.check_every_target()
 
 
 @task(name="fuzz")
