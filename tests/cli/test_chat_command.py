@@ -53,6 +53,17 @@ def test_a_decline_in_words_that_look_like_a_call_is_not_output(run_with_model, 
     assert re.search(r'"attic".*\n\[declined', output.err)
 
 
+def test_a_chat_ends_where_the_context_does(run_with_model, model):
+    arguments = "chat", "./model", "--temp=0", "--json", *said("now at 30")
+    run_with_model(model, *arguments)
+    size = len(model.batches[0])
+    model.context_size = size + 2
+    answer = json.loads(run_with_model(model, *arguments).out)
+    assert (answer["message"]["content"], answer["turn"]["end_reason"]) == ("It", "truncated")
+    model.context_size = size
+    assert f"has {size} tokens" in run_with_model(model, *arguments, status=2).err
+
+
 def test_the_fixed_prompt_is_fed_once(run_with_model, model):
     run_with_model(model, "chat", *ASSISTANT, *said("hall to 30", "a joke", "hall to 30"))
     fed = b"".join(model.pieces[token] for batch in model.batches for token in batch)

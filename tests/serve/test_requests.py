@@ -70,6 +70,7 @@ def test_what_clients_send_by_default_is_accepted(served, body):
         ({"stream": "yes"}, "stream", "boolean"),
         ({"stop": [""]}, "stop[0]", "at least 1"),
         ({"logit_bias": {"9999": 1}}, None, "Token 9999"),
+        ({"logit_bias": {"9" * 5000: 1}}, "logit_bias", "too long"),
         ({"chat_template_kwargs": {"messages": []}}, "chat_template_kwargs.messages", "Leave it"),
         ({"messages": None}, "messages", "required"),
         ({"messages": []}, "messages", "no message"),

@@ -13,11 +13,24 @@ from tokmote.device.step import Step, Turn
 from tokmote.grammar.grammar import Grammar
 from tokmote.models.chat_template import Message
 from tokmote.models.model import Model
+from tokmote.support.errors import InputError
 from tokmote.support.values import Logits
 from tokmote.toolcalls.parser import Parser, Part, UnreadableCallError, message_of
 from tokmote.vocab.vocab import Vocab
 
 _log = logging.getLogger(__name__)
+
+
+class ContextError(InputError):
+    """A prompt leaves the model no room to answer."""
+
+
+def require_room(model: Model, prompt_tokens: int) -> None:
+    if model.context_size is not None and prompt_tokens >= model.context_size:
+        raise ContextError(
+            f"The prompt has {prompt_tokens:,} tokens, which leaves no room in the model's context "
+            f"of {model.context_size:,}. Use fewer or shorter messages."
+        )
 
 
 @dataclass(frozen=True)
@@ -105,7 +118,7 @@ class Conversation:
     def ask(self, question: str, show: Callable[[Part], None]) -> Answer:
         """Run a turn, and add the question and its answer to the messages."""
         messages = [*self.messages, {"role": "user", "content": question}]
-        answer = self.answer(self.setup.prompt(messages, self.model.context_size), show)
+        answer = self.answer(self.setup.prompt(messages), show)
         self.messages = [*messages, answer.message]
         return answer
 
@@ -121,6 +134,7 @@ class Conversation:
         may raise to abandon the turn.
         """
         device, prompt = self.device, self.setup.prompter.ids(text, self.device)
+        require_room(self.model, len(prompt))
         seed = device.set_sampler(**self.sampler)
         device.set_grammar(self.grammar)
         device.prime(prompt)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from tokmote.assistant.prompter import Prompter
-from tokmote.device.encoder import MOST_IDS_PER_BYTE
 from tokmote.grammar.recipe import Recipe
 from tokmote.models.chat_source import read_chat_template
 from tokmote.models.chat_template import Message
@@ -20,10 +19,6 @@ from tokmote.vocab.source import HIDDEN
 from tokmote.vocab.vocab import Vocab, contents_of
 
 _log = logging.getLogger(__name__)
-
-
-class ContextError(InputError):
-    """A prompt leaves the model no room to answer."""
 
 
 def reasoning_format(template: str) -> str | None:
@@ -89,17 +84,10 @@ class Setup:
         hidden = {token: text for token, text in single.items() if contents.has(token, HIDDEN)}
         return replace(self, plain_format=name, hidden_tags=hidden)
 
-    def prompt(self, messages: Sequence[Message], context_size: int | None) -> str:
+    def prompt(self, messages: Sequence[Message]) -> str:
         """Return the text that the model is to continue. This needs no device."""
         text = self.prompter.text(messages)
         self.prompter.refuse_assembled_controls(messages, text)
-        if context_size is None or len(text.encode()) * MOST_IDS_PER_BYTE < context_size:
-            return text
-        if (size := self.prompter.count_ids(text)) >= context_size:
-            raise ContextError(
-                f"The prompt has {size:,} tokens, which leaves no room in the model's context of "
-                f"{context_size:,}. Use fewer or shorter messages."
-            )
         return text
 
     def parser_after(self, prompt: str) -> Parser | None:

@@ -7,8 +7,6 @@ from tokmote.device.library import load_library
 from tokmote.support.errors import InputError
 from tokmote.vocab.vocab import Vocab
 
-MOST_IDS_PER_BYTE = 4
-
 _MAX_RUN = 1 << 16
 _LARGEST_MATCHER = 160  # at least sizeof(tkm_matcher), with 64-bit pointers
 
@@ -42,7 +40,7 @@ class HostEncoder:
         """With `finish` off, return only the ids that no later text could change."""
         ffi, lib = self._library
         parts = list(parts)
-        room = MOST_IDS_PER_BYTE * sum(len(part.text) + 1 for part in parts)
+        room = 4 * sum(len(part.text) + 1 for part in parts)  # no byte gives more ids
         encoder, done = ffi.new("tkm_encoder *"), ffi.new("tkm_progress *")
         out, count = ffi.new("tkm_token[]", room + 1), 0
         options = lib.TKM_ENCODE_PARSE_SPECIAL | continues * lib.TKM_ENCODE_CONTINUE

@@ -11,7 +11,7 @@ from starlette.routing import Route
 
 from tokmote.serve.access import Access
 from tokmote.serve.engine import Engine
-from tokmote.serve.errors import ApiError
+from tokmote.serve.errors import ApiError, internal
 from tokmote.serve.request import read_request
 from tokmote.serve.responses import AnswerResponse, error_response
 
@@ -39,8 +39,7 @@ async def _json_body(request: Request) -> bytes:
 
 
 async def _refused(_: Request, error: Exception) -> Response:
-    assert isinstance(error, ApiError)
-    return error_response(error)
+    return error_response(error if isinstance(error, ApiError) else internal(error))
 
 
 async def _hung_up(_: Request, __: Exception) -> Response:
@@ -84,6 +83,7 @@ def create_app(engine: Engine, access: Access) -> Starlette:
         ],
         exception_handlers={
             ApiError: _refused,
+            Exception: _refused,
             ClientDisconnect: _hung_up,
             HTTPException: _not_routed,
         },

@@ -5,6 +5,7 @@ that will be refused does not first queue for the device.
 """
 
 import functools
+import math
 from collections.abc import Callable
 from http import HTTPStatus
 from typing import Any
@@ -13,7 +14,7 @@ import anyio
 import anyio.from_thread
 import anyio.to_thread
 
-from tokmote.chat.conversation import Answer, Conversation
+from tokmote.chat.conversation import Answer, Conversation, require_room
 from tokmote.chat.setup import Setup, reasoning_format
 from tokmote.device.device import check_sampler
 from tokmote.grammar.grammar import Grammar
@@ -104,7 +105,11 @@ class Engine:
         with blaming(request.constraint.param if request.constraint else None):
             setup = self._setup(request.constraint, thinking)
         with blaming("messages"):
-            return setup, setup.prompt(request.messages, self.model.context_size)
+            prompt = setup.prompt(request.messages)
+            # The turn checks this too, but only after a device has spent long on such a text.
+            if len(prompt.encode()) >= (self.model.context_size or math.inf):
+                require_room(self.model, setup.prompter.count_ids(prompt))
+        return setup, prompt
 
     def _run(
         self,

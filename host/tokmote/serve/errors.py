@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from http import HTTPStatus
 from typing import Any
 
-from tokmote.chat.setup import ContextError
+from tokmote.chat.conversation import ContextError
 from tokmote.support.errors import Error, InputError
 
 
@@ -40,6 +40,11 @@ def invalid(param: str | None, message: str) -> ApiError:
 
 def unsupported(param: str, message: str) -> ApiError:
     return ApiError(HTTPStatus.BAD_REQUEST, "unsupported_parameter", message, param)
+
+
+def internal(error: Exception) -> ApiError:
+    message = f"The server failed: {type(error).__name__}: {error!s:.300}"
+    return ApiError(HTTPStatus.INTERNAL_SERVER_ERROR, "internal_error", message)
 
 
 @contextlib.contextmanager

@@ -158,7 +158,10 @@ def _sampler(body: _Body) -> dict[str, Any]:
         options["max_tokens"] = min(limits)
     if body.seed not in (None, -1):  # which is llama.cpp's "unset"
         options["seed"] = (body.seed or 0) % _SEEDS
-    return with_token_keys(options)
+    try:
+        return with_token_keys(options)
+    except ValueError:  # more digits than int() takes
+        raise invalid("logit_bias", "logit_bias has too long a key. Use token ids.") from None
 
 
 def _answer_schema(wanted: _ResponseFormat) -> dict[str, Any] | None:

@@ -4,7 +4,6 @@ import json
 import logging
 import math
 import traceback
-from http import HTTPStatus
 
 import anyio
 from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
@@ -14,7 +13,7 @@ from starlette.types import Receive, Scope, Send
 from tokmote.chat.conversation import Answer
 from tokmote.serve.completion import Completion, Json, finish_reason
 from tokmote.serve.engine import Engine
-from tokmote.serve.errors import ApiError
+from tokmote.serve.errors import ApiError, internal
 from tokmote.serve.request import ChatRequest
 from tokmote.toolcalls.parser import Part
 
@@ -70,8 +69,7 @@ class AnswerResponse(Response):
             sink.send_nowait(error)
         except Exception as error:  # a fault of the server's own must still end the response
             _log.error("%s", traceback.format_exc())
-            message = f"The server failed: {type(error).__name__}: {error!s:.300}"
-            sink.send_nowait(ApiError(HTTPStatus.INTERNAL_SERVER_ERROR, "internal_error", message))
+            sink.send_nowait(internal(error))
         else:
             ending = finish_reason(answer)
             _log.info("[%s after %d tokens, seed %d]", ending, len(answer.tokens), answer.seed)
