@@ -1,6 +1,5 @@
 """A suite runs on a board that holds its vocabulary, by whichever route that was packed."""
 
-import contextlib
 import json
 import shutil
 
@@ -8,10 +7,9 @@ import pytest
 
 import tokmote
 from tests.support import vocabs
-from tests.support.desk import board_on_a_port
+from tests.support.desk import StandInBoard, board_on_a_port
 from tests.support.vocab_files import byte_level_tokenizer
-from tokmote.device.reference import ReferencePort, host_client
-from tokmote.device.target import Target
+from tokmote.device.reference import host_client
 from tokmote.replay.cases import BUNDLED, load_suite, only_cases
 from tokmote.replay.held_vocab import on_held_vocab
 from tokmote.replay.runner import plan_passes, run_suite
@@ -41,19 +39,6 @@ name = "more"
 """
 
 
-class Board(Target):
-    """The host reference, standing in for a board that already holds an image."""
-
-    @classmethod
-    def holding(cls, vocab):
-        board = cls.parse("a port")
-        object.__setattr__(board, "image", bytes(vocab))
-        return board
-
-    def open(self, images):
-        return contextlib.nullcontext(ReferencePort(self.image))
-
-
 def write_model(folder, merges=MERGES, **configs):
     folder.mkdir()
     tokenizer = byte_level_tokenizer(MERGES[:1])
@@ -78,7 +63,7 @@ def suite_for(tmp_path):
 
 
 def replay(suite, held, named=None):
-    return run_suite(suite, plan_passes(Board.holding(held), dense=False), held=named)
+    return run_suite(suite, plan_passes(StandInBoard.holding(held), dense=False), held=named)
 
 
 @pytest.mark.parametrize(("own", "other"), [("m", "m/tokenizer.json"), ("m/tokenizer.json", "m")])

@@ -1,11 +1,14 @@
 """An emulated board behind a serial URL, standing in for one on the desk."""
 
 import contextlib
+import dataclasses
 import socket
 import subprocess
 
 from tokmote.boards.board import load_board
 from tokmote.boards.emulator import Machine, emulate_uart
+from tokmote.device.reference import HOST_LIMITS, ReferencePort
+from tokmote.device.target import Place, Target
 from tokmote.toolchain.build import Link, build_firmware
 
 
@@ -33,3 +36,30 @@ def board_with_files(name, folder, files):
                 yield f"socket://127.0.0.1:{listener.getsockname()[1]}"
             finally:
                 qemu.kill()
+
+
+class _CountedPort(ReferencePort):
+    wire_bytes = 0
+
+    def write(self, data):
+        self.wire_bytes += len(data)
+        super().write(data)
+
+    def read(self):
+        data = super().read()
+        self.wire_bytes += len(data)
+        return data
+
+
+@dataclasses.dataclass(frozen=True)
+class StandInBoard(Target):
+    """The host reference as a serial target that already holds an image. It needs no emulator."""
+
+    port: _CountedPort = None
+
+    @classmethod
+    def holding(cls, vocab, limits=HOST_LIMITS):
+        return cls(Place.SERIAL, "a port", port=_CountedPort(bytes(vocab), "stand-in", limits))
+
+    def open(self, _images):
+        return contextlib.nullcontext(self.port)

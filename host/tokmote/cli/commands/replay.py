@@ -119,7 +119,7 @@ def _load(
         specs = _select(specs, patterns)
     if model is None:
         return [
-            fit(dataclasses.replace(draft, spec=spec), passes)[0]
+            fit(dataclasses.replace(draft, spec=spec), passes)
             if draft and path == draft.path
             else load_suite(path, spec)
             for path, spec in specs.items()

@@ -75,18 +75,19 @@ def grammar_cases(vocab: Contents, rows: RowBook, sampler: SamplerCases) -> Iter
     singles = [tokens[letter] for letter in letters if letter in tokens]
     ids = [*singles, *_words_of(vocab, letters), *rows.ids]
     for name, gbnf in _ENDLESS.items():
-        yield rows.case(f"grammar: {name}", _STEPS, ids=ids) | {
+        yield rows.noise(f"grammar: {name}", _STEPS, ids=ids) | {
             "grammar": gbnf.format(*escaped),
             "sampler": sampler.options(),
         }
-    yield rows.case("grammar: forced text and confidence", 6, ids=ids) | {
+    yield rows.noise("grammar: forced text and confidence", 6, ids=ids) | {
         "grammar": _FORCING.format(*escaped),
         "sampler": sampler.options(),
         "forced": True,
         "confidence": True,
     }
     greedy = sampler.options(temp=0.0)
-    yield _scripted("a trigger", "{4}{5}{0}{4}{0}{1}{2}{3}".format(*letters), greedy) | {
+    penalising = sampler.penalising(temp=0.0, repeat_penalty=1.1, penalize_calls=True)
+    yield _scripted("a trigger", "{4}{5}{0}{4}{0}{1}{2}{3}".format(*letters), penalising) | {
         "grammar": 'root ::= "{0}{1}" [{2}{6}] "{3}"'.format(*escaped),
         "triggers": [{"word": "".join(letters[:2])}],
     }

@@ -8,13 +8,15 @@ import logging
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tokmote.device.channel import PortChannel
+from tokmote.device.channel import Channel, PortChannel
 from tokmote.device.client import Client
 from tokmote.device.ports import BITS_PER_BYTE
 from tokmote.device.reference import ReferencePort
 from tokmote.formats.protocol import Greeting
+from tokmote.formats.slip import frame
 from tokmote.replay.cases import BUNDLED, CONFORMANCE, Case, Suite, load_case
 from tokmote.replay.conformance.grammar_cases import grammar_cases
+from tokmote.replay.conformance.rounding_cases import rounding_cases
 from tokmote.replay.conformance.rows import TRACE_NAME, RowBook
 from tokmote.replay.conformance.sampler_cases import SamplerCases
 from tokmote.replay.conformance.text_cases import text_cases
@@ -30,11 +32,12 @@ from tokmote.sources.vocabularies import vocab_of
 from tokmote.support.errors import InputError
 from tokmote.vocab.vocab import Vocab, contents_of
 
-# Both directions together: 165 s at 115,200 baud. The rest of the 3 minutes is for what differs
-# from the rehearsal, which is the greetings and the escaping of each session's random id.
+# Both directions together: 165 s at 115,200 baud. The rest of the 3 minutes is for the bytes
+# that a frame must escape in a session's random id and in the checksum over it.
 BYTE_BUDGET = 1_900_000
 
 _BUNDLED_VOCAB = "vocabs/small.json"
+_SESSION_ID = slice(8, 12)  # of a request or a reply
 
 _log = logging.getLogger(__name__)
 
@@ -56,8 +59,8 @@ def draft_for(path: Path, vocab_name: str, vocab: Vocab, greeting: Greeting) -> 
     rows = RowBook(contents)
     sampler = SamplerCases(contents, greeting.limits, rows)
     cases = [
+        *rounding_cases(rows, sampler),
         *text_cases(contents, greeting.max_run),
-        *sampler.rounding(),
         *sampler.stages(),
         *grammar_cases(contents, rows, sampler),
         sampler.long_run(),
@@ -90,14 +93,31 @@ def draft_on(this_pass: Pass, vocab_name: str | None) -> Draft:
     return draft_for(path, name, vocab, greeting)
 
 
-def _rehearse(case: Case, vocab: Vocab, channel: PortChannel, bytes_left: int) -> int:
+class _CountingChannel:
+    """Counts the bytes of frames as if their session's id were 0, so that every count is alike."""
+
+    def __init__(self, channel: Channel) -> None:
+        self.name = channel.name
+        self.wire_bytes = 0
+        self._channel = channel
+
+    def exchange(self, request: bytes) -> bytes:
+        reply = self._channel.exchange(request)
+        for message in (request, reply):
+            counted = bytearray(message)
+            counted[_SESSION_ID] = bytes(4)
+            self.wire_bytes += len(frame(bytes(counted)))
+        return reply
+
+
+def _rehearse(case: Case, vocab: Vocab, channel: _CountingChannel, bytes_left: int) -> int:
     """Return the bytes that the case takes. Raise InputError if it cannot run in those left."""
     start, transcript = channel.wire_bytes, Transcript()
     for _ in play(Client(channel, vocab), case, transcript, dense=False):
         if channel.wire_bytes - start > bytes_left:
             raise InputError(
                 f"It needs {channel.wire_bytes - start:,} bytes or more, and the 3 minutes have "
-                f"room for {bytes_left:,}. Run it with --case or --dense."
+                f"room for {bytes_left:,}. To run it, name it with --case and add --dense."
             )
     ended = transcript.turn and transcript.turn.end_reason
     if case.spec.expect_end not in (None, ended):
@@ -105,11 +125,12 @@ def _rehearse(case: Case, vocab: Vocab, channel: PortChannel, bytes_left: int) -
     return channel.wire_bytes - start
 
 
-def fit(draft: Draft, passes: list[Pass]) -> tuple[Suite, int]:
-    """Return the suite of the cases that can run, and the bytes of its sparse pass."""
+def fit(draft: Draft, passes: list[Pass]) -> Suite:
+    """Return the suite of the cases that can run, and log the time that a UART will take."""
     vocab, greeting, folder = draft.vocab, draft.greeting, draft.path.parent
     maker = RowMaker(contents_of(vocab), folder, {TRACE_NAME: draft.trace})
-    channel = PortChannel(ReferencePort(bytes(vocab), greeting.board, greeting.limits))
+    port = ReferencePort(bytes(vocab), greeting.board, greeting.limits)
+    channel = _CountingChannel(PortChannel(port))
     has_dense_pass = any(each.dense for each in passes)
     cases, left_out, size = [], {}, 0
     for spec in draft.spec.cases:
@@ -126,5 +147,4 @@ def fit(draft: Draft, passes: list[Pass]) -> tuple[Suite, int]:
             "%s: the sparse pass is %s bytes, which take %.0f seconds at %d baud",
             *(CONFORMANCE, f"{size:,}", seconds, target.baud),
         )
-    suite = Suite(draft.path, draft.spec, vocab, cases, is_fitted=True, left_out=left_out)
-    return suite, size
+    return Suite(draft.path, draft.spec, vocab, cases, is_fitted=True, left_out=left_out)

@@ -7,10 +7,11 @@ few bytes on a UART, however large the vocabulary is.
 """
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+import numpy.typing as npt
 
 from tokmote.replay.noise import bell_noise
 from tokmote.replay.trace import SYNTHETIC, RecordedRow, Trace
@@ -38,29 +39,32 @@ class RowBook:
         going_on = np.flatnonzero(vocab.attributes & Attribute.END.value == 0).tolist()
         self.ids = evenly_spaced(going_on, FINITE_LOGITS)  # that hold the logits by default
 
-    def case(
+    def given(self, name: str, rows: Iterable[npt.ArrayLike], ids: Sequence[int] = ()) -> Table:
+        """Add rows that are equally long, and return a case that samples from them.
+
+        `ids` ascend, and hold the logits. By default those are spread over the vocabulary.
+        """
+        logits = np.array(list(rows), np.float32)
+        held = np.array(ids or evenly_spaced(self.ids, logits.shape[1]), np.intp)
+        rest = np.float32(-np.inf), np.float32(0)
+        self._runs[name] = [RecordedRow(held, row[: len(held)], *rest) for row in logits]
+        return {"name": name, "steps": len(logits), "logits": {"trace": TRACE_NAME}}
+
+    def noise(
         self,
         name: str,
         steps: int,
         *,
         ids: Sequence[int] = (),
-        mean: float = 0.0,
+        seed: int | None = None,
         spread: float = 2.0,
         steady: bool = False,
     ) -> Table:
-        """Add rows of noise, seeded by `name`, and return a case that samples from them."""
-        held, seed = np.unique(np.array(ids or self.ids, np.intp)), zlib.crc32(name.encode())
-        noise = (bell_noise(seed, 0 if steady else step, len(held)) for step in range(steps))
-        self._runs[name] = [
-            RecordedRow(
-                held,
-                values * np.float32(spread) + np.float32(mean),
-                mean=np.float32(-np.inf),
-                deviation=np.float32(0),
-            )
-            for values in noise
-        ]
-        return {"name": name, "steps": steps, "logits": {"trace": TRACE_NAME}}
+        """Do the same with rows of noise, whose seed comes from `name` by default."""
+        held = sorted(set(ids or self.ids))
+        seed = zlib.crc32(name.encode()) if seed is None else seed
+        rows = (bell_noise(seed, 0 if steady else step, len(held)) for step in range(steps))
+        return self.given(name, (row * np.float32(spread) for row in rows), held)
 
     def trace(self) -> Trace:
         used = {token for rows in self._runs.values() for token in rows[0].ids.tolist()}

@@ -26,6 +26,7 @@ _STAGES: dict[str, Table] = {
     "min-p": {"min_p": 0.2},
     "min_keep": {"top_p": 0.1, "min_p": 0.9, "min_keep": 2},
     "XTC": {"xtc_probability": 0.8, "xtc_threshold": 0.08},
+    "dynamic temperature": {"temp": 0.9, "dynatemp_range": 0.5},
 }
 
 # Each scale fills much of its type's range. None is a power of two, so the products are rounded.
@@ -36,6 +37,9 @@ _QUANTISED: dict[str, Table] = {
     "uint16": {"scale": 3e-4, "zero_point": 32_001},
     "int32": {"scale": 7e-9, "zero_point": -100_003},
 }
+
+# With this seed, a fused product changes the variance of the float32 and the float16 row.
+_STATS_SEED = 6
 
 # The types with scan kernels of their own come first, as time may run out.
 _WHOLE_ROW_TYPES = tuple(dict.fromkeys(("float32", "int8", "uint8", *LOGIT_TYPES)))
@@ -66,50 +70,39 @@ class SamplerCases:
         """Return options for a stage that has nothing to do unless top-k is at least 2."""
         return self.options(top_k=max(self._top_k, 2), **wanted)
 
-    def _penalising(self, **wanted: object) -> Table:
+    def penalising(self, **wanted: object) -> Table:
         return self.options(repeat_last_n=self._window, **wanted)
 
-    def rounding(self) -> Iterator[Table]:
-        """Yield a case for each place where a product is added to, which a compiler could fuse.
-
-        In each, a product that is not rounded on its own changes a bit that the device reports.
-        """
-        case = self._rows.case
-        yield case("rounding: soft cap", 16) | {"sampler": self.options(top_k=1, softcap=7.3)}
-        yield case("rounding: exp", 16, spread=6) | {"sampler": self._choosing()}
-        yield case("rounding: penalties", 16, mean=-5, steady=True) | {
-            "sampler": self._penalising(
-                temp=0.1, repeat_penalty=1.1, frequency_penalty=-0.37, presence_penalty=0.13
-            )
-        }
-        yield case("rounding: entropy and dynamic temperature", 32) | {
-            "sampler": self._choosing(temp=0.9, dynatemp_range=0.7, dynatemp_exp=1.3)
-        }
-
     def stages(self) -> Iterator[Table]:
-        case, ids = self._rows.case, self._rows.ids
+        case, ids = self._rows.noise, self._rows.ids
         yield case("sampler: greedy", _STEPS) | {"sampler": self.options(temp=0.0)}
         yield case("sampler: ties", _STEPS, spread=0) | {"sampler": self.options()}
         yield case("sampler: tiny probabilities", _STEPS, spread=70) | {"sampler": self.options()}
         for seed, (name, stage) in enumerate(_STAGES.items(), 1):
             yield case(f"sampler: {name}", _STEPS) | {"sampler": self._choosing(seed=seed, **stage)}
+        yield case("sampler: soft cap", _STEPS) | {"sampler": self.options(softcap=3.0)}
         biases = {str(ids[0]): 5.5, str(ids[len(ids) // 2]): -2.25, str(ids[-1]): float("-inf")}
         yield case("sampler: bias", _STEPS) | {"sampler": self.options(logit_bias=biases)}
         yield case("sampler: penalties", 8, steady=True) | {
             "text": "a b a",
-            "sampler": self._penalising(
+            "sampler": self.penalising(
                 repeat_penalty=1.3, frequency_penalty=0.2, presence_penalty=0.4
             ),
         }
-        dry = {"dry_multiplier": 0.8, "dry_allowed_length": 1, "dry_penalty_last_n": self._window}
+        dry = {
+            "dry_multiplier": 0.8,
+            "dry_base": 1.5,
+            "dry_allowed_length": 1,
+            "dry_penalty_last_n": self._window,
+        }
         yield case("sampler: DRY", 12, steady=True) | {"sampler": self.options(temp=0.2, **dry)}
         yield case("sampler: DRY with breakers", 12, steady=True) | {
             "sampler": self.options(temp=0.2, dry_sequence_breakers=["\n", "e"], **dry)
         }
-        if ends := self._vocab.having(Attribute.END):
-            yield case("sampler: ignore_eos", _STEPS, ids=[*ends[:4], *ids[:2]]) | {
-                "sampler": self.options(ignore_eos=True)
-            }
+        ends = self._vocab.having(Attribute.END)
+        yield case("sampler: ignore_eos", _STEPS, ids=[*ends[:4], *ids[:2]]) | {
+            "sampler": self.options(ignore_eos=True)
+        }
         yield case("sampler: max_tokens", _STEPS) | {
             "sampler": self.options(max_tokens=_STEPS - 1),
             "expect_end": "truncated",
@@ -125,11 +118,11 @@ class SamplerCases:
             yield _typed(case(f"logits: {dtype}", _STEPS), dtype) | {"sampler": self.options()}
 
     def long_run(self) -> Table:
-        sampler = self._penalising(seed=7, top_p=0.95, min_p=0.02, temp=0.8, repeat_penalty=1.1)
-        return _typed(self._rows.case("a long run", _LONG_RUN), "int8") | {"sampler": sampler}
+        sampler = self.penalising(seed=7, top_p=0.95, min_p=0.02, temp=0.8, repeat_penalty=1.1)
+        return _typed(self._rows.noise("a long run", _LONG_RUN), "int8") | {"sampler": sampler}
 
     def whole_rows(self) -> Iterator[Table]:
         """Yield the cases for the scan kernels and the statistics, which need a dense row."""
         for dtype in _WHOLE_ROW_TYPES:
-            case = _typed(self._rows.case(f"whole row: {dtype}", 1), dtype)
+            case = _typed(self._rows.noise(f"whole row: {dtype}", 1, seed=_STATS_SEED), dtype)
             yield case | {"sampler": self.options(), "stats": True}

@@ -46,9 +46,8 @@ def text_cases(vocab: Contents, max_run: int) -> Iterator[Table]:
     yield {"name": "text: BOS and EOS", "text": _SENTENCE, "add_special": True}
     specials = evenly_spaced(vocab.having(SPECIAL), _SAMPLED_SPECIALS)
     spelled = b" a b".join(map(vocab.piece, specials)).hex()
-    if specials:
-        yield {"name": "text: special tokens", "hex": spelled, "parse_special": True}
-        yield {"name": "text: special tokens as plain text", "hex": spelled}
+    yield {"name": "text: special tokens", "hex": spelled, "parse_special": True}
+    yield {"name": "text: special tokens as plain text", "hex": spelled}
     yield {"name": "text: the vocabulary's own pieces", "hex": _own_pieces(vocab, max_run).hex()}
     run = ("thermostat" * _LONGEST_RUN)[: min(max_run // 2, _LONGEST_RUN)]
     yield {"name": "text: a long word", "text": run}

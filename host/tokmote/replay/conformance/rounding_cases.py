@@ -1,0 +1,36 @@
+"""The cases that a build with fused multiply-add cannot pass.
+
+A fused product is rounded once where the source rounds twice, and that changes only about one
+result in a hundred, so noise can miss it. These logits were found by fusing one product of the
+library at a time, and searching for a row on which that changes a reported bit.
+"""
+
+from collections.abc import Iterator
+
+from tokmote.replay.conformance.rows import RowBook, Table
+from tokmote.replay.conformance.sampler_cases import SamplerCases
+
+_DYNAMIC = {"temp": 0.9, "dynatemp_range": 0.7, "dynatemp_exp": 1.3}
+
+# The options of each case, and its rows: a logit beside a 0, for each product that it shows.
+_WITNESSES: dict[str, tuple[Table, tuple[float, ...]]] = {
+    "exp": ({}, (-1.66, -6.45, -50.025)),
+    "log": (_DYNAMIC, (-0.776, -1.2795, -1.33, -0.5678)),
+    "entropy and dynamic temperature": (_DYNAMIC, (-0.02, -0.04)),
+}
+
+
+def rounding_cases(rows: RowBook, sampler: SamplerCases) -> Iterator[Table]:
+    # This one needs the least that a board can have: one candidate, and no history.
+    yield rows.given("rounding: soft cap", [[11.65]]) | {
+        "sampler": sampler.options(top_k=1, softcap=7.3)
+    }
+    for name, (options, logits) in _WITNESSES.items():
+        yield rows.given(f"rounding: {name}", [[0, logit] for logit in logits]) | {
+            "sampler": sampler.options(top_k=2, **options)
+        }
+    # The only token is chosen each time, so its count rises to 3, whose product is not exact.
+    penalties = {"repeat_penalty": 1.1, "frequency_penalty": 0.43, "presence_penalty": 0.13}
+    yield rows.given("rounding: penalties", [[-0.04]] * 4) | {
+        "sampler": sampler.options(top_k=1, repeat_last_n=3, **penalties)
+    }
