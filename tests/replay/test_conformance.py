@@ -79,7 +79,7 @@ def test_fused_multiply_add_fails_each_rounding_case_alike_on_three_vocabularies
 
 
 def test_a_dropped_accept_is_caught_on_three_vocabularies_and_can_be_reproduced(
-    tmp_path, run_tokmote
+    tmp_path, run_with_model
 ):
     start = "tkm_status tkm_op_accept(tkm_server *server, tkm_request *request) {"
     drop = "static int calls; if (++calls == 3) { return TKM_OK; }"
@@ -88,9 +88,21 @@ def test_a_dropped_accept_is_caught_on_three_vocabularies_and_can_be_reproduced(
         (case,) = conform(dropping, vocab, "sampler: greedy").cases
         assert (case.failure.step, case.failure.what[:27]) == (3, "the reply to SAMPLER_ACCEPT")
     options = ["--case", "grammar: nesting", "--on", dropping, "--firmware", dropping.firmware]
-    first = run_tokmote("replay", "conformance", *options, status=1)
-    again = run_tokmote(*first.stderr.split(": tokmote ")[-1].split(), status=1)
-    assert first.stdout.splitlines()[2:-1] == again.stdout.splitlines()[2:-1] != []
+    first = run_with_model(None, "replay", "conformance", *options, status=1)
+    again = run_with_model(None, *first.err.split(": tokmote ")[-1].split(), status=1)
+    assert first.out.splitlines()[2:-1] == again.out.splitlines()[2:-1] != []
+
+
+def test_firmware_from_before_the_multi_pass_samplers_passes_without_them(tmp_path):
+    line = "if (wanted->sampler.top_k > limits->top_k"
+    refusal = (
+        "if (!wanted->sampler.top_k || wanted->sampler.top_n_sigma > 0) return TKM_ERR_ARGUMENT;"
+    )
+    older = faulty(tmp_path, "server/op_setup.c", line, refusal + line)
+    result = conform(older, vocabs.toy(), "sampler: top-*")
+    assert [(each.case.spec.name, each.passed) for each in result.cases] == [("sampler: top-p", 1)]
+    assert len(result.suite.left_out) == 10
+    assert all("it is too old" in reason for reason in result.suite.left_out.values())
 
 
 def test_a_roomy_board_gets_every_option_and_logit_type():
@@ -109,10 +121,11 @@ def test_a_roomy_board_gets_every_option_and_logit_type():
         assert types == set(LOGIT_TYPES)
 
 
-def test_a_vocabulary_with_no_ascii_loses_only_the_cases_that_need_json():
+def test_a_vocabulary_with_no_ascii_loses_only_the_cases_that_it_cannot_spell():
     result = conform(StandInBoard.holding(greek(), BOARD.limits), greek())
     assert result.passed == len(result.cases)
-    assert set(result.suite.left_out) == {"grammar: a JSON schema", "grammar: a tool call"}
+    unspelled = ("characters of several bytes", "a JSON schema", "a tool call")
+    assert list(result.suite.left_out) == [f"grammar: {name}" for name in unspelled]
 
 
 def test_the_least_limits_still_get_a_rounding_case_and_a_reason_for_the_rest():
@@ -136,16 +149,18 @@ def test_the_largest_vocabulary_in_the_smallest_frames_takes_under_three_minutes
 
 
 def test_on_a_port_it_needs_the_boards_vocabulary_and_reports_what_is_left_out(
-    tmp_path, run_tokmote
+    tmp_path, run_with_model
 ):
     vocabs.toy().save(tmp_path / "mine.tkv")
     outputs = ["--json", "--junit", "out.xml", "--report", "out.md", "--case", "sampler: [Xt]*"]
     with board_on_a_port(bytes(vocabs.toy()), "microbit") as url:
-        wrong = run_tokmote("replay", "conformance", "--on", url, status=2)
-        right = run_tokmote("replay", "conformance", "--on", url, "--vocab", "mine.tkv", *outputs)
-    assert "the vocabulary that the board holds. Name that one with --vocab" in wrong.stderr
-    assert re.search(r"[\d,]+ bytes, which take \d+ seconds at 115200 baud", right.stderr)
-    report = json.loads(right.stdout)
+        wrong = run_with_model(None, "replay", "conformance", "--on", url, status=2)
+        right = run_with_model(
+            None, "replay", "conformance", "--on", url, "--vocab", "mine.tkv", *outputs
+        )
+    assert "the vocabulary that the board holds. Name that one with --vocab" in wrong.err
+    assert re.search(r"[\d,]+ bytes, which take \d+ seconds at 115200 baud", right.err)
+    report = json.loads(right.out)
     ((name, reason),) = report["suites"][0]["left_out"].items()
     assert (name, report["failed"], "1,536 bytes" in reason) == ("sampler: XTC", 0, True)
     skipped = ElementTree.parse(tmp_path / "out.xml").find(".//testcase[skipped]")

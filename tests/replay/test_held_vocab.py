@@ -113,16 +113,16 @@ def test_a_suite_before_version_3_reads_a_folder_as_it_did(
     assert replay(suite, flashed_earlier).passed == 2
 
 
-def test_an_image_that_no_route_gives_is_named_with_vocab(tmp_path, suite_for, run_tokmote):
+def test_an_image_that_no_route_gives_is_named_with_vocab(tmp_path, suite_for, run_with_model):
     shutil.copy(write_model(tmp_path / "m") / "tokenizer.json", tmp_path / "copy.json")
     suite_for("copy.json", "text = 'a'\nexpect_ids = [0]")
     with board_on_a_port(bytes(tokmote.pack(tmp_path / "m"))) as url:
-        unnamed = run_tokmote("replay", "suite.toml", "--on", url, status=2)
-        named = run_tokmote("replay", "suite.toml", "--on", url, "--vocab", "m", status=1)
-        again = run_tokmote(*named.stderr.split(": tokmote ")[-1].split(), status=1)
-    assert "name those with --vocab" in unnamed.stderr
-    assert "1/2 passed, 1 failed" in named.stdout
-    assert "the prompt's ids differ" in again.stdout
+        unnamed = run_with_model(None, "replay", "suite.toml", "--on", url, status=2)
+        named = run_with_model(None, "replay", "suite.toml", "--on", url, "--vocab", "m", status=1)
+        again = run_with_model(None, *named.err.split(": tokmote ")[-1].split(), status=1)
+    assert "name those with --vocab" in unnamed.err
+    assert "1/2 passed, 1 failed" in named.out
+    assert "the prompt's ids differ" in again.out
 
 
 def test_the_samples_suites_run_on_the_image_of_its_name_on_the_hub():

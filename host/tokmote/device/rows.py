@@ -108,7 +108,10 @@ def best_pairs(row: Row, pool: Ids | None, depth: int, required: Ids | None) -> 
     bound = -np.inf
     if depth < len(logits):
         valid = np.where(logits < np.inf, logits, -np.inf)
-        bound = float(np.partition(valid, -depth - 1)[-depth - 1])
+        # A masked row is mostly its lowest value, and partition() is slow on so many ties.
+        bound = float(valid.min())
+        if depth < len(higher := valid[valid > bound]):
+            bound = float(np.partition(higher, -depth - 1)[-depth - 1])
     best = np.flatnonzero(~(logits <= bound))  # with any NaN, for the device to refuse
     ids = best if pool is None else pool[best]
     if required is not None:

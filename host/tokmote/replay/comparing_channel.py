@@ -1,8 +1,11 @@
 """Sends each request to a device and to the host reference, and compares the replies."""
 
+import struct
+
 from tokmote.device.channel import Channel, PortChannel
 from tokmote.device.reference import ReferencePort
-from tokmote.formats.protocol import Greeting, Opcode, Reply, RequestHeader, Status
+from tokmote.formats.options import OPTIONS
+from tokmote.formats.protocol import REQUEST_HEADER, Greeting, Opcode, Reply, RequestHeader, Status
 from tokmote.replay.fields import Difference, reply_differences
 from tokmote.replay.wire import WireTrace
 
@@ -14,11 +17,23 @@ class RepliesDifferError(Exception):
         self.differences = differences
 
 
+def _asks_for_several_passes(settings: bytes) -> bool:
+    """Whether a frame of SET_SAMPLER turns top-k off, or has top_n_sigma."""
+    pairs = struct.iter_unpack("<II", settings[: len(settings) // 8 * 8])
+    return any(
+        key == OPTIONS["top_n_sigma"].key or (key, value) == (OPTIONS["top_k"].key, 0)
+        for key, value in pairs
+    )
+
+
 def _shows_older_firmware(request: bytes, reply: bytes) -> bool:
-    """Whether the device has refused a newer grammar image, an assistant, or confidence."""
+    """Whether the device has refused a newer grammar or sampler, an assistant, or confidence."""
     header = RequestHeader.parse(request)
     if header.opcode == Opcode.SET_GRAMMAR:
         return Reply.parse(reply).status == Status.ERR_VERSION
+    if header.opcode == Opcode.SET_SAMPLER:
+        is_refused = Reply.parse(reply).status in (Status.ERR_ARGUMENT, Status.ERR_UNSUPPORTED)
+        return is_refused and _asks_for_several_passes(request[REQUEST_HEADER.size :])
     asks = header.opcode == Opcode.TURN and header.options != 0
     asks |= header.opcode == Opcode.SET_ASSISTANT
     return asks and Reply.parse(reply).status == Status.ERR_UNSUPPORTED

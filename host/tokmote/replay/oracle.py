@@ -14,6 +14,7 @@ from tokmote.models.llama_sampler import LlamaGrammar, LlamaSampler
 from tokmote.models.llama_vocab import LlamaVocab
 from tokmote.replay.cases import Case, Suite, locating_errors, recipe_of
 from tokmote.replay.compare import Expected
+from tokmote.replay.conformance.rounding_cases import ROUNDING
 from tokmote.replay.play import play_on_host
 from tokmote.replay.suite import TriggerSpec
 from tokmote.sources.resolver import resolve_in_suite
@@ -52,12 +53,13 @@ def llama_grammar(vocab: LlamaVocab, gbnf: str, triggers: Sequence[TriggerSpec])
     return LlamaGrammar(vocab, gbnf, patterns, [t.token for t in triggers if t.token is not None])
 
 
-def _unsupported_feature(case: Case, recipe: Recipe | None) -> str:
+def _unsupported_feature(suite: Suite, case: Case, recipe: Recipe | None) -> str:
     """Return what the case uses that llama.cpp lacks or does differently, or "" if nothing."""
     penalised = any(name.endswith(("_penalty", "_multiplier")) for name in case.sampler)
     features = {
         "a schema or tools": recipe is not None and recipe.kind != "grammar",
         "logits with ties": case.spec.logits.dtype not in ("float32", "int32"),
+        "logits at the edge of a rounding": suite.is_fitted and case.spec.name.startswith(ROUNDING),
         "an assistant": case.assistant,
         "forced text": case.spec.forced,
         "softcap": case.sampler.get("softcap"),
@@ -74,7 +76,7 @@ def _expect(vocab: LlamaVocab, suite: Suite, case: Case) -> tuple[Expected, str]
     if spec.prompt is not None:
         ids = vocab.tokenize(spec.prompt, spec.add_special, spec.parse_special)
     recipe = recipe_of(spec, suite.path.parent)
-    if feature := _unsupported_feature(case, recipe):
+    if feature := _unsupported_feature(suite, case, recipe):
         return Expected(ids), feature
     grammar = llama_grammar(vocab, recipe.text, spec.triggers or ()) if recipe else None
     options = {**contents_of(suite.vocab).sampler_defaults, **case.sampler}

@@ -73,7 +73,9 @@ def grammar_cases(vocab: Contents, rows: RowBook, sampler: SamplerCases) -> Iter
     letters = list(dict.fromkeys([*tokens, *_PREFERRED]))[: len(_PREFERRED)]
     escaped = list(map(_escaped, letters))
     singles = [tokens[letter] for letter in letters if letter in tokens]
-    ids = [*singles, *_words_of(vocab, letters), *rows.ids]
+    # Parts of characters are left to a script, as llama.cpp lets some broken ones through.
+    others = (token for token in rows.ids if vocab.piece(token).isascii())
+    ids = [*singles, *_words_of(vocab, letters), *others]
     for name, gbnf in _ENDLESS.items():
         yield rows.noise(f"grammar: {name}", _STEPS, ids=ids) | {
             "grammar": gbnf.format(*escaped),
@@ -90,6 +92,9 @@ def grammar_cases(vocab: Contents, rows: RowBook, sampler: SamplerCases) -> Iter
     yield _scripted("a trigger", "{4}{5}{0}{4}{0}{1}{2}{3}".format(*letters), penalising) | {
         "grammar": 'root ::= "{0}{1}" [{2}{6}] "{3}"'.format(*escaped),
         "triggers": [{"word": "".join(letters[:2])}],
+    }
+    yield _scripted("characters of several bytes", "é日🔔", greedy) | {
+        "grammar": r"root ::= [\u0080-\U0010FFFF]{3}"
     }
     yield _scripted("a JSON schema", '{"room":"hall","level":30}', greedy) | {
         "schema": json.dumps(_SCHEMA)

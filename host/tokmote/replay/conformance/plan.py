@@ -62,6 +62,7 @@ def draft_for(path: Path, vocab_name: str, vocab: Vocab, greeting: Greeting) -> 
         *rounding_cases(rows, sampler),
         *text_cases(contents, greeting.max_run),
         *sampler.stages(),
+        *sampler.multi_pass(),
         *grammar_cases(contents, rows, sampler),
         sampler.long_run(),
         *sampler.whole_rows(),

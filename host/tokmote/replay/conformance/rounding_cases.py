@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from tokmote.replay.conformance.rows import RowBook, Table
 from tokmote.replay.conformance.sampler_cases import SamplerCases
 
+ROUNDING = "rounding: "  # how the name of each case starts
+
 _DYNAMIC = {"temp": 0.9, "dynatemp_range": 0.7, "dynatemp_exp": 1.3}
 
 # The options of each case, and its rows: a logit beside a 0, for each product that it shows.
@@ -19,18 +21,24 @@ _WITNESSES: dict[str, tuple[Table, tuple[float, ...]]] = {
     "entropy and dynamic temperature": (_DYNAMIC, (-0.02, -0.04)),
 }
 
+# In each, the second logit is within one rounding of 1.3 deviations below the first.
+_SIGMA_ROWS = ((1.0, 0.46849513, -0.00083), (1.0, 0.45659393, -0.02324))
+
 
 def rounding_cases(rows: RowBook, sampler: SamplerCases) -> Iterator[Table]:
     # This one needs the least that a board can have: one candidate, and no history.
-    yield rows.given("rounding: soft cap", [[11.65]]) | {
+    yield rows.given(f"{ROUNDING}soft cap", [[11.65]]) | {
         "sampler": sampler.options(top_k=1, softcap=7.3)
     }
     for name, (options, logits) in _WITNESSES.items():
-        yield rows.given(f"rounding: {name}", [[0, logit] for logit in logits]) | {
+        yield rows.given(f"{ROUNDING}{name}", [[0, logit] for logit in logits]) | {
             "sampler": sampler.options(top_k=2, **options)
         }
+    yield rows.given(f"{ROUNDING}top-n-sigma", _SIGMA_ROWS) | {
+        "sampler": sampler.options(top_k=2, top_n_sigma=1.3)
+    }
     # The only token is chosen each time, so its count rises to 3, whose product is not exact.
     penalties = {"repeat_penalty": 1.1, "frequency_penalty": 0.43, "presence_penalty": 0.13}
-    yield rows.given("rounding: penalties", [[-0.04]] * 4) | {
+    yield rows.given(f"{ROUNDING}penalties", [[-0.04]] * 4) | {
         "sampler": sampler.options(top_k=1, repeat_last_n=3, **penalties)
     }

@@ -36,8 +36,12 @@ class RowBook:
     def __init__(self, vocab: Contents) -> None:
         self._vocab = vocab
         self._runs: dict[str, list[RecordedRow]] = {}
-        going_on = np.flatnonzero(vocab.attributes & Attribute.END.value == 0).tolist()
-        self.ids = evenly_spaced(going_on, FINITE_LOGITS)  # that hold the logits by default
+        self._going_on = np.flatnonzero(vocab.attributes & Attribute.END.value == 0).tolist()
+        self.ids = self.spread_ids(FINITE_LOGITS)  # that hold the logits by default
+
+    def spread_ids(self, count: int) -> list[int]:
+        """Return ids from the whole range, none of which ends a turn."""
+        return evenly_spaced(self._going_on, count)
 
     def given(self, name: str, rows: Iterable[npt.ArrayLike], ids: Sequence[int] = ()) -> Table:
         """Add rows that are equally long, and return a case that samples from them.
@@ -45,7 +49,7 @@ class RowBook:
         `ids` ascend, and hold the logits. By default those are spread over the vocabulary.
         """
         logits = np.array(list(rows), np.float32)
-        held = np.array(ids or evenly_spaced(self.ids, logits.shape[1]), np.intp)
+        held = np.array(ids or self.spread_ids(logits.shape[1]), np.intp)
         rest = np.float32(-np.inf), np.float32(0)
         self._runs[name] = [RecordedRow(held, row[: len(held)], *rest) for row in logits]
         return {"name": name, "steps": len(logits), "logits": {"trace": TRACE_NAME}}

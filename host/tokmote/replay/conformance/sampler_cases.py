@@ -1,8 +1,9 @@
 """The cases for the sampler's stages and logit types, and the long run."""
 
+import itertools
 from collections.abc import Iterator
 
-from tokmote.formats.limits import Limits
+from tokmote.formats.limits import SHORTLIST_SIZE, Limits
 from tokmote.formats.options import OPTIONS
 from tokmote.formats.protocol import LOGIT_TYPES
 from tokmote.replay.conformance.rows import RowBook, Table
@@ -28,6 +29,16 @@ _STAGES: dict[str, Table] = {
     "XTC": {"xtc_probability": 0.8, "xtc_threshold": 0.08},
     "dynamic temperature": {"temp": 0.9, "dynatemp_range": 0.5},
 }
+
+# The stages that may ask for a row several times. They do when more than a shortlist is left.
+_MULTI_PASS: dict[str, Table] = {
+    "top-k off": {"top_k": 0},
+    "top-k off with top-p": {"top_k": 0, "top_p": 0.9},
+    "top-k off with min-p": {"top_k": 0, "min_p": 0.05},
+    "top-n-sigma": {"top_n_sigma": 1.0},
+    "top-n-sigma with top-k off": {"top_k": 0, "top_n_sigma": 4.0, "top_p": 0.95, "temp": 0.7},
+}
+_SPREADS = {"peaked": 4.0, "flat": 0.3}
 
 # Each scale fills much of its type's range. None is a power of two, so the products are rounded.
 _QUANTISED: dict[str, Table] = {
@@ -76,7 +87,8 @@ class SamplerCases:
     def stages(self) -> Iterator[Table]:
         case, ids = self._rows.noise, self._rows.ids
         yield case("sampler: greedy", _STEPS) | {"sampler": self.options(temp=0.0)}
-        yield case("sampler: ties", _STEPS, spread=0) | {"sampler": self.options()}
+        ties = _typed(case("sampler: ties", _STEPS, spread=0), "float16")
+        yield ties | {"sampler": self.options()}
         yield case("sampler: tiny probabilities", _STEPS, spread=70) | {"sampler": self.options()}
         for seed, (name, stage) in enumerate(_STAGES.items(), 1):
             yield case(f"sampler: {name}", _STEPS) | {"sampler": self._choosing(seed=seed, **stage)}
@@ -116,6 +128,14 @@ class SamplerCases:
         }
         for dtype in LOGIT_TYPES:
             yield _typed(case(f"logits: {dtype}", _STEPS), dtype) | {"sampler": self.options()}
+
+    def multi_pass(self) -> Iterator[Table]:
+        ids = self._rows.spread_ids(SHORTLIST_SIZE * 3 // 2)
+        for (name, stage), (shape, spread) in itertools.product(
+            _MULTI_PASS.items(), _SPREADS.items()
+        ):
+            case = self._rows.noise(f"sampler: {name}, {shape}", 2, ids=ids, spread=spread)
+            yield case | {"sampler": self.options(**stage)}
 
     def long_run(self) -> Table:
         sampler = self.penalising(seed=7, top_p=0.95, min_p=0.02, temp=0.8, repeat_penalty=1.1)
