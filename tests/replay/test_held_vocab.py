@@ -99,8 +99,8 @@ def test_the_boards_sampler_defaults_do_not_reach_a_suite(tmp_path, suite_for):
     assert moved.tokens == own.tokens
 
 
-@pytest.mark.parametrize(("version", "ids", "is_greedy"), [(2, [BOS, 64], False), (3, [64], True)])
-def test_a_suite_before_version_3_reads_a_folder_as_it_did(
+@pytest.mark.parametrize(("version", "ids", "is_greedy"), [(1, [BOS, 64], False), (2, [64], True)])
+def test_a_suite_of_version_1_reads_a_folder_as_it_did(
     tmp_path, suite_for, version, ids, is_greedy
 ):
     flags = {"bos_token": "<s>", "add_bos_token": True}

@@ -168,7 +168,7 @@ def load_suite(path: Path, spec: SuiteSpec | None = None) -> Suite:
     """Load the suite at `path`. If `spec` is given, it is used in place of the file's contents."""
     spec = spec or read_suite(path)
     with locating_errors(path):
-        vocab = vocab_of(resolve_in_suite(spec.vocab, path), legacy=spec.version < 3)
+        vocab = vocab_of(resolve_in_suite(spec.vocab, path), legacy=spec.version == 1)
     return assemble(path, spec, vocab)
 
 

@@ -13,7 +13,7 @@ from tokmote.formats.protocol import Channel, EndReason, Outcome
 from tokmote.support.checked_toml import Place, Table, check, dotted, read_toml
 from tokmote.support.errors import InputError
 
-VERSION = 3
+VERSION = 2
 MAX_STEPS = 100_000
 
 _OPTIONS_SINCE_2 = ("key_order", "spacing")

@@ -159,7 +159,7 @@ def _with_sampler_defaults(source: Source, config: _Config, path: Path) -> Sourc
 def apply_configs(source: Source, folder: Path, *, legacy: bool) -> Source:
     """Return `source` with the added tokens, BOS, end tokens and defaults that `folder` gives.
 
-    With `legacy`, the folder is read as suites before version 3 expect: it gives no sampler
+    With `legacy`, the folder is read as suites of version 1 expect: it gives no sampler
     defaults, and its add_bos_token and add_eos_token overrule tokenizer.json.
     """
     is_overruled = (folder / "tokenizer.json").exists() and not legacy
