@@ -16,6 +16,7 @@ ARCHIVE = "tokmote-arduino.zip"
 
 _SKETCH = "ReplayServer/ReplayServer.ino"
 _FASTEST = 1  # every export pays for this, and a vocabulary's array can take many megabytes
+_UNIX = 3  # how a ZIP file marks a Unix mode; on Windows, zipfile would mark it as MS-DOS
 _READABLE_FILE = 0o100644 << 16
 
 
@@ -41,6 +42,6 @@ def arduino_archive(c_files: Mapping[str, str]) -> bytes:
     with zipfile.ZipFile(contents, "w") as archive:
         for name, text in _library_files(c_files).items():
             entry = zipfile.ZipInfo(f"tokmote/{name}")
-            entry.external_attr = _READABLE_FILE
+            entry.create_system, entry.external_attr = _UNIX, _READABLE_FILE
             archive.writestr(entry, text, zipfile.ZIP_DEFLATED, _FASTEST)
     return contents.getvalue()
