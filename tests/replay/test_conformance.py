@@ -124,7 +124,8 @@ def test_a_roomy_board_gets_every_option_and_logit_type():
 def test_a_vocabulary_with_no_ascii_loses_only_the_cases_that_it_cannot_spell():
     result = conform(StandInBoard.holding(greek(), BOARD.limits), greek())
     assert result.passed == len(result.cases)
-    unspelled = ("characters of several bytes", "a JSON schema", "a tool call")
+    calls = (f"a tool call with keys in {order} order" for order in ("schema", "any"))
+    unspelled = ("characters of several bytes", "a JSON schema", *calls)
     assert list(result.suite.left_out) == [f"grammar: {name}" for name in unspelled]
 
 

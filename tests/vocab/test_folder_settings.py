@@ -74,6 +74,7 @@ OFF = {"do_sample": True, "temperature": 1.0, "top_p": 1.0, "min_p": 0.0}
     "settings",
     [
         OFF | {"top_k": 2},
+        OFF | {"top_k": 0, "top_p": 0.6},
         OFF | {"top_k": 20, "temperature": 0.6},
         OFF | {"top_k": 20, "top_p": 0.7, "min_p": 0.3},
         OFF | {"top_k": 20, "typical_p": 0.5},
@@ -111,6 +112,11 @@ def test_the_defaults_give_the_distribution_that_transformers_draws_from(folder_
         ({"do_sample": True, "top_k": 5.0, "top_p": None}, {"top_k": 5}, ""),
         ({"do_sample": True, "top_k": 0}, {"top_k": 0}, ""),
         ({"do_sample": True, "top_k": -1}, {"top_k": 0}, ""),
+        (
+            {"do_sample": True, "top_k": 0, "typical_p": 0.5},
+            {"top_k": 0, "typical_p": 0.5},
+            "turns top-k off, which typical_p needs",
+        ),
         ({"do_sample": "false"}, {}, "do_sample as 'false', which is not true or false"),
         ({"top_k": "2"}, {}, "top_k as '2', which is not a number in range"),
         ({"top_k": 0.9}, {}, "top_k as 0.9, which is not"),

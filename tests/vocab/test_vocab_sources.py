@@ -116,7 +116,7 @@ def test_a_folder_adds_its_later_tokens_to_a_sentencepiece_model(tmp_path):
     [
         ({"tokenizer_config": {"eos_token": "<none>"}}, "eos_token as '<none>', which is not"),
         ({"tokenizer_config": {"add_bos_token": "yes"}}, "tokenizer_config.json has .* wrong type"),
-        ({"generation_config": {"eos_token_id": "2"}}, "generation_config.json has .* wrong type"),
+        ({"generation_config": {"eos_token_id": "2"}}, "eos_token_id as '2'. Write a token's id"),
         ({"config": []}, "config.json does not hold a JSON object"),
     ],
 )

@@ -26,7 +26,7 @@ from tokmote.vocab.vocab import contents_of
 _log = logging.getLogger(__name__)
 
 
-def load_llama_vocab(source: Path) -> LlamaVocab:
+def load_llama_vocab(source: Path, *, legacy: bool = False) -> LlamaVocab:
     """Load a vocabulary into llama.cpp, converting it to a GGUF first if need be."""
     kind = detect_format(source)
     if kind == Format.GGUF:
@@ -37,7 +37,7 @@ def load_llama_vocab(source: Path) -> LlamaVocab:
         )
     with tempfile.TemporaryDirectory(prefix="tokmote-") as folder:
         converted = Path(folder, "vocab.gguf")
-        write_vocab_gguf(read_source(source), converted)
+        write_vocab_gguf(read_source(source, legacy=legacy), converted)
         return LlamaVocab(converted)
 
 
@@ -97,7 +97,7 @@ def _count_steps(suite: Suite, case: Case) -> int:
 
 
 def _ask(suite: Suite, source: Path) -> list[tuple[Expected, str]]:
-    vocab, answers = load_llama_vocab(source), []
+    vocab, answers = load_llama_vocab(source, legacy=suite.spec.version == 1), []
     for case in suite.cases:
         with locating_errors(suite.path, case.spec):
             answers.append(_expect(vocab, suite, case))

@@ -114,11 +114,14 @@ def _with_end_tokens(source: Source, ends: list[int]) -> Source:
     return replace(source, attributes=attributes)
 
 
-def _ids(config: _Config, key: str) -> list[int]:
+def _ids(config: _Config, key: str, path: Path) -> list[int]:
     """Return `config[key]` as a list of ids. It may be one id, a list, -1 or absent."""
     value = config.get(key)
     ids = [] if value in (None, -1) else value if isinstance(value, list) else [value]
-    require_ids(ids)
+    if not all(type(id_) is int and id_ >= 0 for id_ in ids):
+        raise InputError(
+            f"{path} gives {key} as {value!r:.60}. Write a token's id, such as 2, or a list of ids."
+        )
     return ids
 
 
@@ -128,7 +131,7 @@ def _with_token_ids(source: Source, config: _Config, path: Path) -> Source:
     A model that is trained from another's configuration often keeps that one's ids.
     """
     size = len(source.texts)
-    given = {key: _ids(config, key) for key in ("bos_token_id", "eos_token_id")}
+    given = {key: _ids(config, key, path) for key in ("bos_token_id", "eos_token_id")}
     starts, ends = ([id_ for id_ in ids if id_ < size] for ids in given.values())
     stale = (
         f"{path.name} gives {key} as {id_}, but there are only {size:,} tokens. It is left out, "

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from tokmote.formats.options import OPTIONS
+from tokmote.formats.options import OPTIONS, stages_needing_top_k
 from tokmote.vocab.sampler_defaults import storable
 
 # The option that each of transformers' keys sets.
@@ -68,6 +68,8 @@ def _differences(defaults: Mapping[str, float]) -> Iterator[str]:
             f"sets a temperature, which transformers applies before {' and '.join(cuts)}. "
             "The device applies it last, as llama.cpp does."
         )
+    if defaults.get("top_k") == 0 and (stages := stages_needing_top_k(defaults)):
+        yield f"turns top-k off, which {stages[0]} needs. Set one of them before you sample."
     if defaults.get("repeat_penalty", 1) != 1:
         yield (
             "sets repetition_penalty, which transformers applies to the whole context. The device "

@@ -31,6 +31,7 @@ _SCHEMA = {
     "additionalProperties": False,
 }
 _TOOLS = [{"name": "dim", "parameters": _SCHEMA}]
+_ARGUMENTS = {"schema": '{"room":"hall","level":30}', "any": '{"level":30,"room":"hall"}'}
 _SCRIPT_STEPS = 80  # more than the bytes of any script
 
 
@@ -96,11 +97,10 @@ def grammar_cases(vocab: Contents, rows: RowBook, sampler: SamplerCases) -> Iter
     yield _scripted("characters of several bytes", "é日🔔", greedy) | {
         "grammar": r"root ::= [\u0080-\U0010FFFF]{3}"
     }
-    yield _scripted("a JSON schema", '{"room":"hall","level":30}', greedy) | {
-        "schema": json.dumps(_SCHEMA)
-    }
-    call = '{"name":"dim","parameters":{"level":30,"room":"hall"}}'
-    yield _scripted("a tool call", call, greedy) | {
-        "tools": json.dumps(_TOOLS),
-        "options": {"format": "json"},
-    }
+    yield _scripted("a JSON schema", _ARGUMENTS["schema"], greedy) | {"schema": json.dumps(_SCHEMA)}
+    for key_order, arguments in _ARGUMENTS.items():
+        call = f'{{"name":"dim","parameters":{arguments}}}'
+        yield _scripted(f"a tool call with keys in {key_order} order", call, greedy) | {
+            "tools": json.dumps(_TOOLS),
+            "options": {"format": "json", "key_order": key_order},
+        }
