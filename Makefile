@@ -21,7 +21,7 @@ REPLAYS = $(addprefix test-mcu-e2e-,replay-all tokenizer sampler lazy tools conf
 	replay-smollm2 assistant)
 
 test-mcu-e2e-replay-all:        SUITES = qwen3 gemma3 llama3 long
-test-mcu-e2e-tokenizer:         SUITES = tokenizer-bpe tokenizer-spm
+test-mcu-e2e-tokenizer:         SUITES = tokenizer-bpe tokenizer-spm tokenizer-nfc tokenizer-spaces
 test-mcu-e2e-sampler:           SUITES = sampler
 test-mcu-e2e-lazy:              SUITES = lazy
 test-mcu-e2e-confidence:        SUITES = confidence

@@ -24,6 +24,7 @@ from tokmote.device.rows import Row
 from tokmote.formats.options import OPTIONS
 from tokmote.formats.protocol import LOGIT_TYPES, REQUEST_HEADER, Frame, Opcode, RequestHeader
 from tokmote.formats.slip import frame
+from tokmote.formats.vocab_image import Flag
 from tokmote.replay.cases import BUNDLED
 from tokmote.support.files import read_text
 from tokmote.toolcalls.call_writer import write_calls
@@ -43,6 +44,16 @@ _SPECIALS = {
     "s><t": Attribute.USER_DEFINED,
 }
 _TEXT = "aba  ab's 12\n\n\xe9\U0001f514<s> a</s><tool_call>".encode() + b"\xe2\x82\xff"
+_ADDED = {
+    "<m>": Attribute.CONTROL | Attribute.LSTRIP | Attribute.RSTRIP,
+    "<\xe9>": Attribute.CONTROL | Attribute.NORMALIZED | Attribute.LSTRIP,
+    "bab": Attribute.USER_DEFINED | Attribute.SINGLE_WORD,
+    "a b": Attribute.USER_DEFINED | Attribute.NORMALIZED | Attribute.SINGLE_WORD | Attribute.RSTRIP,
+    " \t": Attribute.USER_DEFINED | Attribute.NORMALIZED,
+}
+_UNNORMALIZED = (
+    " \u1e69\u0344\u031b \u1100\u1161\u11a8\u212b\u09c7\u09be <e\u0301> bab a  b \t<m>\xa0\u2581"
+).encode()
 _CALL = '<think>a</think><tool_call>{"name":"f","arguments":{"a":"b"}}</tool_call>'
 _TOOLS = [{"name": "f", "parameters": {"properties": {"a": {"type": "string", "maxLength": 20}}}}]
 _COUNTED_KEYS = {
@@ -62,6 +73,20 @@ _SAMPLERS: tuple[dict[str, float], ...] = (
 )
 
 
+def _with_added_tokens(source: Source, rules: Flag) -> Source:
+    """Return a vocabulary that has a normalizer, with these rules."""
+    return replace(
+        source,
+        texts=[*source.texts, *_ADDED],
+        attributes=[*source.attributes, *_ADDED.values()],
+        scores=[*source.scores, *[None] * len(_ADDED)],
+        reserved=set(range(len(source.texts), len(source.texts) + len(_ADDED))),
+        ascii_rstrip=False,
+        leftmost_specials=True,
+        rules=rules,
+    )
+
+
 def _sources() -> Iterator[Source]:
     def spelled(word: str) -> str:
         return "".join(ALPHABET[byte] for byte in word.encode())
@@ -71,19 +96,28 @@ def _sources() -> Iterator[Source]:
     attributes[-4] = Attribute.CONTROL  # so that decoding undoes encoding
     merges = [(word[:-1], word[-1]) for word in words]
     texts, patterns = [*ALPHABET, *words, *_SPECIALS], (DIGIT_PATTERN, GPT2_PATTERN)
-    yield Source(Kind.BYTE_BPE, texts, attributes, merges, patterns=patterns)
+    byte_level = Source(Kind.BYTE_BPE, texts, attributes, merges, patterns=patterns)
+    yield byte_level
 
     words = [word.replace(" ", "▁") for word in (*dict.fromkeys("".join(_WORDS) + "é"), *_WORDS)]
     texts = [*(f"<0x{byte:02X}>" for byte in range(256)), *words, *_SPECIALS]
     attributes = [Attribute.BYTE] * 256 + [Attribute.NORMAL] * len(words) + list(_SPECIALS.values())
     scores = [float(token * 7 % 11) for token in range(len(texts))]
-    spm = Source(Kind.SPM, texts, attributes, scores=scores, add_bos=True, add_eos=True)
+    spm = Source(
+        Kind.SPM, texts, attributes, scores=scores, add_bos=True, add_eos=True, ascii_rstrip=True
+    )
     spm = replace(spm, bos=len(texts) - 4, eos=len(texts) - 5, sampler_defaults={"top_k": 9})
     yield replace(spm, spacing=Spacing.ADD | Spacing.STRIP)
     merges = [(word[:-1], word[-1]) for word in reversed(words) if len(word) > 1]
-    yield replace(
-        spm, kind=Kind.CHAR_BPE, merges=merges, lines=Lines.WHOLE_BREAKS, leftmost_specials=True
-    )
+    by_character = replace(spm, kind=Kind.CHAR_BPE, merges=merges, lines=Lines.WHOLE_BREAKS)
+    yield replace(by_character, leftmost_specials=True)
+
+    yield _with_added_tokens(replace(byte_level, ignore_merges=True), Flag.NFC)
+    spaces = Flag.STRIP_TEXT | Flag.META_SPACES
+    no_bytes = replace(spm, texts=[f"<{byte}>" for byte in range(256)] + texts[256:])
+    no_bytes = replace(no_bytes, spacing=Spacing.ADD | Spacing.STRIP, unknown=0, unknown_text=" ? ")
+    yield _with_added_tokens(no_bytes, spaces | Flag.DUMMY_PREFIX | Flag.TRIM_SPACES)
+    yield _with_added_tokens(replace(by_character, spacing=Spacing.ADD), spaces)
 
 
 def _grammars(vocab: Vocab) -> list[tuple[Grammar, str]]:
@@ -264,7 +298,8 @@ def make_inputs() -> tuple[dict[str, bytes], dict[str, list[bytes]]]:
     sessions = list(_sessions(vocabs[0], images, grammars))
     sessions += _assistant_sessions(images, assistants[0])
     walks = [_choices(text) for _, text in examples]
-    heads = (bytes([i, 9, 9, 200]) + b"\xc0\x01" * 6 + _TEXT.ljust(64) for i in (3, 6))
+    texts = (3, _TEXT), (6, _UNNORMALIZED[:64])
+    heads = (bytes([i, 9, 9, 200]) + b"\xc0\x01" * 6 + text.ljust(64) for i, text in texts)
     return fixtures, {
         "assistant": [
             (bytes([options, 20]) + _TEXT[:20] + _CALL.encode()).ljust(128, b"}") + each.image
@@ -279,6 +314,10 @@ def make_inputs() -> tuple[dict[str, bytes], dict[str, list[bytes]]]:
         ],
         "opcodes": list(map(_as_records, sessions)),
         "sampler": list(_sampler_seeds()),
-        "tokenizer": [bytes([i, i // 3, 20, 3, 2]) + _TEXT + b"ab" * 20 for i in range(12)],
+        "tokenizer": [
+            bytes([i, mode, 20, 3, 2]) + text + b"ab" * 20
+            for i in range(len(vocabs))
+            for mode, text in ((0, _TEXT), (3, _TEXT), (2, _UNNORMALIZED), (10, _UNNORMALIZED))
+        ],
         "vocab_image": [head + bytes(vocab) for head in heads for vocab in vocabs],
     }

@@ -25,12 +25,13 @@ REPORT = ROOT / "TEST_REPORT.md"
 HEADING = "## Boards"
 
 _ON_THE_UART = "small"
-_FOR_EVERY_COMPILER = ("sampler", "small", "tokenizer-bpe", "tokenizer-spm")
+_NORMALIZING = ("tokenizer-nfc", "tokenizer-spaces")
+_FOR_EVERY_COMPILER = ("sampler", "small", "tokenizer-bpe", *_NORMALIZING, "tokenizer-spm")
 _DENSE_STEPS_WITHOUT_FPU = 8
 
 # What is known not to fit. Any other case that does not run is a fault.
 _ONLY_ROOM_FOR = {
-    "microbit": ("confidence", "small", "tools"),
+    "microbit": ("confidence", "small", *_NORMALIZING, "tools"),
     "pico": (
         "assistant",
         "confidence",
@@ -42,6 +43,7 @@ _ONLY_ROOM_FOR = {
         "small",
         "smollm2",
         "tokenizer-bpe",
+        *_NORMALIZING,
         "tokenizer-spm",
         "tools",
     ),
@@ -53,6 +55,7 @@ _ONLY_ROOM_FOR = {
         "sampler",
         "small",
         "smollm2",
+        *_NORMALIZING,
         "tokenizer-spm",
         "tools",
     ),

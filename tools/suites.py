@@ -18,6 +18,7 @@ from tokmote.replay.record_assistant import record_assistant
 from tokmote.replay.suite import TurnSpec, read_suite
 from tokmote.sources.vocabularies import load_vocab
 from tokmote.support.files import read_text, write_bytes
+from tokmote.vocab.vocab import contents_of
 from tools.system import ROOT, announce
 
 _IDS_PER_LINE = 12
@@ -36,9 +37,13 @@ def _id_array(ids: list[int]) -> Any:
 
 def write_expected_ids(path: Path) -> None:
     """Store llama.cpp's ids in a suite. The rest of the file, with its comments, is unchanged."""
-    announce(f"Asking llama.cpp about {path.name}")
     # Stored tokens may no longer agree with the steps.
-    answers = ask_llama_cpp(load_suite(path, read_suite(path, without="expect_tokens")))
+    suite = load_suite(path, read_suite(path, without="expect_tokens"))
+    if contents_of(suite.vocab).has_normalizer:
+        announce(f"Leaving {path.name} as it is, since llama.cpp does not normalize as its source")
+        return
+    announce(f"Asking llama.cpp about {path.name}")
+    answers = ask_llama_cpp(suite)
     document: Any = tomlkit.parse(read_text(path))
     for table, expected in zip(document["case"], answers, strict=True):
         for key, ids in (("expect_ids", expected.ids), ("expect_tokens", expected.tokens)):

@@ -39,6 +39,29 @@ def test_the_grammar_with_keys_in_any_order_is_followed():
     assert {keys: accepts(grammar, vocab, text_of(keys)) for keys in verdicts} == verdicts
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "ids", "decoded"),
+    [
+        (
+            "spaces",
+            " <tools>open  the \u706f\u5149 vent ",
+            [1, 299, 3, 304, 315, 27, 10, 299, 0, 121, 149],
+            "<tools>open the  \u2047  vent",
+        ),
+        (
+            "nfc",
+            "Ku\u0308che s\u0307\u0323 \u1112\u1161\u11ab lamp lamps <mask>",
+            [324, 220, 157, 117, 102, 220, 169, 243, 250, 220, 323, 284, 285, 79, 82, 321],
+            "K\xfcche \u1e69 \ud55c lamp lamps",
+        ),
+    ],
+)
+def test_a_vocabulary_with_a_normalizer_gives_its_librarys_ids(name, text, ids, decoded):
+    with tokmote.connect("host", tokmote.Vocab.load(RELEASES[1] / f"{name}.tkv")) as device:
+        assert device.tokenize(text, add_special=True, parse_special=True) == ids
+        assert device.detokenize(ids).decode() == decoded
+
+
 def test_the_suite_with_an_assistant_image_replays(run_tokmote):
     assert "3/3 passed" in run_tokmote("replay", RELEASES[1] / "turns", "--on", QEMU).stdout
 

@@ -76,7 +76,7 @@ def test_an_image_round_trips_and_a_damaged_or_newer_one_is_refused(tmp_path, st
     for data, complaint in (
         (image[:-1], "truncated or damaged"),
         (image[:-9] + bytes([image[-9] ^ 1]) + image[-8:], "truncated or damaged"),
-        (with_version(image, 2), "version 2.*Upgrade"),
+        (with_version(image, 3), "version 3.*Upgrade"),
         (b"", "is not a"),
     ):
         path.write_bytes(data)
@@ -91,7 +91,8 @@ def test_the_core_skips_optional_sections_and_refuses_unknown_required_ones():
         (VOCAB_IMAGE.build({**sections, "xtra": b"later"}), lib.TKM_OK),
         (VOCAB_IMAGE.build({**sections, "XTRA": b"later"}), lib.TKM_ERR_VERSION),
         (VOCAB_IMAGE.build({**sections, "TEXT": b"short"}), lib.TKM_ERR_IMAGE),
-        (with_version(image, 2), lib.TKM_ERR_VERSION),
+        (with_version(image, 3), lib.TKM_ERR_VERSION),
+        (with_version(image, 0), lib.TKM_ERR_VERSION),
         (image[:-4], lib.TKM_ERR_CHECKSUM),
     ):
         assert OpenVocab(data).status == status

@@ -8,7 +8,9 @@
 #include "tokmote/tokenizer.h"
 #include "tokmote/turn.h"
 
-#define FUZZ_VOCABS   3u /* one of each kind; the grammars are for the first */
+#define FUZZ_VOCABS                                                                                \
+    6u /* of each kind, two, the later with a normalizer; grammars use the first                   \
+        */
 #define FUZZ_GRAMMARS 10u
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -39,6 +41,7 @@ const tkm_grammar *fuzz_grammar(uint32_t choice);
 typedef struct {
     uint32_t options;
     size_t run, chunk, room;
+    bool untrusted;
 } fuzz_encoding;
 
 tkm_status fuzz_encode(const tkm_vocab *vocab, fuzz_encoding how, tkm_bytes text, tkm_token **ids,

@@ -1,5 +1,5 @@
-/* Any text. Chunked equals whole, a small work area is never wrong, and decoding undoes encoding.
- */
+/* Any text. Chunked equals whole, a small work area is never wrong, decoding undoes encoding,
+ * and untrusted text gives no control token. */
 #include "fuzz.h"
 
 static bool is_ascii(tkm_bytes text) {
@@ -18,11 +18,13 @@ static bool are_equal(tkm_bytes left, tkm_bytes right) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     tkm_bytes text = {data, size};
     const tkm_vocab *vocab = fuzz_vocab(fuzz_byte(&text));
-    fuzz_encoding tight = {.options = fuzz_byte(&text) % 4u};
+    const uint8_t mode = fuzz_byte(&text);
+    fuzz_encoding tight = {.options = mode % 8u, .untrusted = mode % 16u >= 8};
     tight.run = 4u + fuzz_byte(&text);
     tight.chunk = 1u + fuzz_byte(&text) % 16u;
     tight.room = 1u + fuzz_byte(&text) % 8u;
-    const fuzz_encoding roomy = {tight.options, 4 * text.size + 16, text.size + 1, 8 * size + 16};
+    const fuzz_encoding roomy = {tight.options, 4 * text.size + 16, text.size + 1, 8 * size + 16,
+                                 tight.untrusted};
 
     tkm_token *whole = NULL;
     tkm_token *chunked = NULL;
@@ -32,6 +34,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     tkm_status status = fuzz_encode(vocab, tight, text, &chunked, &chunked_count);
     REQUIRE(status == TKM_OK ? chunked_count == count : status == TKM_ERR_RUN_TOO_LONG);
     REQUIRE(chunked_count <= count && memcmp(whole, chunked, chunked_count * sizeof *whole) == 0);
+    for (size_t i = 0; tight.untrusted && !(tight.options & TKM_ENCODE_ADD_SPECIAL) && i < count;
+         i++) {
+        REQUIRE(!(tkm_vocab_attributes(vocab, whole[i]) & TKM_ATTR_CONTROL));
+    }
 
     tkm_bytes decoded = fuzz_decode(vocab, TKM_DECODE_SPECIAL, whole, count, 8 * size + 64);
     REQUIRE(

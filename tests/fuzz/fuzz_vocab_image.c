@@ -42,8 +42,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (tkm_vocab_open(&vocab, fuzz_sealed(image), image.size) == TKM_OK) {
         tkm_token *ids = NULL;
         size_t count = 0;
-        fuzz_encode(&vocab, (fuzz_encoding){choices.data[0] % 4u, 24, 7, 3}, text, &ids, &count);
+        fuzz_encode(&vocab, (fuzz_encoding){choices.data[0] % 8u, 24, 7, 3, choices.data[0] >= 128},
+                    text, &ids, &count);
         fuzz_decode(&vocab, TKM_DECODE_SPECIAL, ids, count, 5);
+        fuzz_decode(&vocab, 0, ids, count, 5);
         use_sampler(&vocab, ids, count);
         if (vocab.size <= MOST_TOKENS_TRIED) {
             use_grammar(&vocab, choices);

@@ -1,7 +1,7 @@
 /* Drives the encoder and the decoder as streams. */
 #include "fuzz.h"
 
-#define MOST_IDS_A_BYTE 8u /* a space prefix and U+FFFD, each as three byte tokens */
+#define MOST_IDS_A_BYTE 20u /* a space prefix and a decomposition, as byte tokens */
 #define LONGEST_PIECE   2048u
 
 tkm_status fuzz_encode(const tkm_vocab *vocab, fuzz_encoding how, tkm_bytes text, tkm_token **ids,
@@ -19,8 +19,13 @@ tkm_status fuzz_encode(const tkm_vocab *vocab, fuzz_encoding how, tkm_bytes text
     for (bool finished = false; !finished && (status == TKM_OK || status == TKM_OUTPUT_FULL);) {
         tkm_progress done;
         size_t size = text.size < how.chunk ? text.size : how.chunk;
-        status = size > 0 ? tkm_encoder_feed(&encoder, out, how.room, text.data, size, &done)
-                          : tkm_encoder_finish(&encoder, out, how.room, &done);
+        if (size == 0) {
+            status = tkm_encoder_finish(&encoder, out, how.room, &done);
+        } else if (how.untrusted) {
+            status = tkm_encoder_feed_untrusted(&encoder, out, how.room, text.data, size, &done);
+        } else {
+            status = tkm_encoder_feed(&encoder, out, how.room, text.data, size, &done);
+        }
         finished = size == 0 && status == TKM_OK;
         REQUIRE(done.read <= size && *count + done.written <= capacity);
         fuzz_bytes(&text, done.read);
@@ -37,7 +42,9 @@ tkm_bytes fuzz_decode(const tkm_vocab *vocab, uint32_t options, const tkm_token 
     size_t capacity = 0;
     for (size_t i = 0; i < count; i++) {
         REQUIRE(tkm_vocab_piece(vocab, ids[i]).size <= LONGEST_PIECE);
-        capacity += tkm_vocab_piece(vocab, ids[i]).size;
+        bool is_hidden = !(options & TKM_DECODE_SPECIAL) && (tkm_vocab_attributes(vocab, ids[i]) &
+                                                             (TKM_ATTR_CONTROL | TKM_ATTR_UNKNOWN));
+        capacity += is_hidden ? LONGEST_PIECE : tkm_vocab_piece(vocab, ids[i]).size;
     }
     uint8_t *text = fuzz_allocate(capacity);
     uint8_t *out = fuzz_allocate(room);

@@ -5,6 +5,8 @@ import functools
 
 import numpy as np
 import pytest
+import sentencepiece
+import tokenizers
 
 from tokmote.device.reference import host_client
 from tokmote.device.target import Target
@@ -16,6 +18,7 @@ from tokmote.replay.report import as_markdown
 from tokmote.replay.results import CaseResult, SuiteResult
 from tokmote.replay.runner import plan_passes, run_suite
 
+OWN_LIBRARY = ("tokenizer-nfc", "tokenizer-spaces")
 PENALTIES = ("repeat_penalty", "frequency_penalty", "presence_penalty")
 
 
@@ -37,10 +40,22 @@ def test_it_passes_on_the_host(name):
     assert result.passed == bundled(name).weight > 0
 
 
-@pytest.mark.parametrize("name", [name for name in bundled_names() if name != "assistant"])
+@pytest.mark.parametrize("name", sorted(set(bundled_names()) - {"assistant", *OWN_LIBRARY}))
 def test_the_stored_ids_are_llama_cpps(name):
     stored = [(case.spec.expect_ids, case.spec.expect_tokens) for case in bundled(name).cases]
     assert stored == ask_llama_cpp(bundled(name))
+
+
+@pytest.mark.parametrize("name", OWN_LIBRARY)
+def test_the_stored_ids_of_a_normalizing_vocabulary_are_its_own_librarys(name):
+    source, cases = BUNDLED / bundled(name).spec.vocab, bundled(name).cases
+    if source.suffix == ".model":
+        theirs = sentencepiece.SentencePieceProcessor(str(source))
+        ids = [theirs.encode(case.spec.prompt, add_bos=case.spec.add_special) for case in cases]
+    else:
+        theirs = tokenizers.Tokenizer.from_file(str(source))
+        ids = [theirs.encode(case.spec.prompt.decode()).ids for case in cases]
+    assert [case.spec.expect_ids for case in cases] == ids
 
 
 @pytest.mark.parametrize("name", [*MAIN_JOB, "gemma3-spm", "mtmd", "sampler", "small", "smollm2"])

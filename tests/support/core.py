@@ -1,5 +1,7 @@
 """The C library itself, as a firmware author sees it through the public headers."""
 
+import functools
+
 from tokmote.device.library import load_library
 
 ffi, lib = load_library()
@@ -14,6 +16,28 @@ class OpenVocab:
         self.memory = ffi.new("char[]", bytes(image))
         self.pointer = ffi.new("tkm_vocab *")
         self.status = lib.tkm_vocab_open(self.pointer, self.memory, len(bytes(image)))
+
+    @functools.cached_property
+    def _buffers(self):
+        size = lib.tkm_encoder_work_size(self.pointer, 1024)
+        types = ("tkm_encoder *", "tkm_decoder *", "tkm_progress *", "tkm_token[8192]")
+        return *map(ffi.new, types), ffi.new("uint8_t[8192]"), work_area(size), size
+
+    def ids(self, text, options=0):
+        """Encode a short text whole. This allocates nothing, so it suits thousands of texts."""
+        encoder, _, done, out, _, work, size = self._buffers
+        assert lib.tkm_encoder_init(encoder, self.pointer, options, work, size) == 0
+        assert lib.tkm_encoder_feed(encoder, out, 4096, text, len(text), done) == 0
+        count = done.written
+        assert lib.tkm_encoder_finish(encoder, out + count, 4096, done) == 0
+        return ffi.unpack(out, count + done.written)
+
+    def text(self, ids, options=0):
+        """The reverse, for ids that end in a whole character."""
+        _, decoder, done, _, out, _, _ = self._buffers
+        lib.tkm_decoder_init(decoder, self.pointer, options)
+        assert lib.tkm_decoder_feed(decoder, out, len(out), ids, len(ids), done) == 0
+        return ffi.buffer(out, done.written)[:]
 
 
 class Untrusted(bytes):

@@ -1,5 +1,6 @@
 """Seeded awkward texts."""
 
+import itertools
 import random
 
 _SCRIPTS = (
@@ -41,3 +42,8 @@ def awkward_texts(seed, count, specials, *, broken=True):
     rng = random.Random(seed)
     for _ in range(count):
         yield b"".join(_fragment(rng, specials, broken) for _ in range(rng.randint(1, 12)))
+
+
+def cut_anywhere(rng, text):
+    cuts = sorted(rng.choices(range(len(text) + 1), k=rng.randint(0, len(text))))
+    return [text[start:end] for start, end in itertools.pairwise([0, *cuts, len(text)])]

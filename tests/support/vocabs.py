@@ -3,6 +3,7 @@
 import functools
 
 import tokmote
+from tokmote.replay.cases import BUNDLED
 from tokmote.replay.oracle import load_llama_vocab
 from tokmote.sources.downloads import llama_cpp_data
 from tokmote.sources.vocabularies import find_source, load_vocab
@@ -14,6 +15,7 @@ from tokmote.vocab.writer import write_image
 
 QEMU = "qemu:mps2-an386"
 QEMU_UART = "qemu-uart:mps2-an386"
+NFC, SPACES = BUNDLED / "vocabs" / "nfc.json", BUNDLED / "vocabs" / "spaces.model"
 FOUR_VOCABS = ("llama-spm", "llama-bpe", "qwen2", "gemma-4")
 
 real = functools.cache(load_vocab)

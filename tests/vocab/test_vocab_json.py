@@ -166,11 +166,8 @@ def added(content, id_=258, **options):
 @pytest.mark.parametrize(
     ("changes", "report"),
     [
-        ({"normalizer": {"type": "NFC"}}, "The NFC normalizer is not applied"),
+        ({"normalizer": {"type": "NFKC"}}, "The NFKC normalizer is not applied"),
         ({"dropout": 0.1}, "dropout"),
-        ({"added_tokens": added("<mask>", lstrip=True)}, "whitespace before '<mask>'"),
-        ({"added_tokens": added("cat", single_word=True)}, "'cat' only between words"),
-        ({"added_tokens": added("<|user|>", rstrip=True)}, "ASCII whitespace only"),
         ({"added_tokens": added("<late>", 999)}, "ids of '<late>' are the tokenizers library's"),
         ({"vocab": {"a": 0, "b": 1, "ab": 2}, "added_tokens": []}, "of their own: 00-60 63-ff"),
     ],

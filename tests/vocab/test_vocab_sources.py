@@ -51,10 +51,8 @@ def test_a_llama2c_file_gives_the_ids_of_its_sentencepiece_model(tmp_path):
 @pytest.mark.parametrize(
     ("options", "report"),
     [
-        ({"normalization_rule_name": "nmt_nfkc"}, "The nmt_nfkc normalizer is not applied"),
-        ({"remove_extra_whitespaces": True}, "repeated spaces"),
-        ({"byte_fallback": False}, "no token of their own"),
-        ({"user_defined_symbols": "<b>"}, "adds one after '<b>'"),
+        ({"normalization_rule_name": "nmt_nfkc"}, "normalization_rule_name=identity"),
+        ({"remove_extra_whitespaces": True, "user_defined_symbols": "a  b"}, "spaces of 'a  b'"),
     ],
 )
 def test_a_sentencepiece_difference_is_reported(tmp_path, caplog, options, report):

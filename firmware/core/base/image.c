@@ -59,7 +59,8 @@ tkm_status tkm_image_open(tkm_section *sections, uint32_t *checksum, const tkm_i
         tkm_crc32((const uint8_t *)image + unchecked, head->size - unchecked) != head->checksum) {
         return TKM_ERR_CHECKSUM;
     }
-    if (tkm_low_half(head->version_and_count) != kind->version) {
+    uint32_t version = tkm_low_half(head->version_and_count);
+    if (version == 0 || version > kind->version) {
         return TKM_ERR_VERSION;
     }
     *checksum = head->checksum;

@@ -14,7 +14,7 @@ typedef struct {
 
 typedef struct {
     uint32_t magic;
-    uint32_t version;
+    uint32_t version;     /* the newest that the reader knows */
     const uint32_t *tags; /* the sections that the reader knows */
     size_t tag_count;
 } tkm_image_kind;

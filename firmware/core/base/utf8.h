@@ -33,6 +33,20 @@ static inline uint32_t tkm_utf8_decode(const uint8_t *bytes, uint32_t length) {
     return code_point;
 }
 
+/* Writes a code point as 1 to 4 bytes, and returns how many. */
+static inline uint32_t tkm_utf8_encode(uint8_t *out, uint32_t code_point) {
+    if (code_point < 0x80) {
+        out[0] = (uint8_t)code_point;
+        return 1;
+    }
+    uint32_t length = 2u + (code_point > 0x7FF) + (code_point > 0xFFFF);
+    for (uint32_t i = length - 1; i > 0; i--, code_point >>= 6) {
+        out[i] = (uint8_t)(0x80 | (code_point & 0x3F));
+    }
+    out[0] = (uint8_t)(0xF00u >> length | code_point);
+    return length;
+}
+
 static inline bool tkm_utf8_is_multibyte_lead(uint8_t byte) {
     return byte >= 0xC2 && byte <= 0xF4;
 }

@@ -1,5 +1,5 @@
 #include "../base/utf8.h"
-#include "../vocab/lookup.h"
+#include "../vocab/normalizer_tables.h"
 #include "tokmote/tokenizer.h"
 
 typedef struct {
@@ -50,18 +50,42 @@ static bool write_byte(tkm_decoder *decoder, const stream *io, uint8_t byte) {
     return true;
 }
 
+/* What stands for a hidden token: nothing, unless it is SentencePiece's unknown token. */
+static tkm_bytes hidden_text(const tkm_vocab *vocab, tkm_token token) {
+    if (!tkm_has_normalizer(vocab) || token != vocab->normalizer->unknown) {
+        return (tkm_bytes){NULL, 0};
+    }
+    tkm_section text = tkm_normalizer_table(vocab, TKM_NORM_UNKNOWN_TEXT);
+    return (tkm_bytes){(const uint8_t *)text.words, text.size};
+}
+
+/* Skips the space that the encoder put before the text, if `piece` starts with it. */
+static void strip_space(tkm_decoder *decoder, tkm_token token, tkm_bytes piece) {
+    const tkm_vocab *vocab = decoder->vocab;
+    bool has_space = piece.size > 0 && piece.data[0] == ' ';
+    decoder->strip_space = false;
+    if (vocab->flags & TKM_VOCAB_STRIP_TEXT) {
+        /* To sentencepiece, the space of a byte token or of the unknown token is not a U+2581. */
+        bool is_literal = vocab->kind == TKM_KIND_SPM &&
+                          (tkm_vocab_attributes(vocab, token) & (TKM_ATTR_BYTE | TKM_ATTR_UNKNOWN));
+        has_space = has_space && !is_literal;
+        bool strips_all = has_space && (vocab->flags & TKM_VOCAB_TRIM_SPACES);
+        decoder->strip_space = piece.size == (strips_all ? 1 : 0);
+    }
+    decoder->offset = has_space;
+}
+
 /* Writes the rest of a token. Returns false if the output fills first. */
 static bool write_token(tkm_decoder *decoder, const stream *io, tkm_token token) {
     tkm_bytes piece = tkm_vocab_piece(decoder->vocab, token);
     if (!(decoder->options & TKM_DECODE_SPECIAL) &&
         (tkm_vocab_attributes(decoder->vocab, token) & TKM_ATTR_HIDDEN) &&
         !tkm_contains(decoder->kept, decoder->kept_count, token)) {
-        piece.size = 0;
+        piece = hidden_text(decoder->vocab, token);
     }
-    if (decoder->strip_space && piece.size > 0 && piece.data[0] == ' ') {
-        decoder->offset = 1;
+    if (decoder->strip_space) {
+        strip_space(decoder, token, piece);
     }
-    decoder->strip_space = false;
     for (; decoder->offset < piece.size; decoder->offset++) {
         if (!write_byte(decoder, io, piece.data[decoder->offset])) {
             return false;

@@ -2,6 +2,7 @@
 
 #include "../base/utf8.h"
 #include "../vocab/lookup.h"
+#include "pretokenize.h"
 
 /* A symbol is a stretch of bytes that has merged so far, and has one cell for each byte.
  * - Its first cell holds the rank of merging it with the next symbol, or NO_MERGE.
@@ -124,9 +125,13 @@ static uint32_t symbols_to_tokens(const tkm_run *run, uint32_t *dropped) {
 }
 
 uint32_t tkm_merge(const tkm_run *run, uint32_t *dropped) {
-    run->cells[0] = token_of(run, 0, run->size);
-    if (run->cells[0] != TKM_NO_TOKEN) {
-        return 1;
+    /* Some vocabularies take a whole piece that spells a token as that token, though merging would
+     * not form it. A fragment must not be taken so. */
+    if (run->cells[0] != TKM_CELL_FRAGMENT) {
+        run->cells[0] = token_of(run, 0, run->size);
+        if (run->cells[0] != TKM_NO_TOKEN) {
+            return 1;
+        }
     }
     split_into_symbols(run);
     merge_all(run);

@@ -10,7 +10,7 @@
 
 typedef struct {
     const tkm_vocab *vocab;
-    uint32_t *cells; /* scratch space: one for each byte */
+    uint32_t *cells; /* scratch space, one for each byte; the first holds the splitter's mark */
     const uint8_t *text;
     uint32_t size;
 } tkm_run;

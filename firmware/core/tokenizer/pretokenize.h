@@ -13,6 +13,9 @@
 /* In the cell of the byte that starts a piece. */
 #define TKM_CELL_CUT 1u
 
+/* The same for a part of a piece that was too long to hold whole. No pattern reads such a cell. */
+#define TKM_CELL_FRAGMENT 2u
+
 /* Marks the cuts that the splitter's text decides. Returns how far they are final. */
 uint32_t tkm_pretokenize(tkm_splitter_ *splitter);
 

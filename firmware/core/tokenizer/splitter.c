@@ -14,13 +14,8 @@ void tkm_splitter_init(tkm_splitter_ *splitter, const tkm_vocab *vocab, uint32_t
     work[0] = 0;
 }
 
-bool tkm_splitter_has_room(const tkm_splitter_ *splitter) {
-    return splitter->capacity - splitter->size >= TKM_SPLITTER_PUSH_ROOM;
-}
-
-/* Appends one character. SentencePiece writes a space as U+2581, but its images have real spaces.
- */
-static void append(tkm_splitter_ *splitter, const uint8_t *bytes, uint32_t count) {
+/* SentencePiece writes a space as U+2581, but its images have real spaces. */
+void tkm_splitter_append(tkm_splitter_ *splitter, const uint8_t *bytes, uint32_t count) {
     const uint32_t *joins = splitter->vocab->joins;
     uint32_t size = splitter->size;
     if (joins != NULL && count == sizeof META_SPACE && memcmp(bytes, META_SPACE, count) == 0) {
@@ -45,10 +40,10 @@ static void append(tkm_splitter_ *splitter, const uint8_t *bytes, uint32_t count
 static void abandon_partial(tkm_splitter_ *splitter) {
     if (splitter->vocab->kind != TKM_KIND_SPM) {
         for (uint32_t i = 0; i < splitter->partial_size; i++) {
-            append(splitter, REPLACEMENT, sizeof REPLACEMENT);
+            tkm_splitter_append(splitter, REPLACEMENT, sizeof REPLACEMENT);
         }
     } else if (splitter->partial_size > 0) {
-        append(splitter, splitter->partial, splitter->partial_size);
+        tkm_splitter_append(splitter, splitter->partial, splitter->partial_size);
     }
     splitter->partial_size = 0;
 }
@@ -56,7 +51,7 @@ static void abandon_partial(tkm_splitter_ *splitter) {
 static void gather(tkm_splitter_ *splitter, uint8_t byte) {
     splitter->partial[splitter->partial_size++] = byte;
     if (splitter->partial_size == tkm_utf8_length(splitter->partial[0])) {
-        append(splitter, splitter->partial, splitter->partial_size);
+        tkm_splitter_append(splitter, splitter->partial, splitter->partial_size);
         splitter->partial_size = 0;
     }
 }
@@ -83,11 +78,11 @@ static void push_repairing(tkm_splitter_ *splitter, uint8_t byte) {
         abandon_partial(splitter);
     }
     if (byte < 0x80) {
-        append(splitter, &byte, 1);
+        tkm_splitter_append(splitter, &byte, 1);
     } else if (tkm_utf8_is_multibyte_lead(byte)) {
         gather(splitter, byte);
     } else {
-        append(splitter, REPLACEMENT, sizeof REPLACEMENT);
+        tkm_splitter_append(splitter, REPLACEMENT, sizeof REPLACEMENT);
     }
 }
 
@@ -125,7 +120,8 @@ size_t tkm_splitter_push_plain(tkm_splitter_ *splitter, const uint8_t *text, siz
 void tkm_splitter_close(tkm_splitter_ *splitter) {
     abandon_partial(splitter);
     splitter->cells[splitter->size] = TKM_CELL_CUT;
-    uint32_t spacing = splitter->vocab->flags & (TKM_VOCAB_ADD_SPACE | TKM_VOCAB_FIRST_SPACE);
+    uint32_t spacing = splitter->vocab->flags &
+                       (TKM_VOCAB_ADD_SPACE | TKM_VOCAB_FIRST_SPACE | TKM_VOCAB_DUMMY_PREFIX);
     splitter->wants_space = spacing == TKM_VOCAB_ADD_SPACE;
 }
 
@@ -147,22 +143,33 @@ static void compact(tkm_splitter_ *splitter) {
     splitter->head = 0;
 }
 
-/* The slow, exact search for cuts, for when mark_unjoined() has found none in a full buffer.
+/* The end of a token that matches the text from `first` or later and spans position `at`. It is
+ * `at` if there is none, and SIZE_MAX if more text could still make one. */
+static size_t span_over(const tkm_splitter_ *splitter, uint32_t first, uint32_t at) {
+    const tkm_vocab *vocab = splitter->vocab;
+    for (uint32_t start = at; start-- > first && at - start < vocab->longest_piece;) {
+        tkm_bytes rest = {splitter->text + start, splitter->size - start};
+        tkm_match match = tkm_order_longest(vocab, &vocab->sorted, rest, 0);
+        if (match.open || start + match.size > at) {
+            return match.open ? SIZE_MAX : start + match.size;
+        }
+    }
+    return at;
+}
+
+/* The slow, exact search for cuts, for when the quick ones have found none in a full buffer.
  * A position is safe if no token that matches the text there spans it. */
 static void mark_unspanned(tkm_splitter_ *splitter) {
-    const tkm_vocab *vocab = splitter->vocab;
+    const bool has_patterns = splitter->vocab->joins == NULL;
+    const uint32_t mark = has_patterns ? TKM_CELL_FRAGMENT : TKM_CELL_CUT;
+    uint32_t last_cut = 0;
     size_t reach = 0;
-    for (uint32_t at = 0; at < splitter->size; at += tkm_utf8_length(splitter->text[at])) {
-        if (reach <= at) {
-            splitter->cells[at] = TKM_CELL_CUT;
-        }
-        tkm_bytes rest = {splitter->text + at, splitter->size - at};
-        tkm_match match = tkm_order_longest(vocab, &vocab->sorted, rest, 0);
-        if (match.open) {
-            break;
-        }
-        if (at + match.size > reach) {
-            reach = at + match.size;
+    for (uint32_t at = 0; at < splitter->settled;
+         at += has_patterns ? 1 : tkm_utf8_length(splitter->text[at])) {
+        reach = reach > at ? reach : span_over(splitter, last_cut, at);
+        if (reach == at) {
+            splitter->cells[at] = mark;
+            last_cut = at;
         }
     }
     splitter->searched = 0;
@@ -189,7 +196,7 @@ static bool find_cut(tkm_splitter_ *splitter) {
     uint32_t settled = splitter->settled;
     uint32_t at = splitter->searched > splitter->head ? splitter->searched : splitter->head + 1;
     for (; at <= settled; at++) {
-        if (cells[at] == TKM_CELL_CUT) {
+        if (cells[at] != 0) {
             splitter->searched = at;
             return true;
         }
@@ -207,7 +214,7 @@ static bool find_new_cut(tkm_splitter_ *splitter) {
         return true;
     }
     compact(splitter);
-    if (has_patterns || tkm_splitter_has_room(splitter)) {
+    if (tkm_splitter_has_room(splitter)) {
         return false;
     }
     mark_unspanned(splitter);

@@ -6,7 +6,11 @@
 #ifndef TKM_SPLITTER_H
 #define TKM_SPLITTER_H
 
+#include "../base/base.h"
 #include "tokmote/tokenizer.h"
+
+/* The work area that each buffered byte takes: its cell, and itself. */
+#define TKM_BYTES_PER_CELL (sizeof(uint32_t) + 1)
 
 /* One push can add a space prefix, or U+FFFD for each of four bytes, and one more cell. */
 #define TKM_SPLITTER_PUSH_ROOM 16u
@@ -24,7 +28,12 @@ void tkm_splitter_init(tkm_splitter_ *splitter, const tkm_vocab *vocab, uint32_t
                        uint32_t capacity);
 
 /* Whether a push or a close fits. */
-bool tkm_splitter_has_room(const tkm_splitter_ *splitter);
+TKM_INLINE bool tkm_splitter_has_room(const tkm_splitter_ *splitter) {
+    return splitter->capacity - splitter->size >= TKM_SPLITTER_PUSH_ROOM;
+}
+
+/* Takes one whole character, which needs room for a push; or as much ASCII as leaves that room. */
+void tkm_splitter_append(tkm_splitter_ *splitter, const uint8_t *bytes, uint32_t count);
 
 /* Takes one byte of text. It needs room for a push. */
 void tkm_splitter_push(tkm_splitter_ *splitter, uint8_t byte);

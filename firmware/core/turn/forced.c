@@ -5,9 +5,10 @@
  * differently once more text follows, and gives the rest to the matcher, which proves that each is
  * allowed. The matcher is put back at the end.
  *
- * Text that follows can change the stretch's tokens in two ways: a token starts in the stretch and
- * ends after it, or the pre-tokenizer cuts trailing whitespace by what comes next. Each such
- * continuation that the grammar allows is encoded, and only the tokens common to all are kept. */
+ * Text that follows can change the stretch's tokens in three ways: a token starts in the stretch
+ * and ends after it, the pre-tokenizer cuts trailing whitespace by what comes next, or a last word
+ * that is a token of its own grows longer. Each such continuation is encoded, and only the tokens
+ * common to all are kept. */
 #include "../base/utf8.h"
 #include "../grammar/lookahead.h"
 #include "../grammar/matcher.h"
@@ -59,6 +60,10 @@ static bool is_special(const search *forced, tkm_token token) {
     return (tkm_vocab_attributes(forced->vocab, token) & SPECIAL_ATTRIBUTES) != 0;
 }
 
+static bool is_single_word(const search *forced, tkm_token token) {
+    return (tkm_vocab_attributes(forced->vocab, token) & TKM_ATTR_SINGLE_WORD) != 0;
+}
+
 /* Starts the stretch with the text of the recent tokens, back to any special one. */
 static void read_context(search *forced) {
     size_t start = MAX_CONTEXT;
@@ -85,12 +90,13 @@ static void start_encoder(const search *forced, tkm_encoder *encoder) {
 
 /* Extends `kept` over the stretch's first `count` tokens, for as long as they spell its text, which
  * the encoder may have normalised. It stops after a special token, as SentencePiece would put a
- * space there. */
+ * space there, and keeps no first token that a letter before the stretch would undo. */
 static void keep_spelling(search *forced, size_t count) {
     for (prefix *kept = &forced->kept; kept->count < count; kept->count++) {
         tkm_bytes piece = tkm_vocab_piece(forced->vocab, forced->tokens[kept->count]);
-        if (!starts_with(text_from(forced, kept->size), piece) ||
-            (kept->count > 0 && is_special(forced, forced->tokens[kept->count - 1]))) {
+        bool stops = kept->count > 0 ? is_special(forced, forced->tokens[kept->count - 1])
+                                     : is_single_word(forced, forced->tokens[0]);
+        if (stops || !starts_with(text_from(forced, kept->size), piece)) {
             break;
         }
         kept->size += piece.size;
@@ -196,6 +202,14 @@ static void try_next_bytes(search *forced) {
     }
 }
 
+/* A token that is matched only as a whole word is undone if a letter follows it. */
+static void try_longer_word(search *forced) {
+    const prefix *kept = &forced->kept;
+    if (kept->size == forced->size && is_single_word(forced, forced->tokens[kept->count - 1])) {
+        try_continuation(forced, (tkm_bytes){(const uint8_t *)"a", 1});
+    }
+}
+
 /* Reads a stretch, and decides which of its tokens to keep. It advances the matcher over all. */
 static void read_stretch(search *forced) {
     read_context(forced);
@@ -214,6 +228,7 @@ static void read_stretch(search *forced) {
         encode_alone(forced);
     }
     forced->continuations = 0;
+    try_longer_word(forced);
     size_t at = forced->settled.size > forced->context ? forced->settled.size : forced->context;
     for (; at < forced->size && is_in_doubt(forced); at++) {
         try_tokens_from(forced, at);

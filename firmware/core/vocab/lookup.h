@@ -22,6 +22,16 @@ enum {
 #define TKM_VOCAB_FIRST_SPACE 0x20u /* add none after a special token */
 #define TKM_VOCAB_LEFTMOST    0x40u /* the first special token wins, not the longest */
 
+/* These came with version 2 of the image. All but the first are for the normalizer. */
+#define TKM_VOCAB_STRIP_TEXT        0x0080u /* STRIP_SPACE is for the first token that is written */
+#define TKM_VOCAB_META_SPACES       0x0100u /* normalized text has U+2581 for each space */
+#define TKM_VOCAB_DUMMY_PREFIX      0x0200u /* ADD_SPACE is part of normalizing */
+#define TKM_VOCAB_TRIM_SPACES       0x0400u /* drop leading, trailing and repeated spaces */
+#define TKM_VOCAB_NFC               0x0800u
+#define TKM_VOCAB_LSTRIP_TOKENS     0x1000u /* some token has TKM_ATTR_LSTRIP */
+#define TKM_VOCAB_NORMALIZED_TOKENS 0x2000u /* some token has TKM_ATTR_NORMALIZED */
+#define TKM_VOCAB_KNOWN_FLAGS       0x3FFFu
+
 /* Tokens that are text only when the caller asks. */
 #define TKM_ATTR_HIDDEN (TKM_ATTR_CONTROL | TKM_ATTR_UNKNOWN)
 
@@ -34,6 +44,11 @@ enum {
 #define TKM_SLOT_MERGEABLE (1u << TKM_SLOT_HASH_BITS)
 #define TKM_SLOT_ID_SHIFT  (TKM_SLOT_HASH_BITS + 1)
 #define TKM_NO_SLOT        0xFFFFFFFFu
+
+/* A view of the packed table that starts at `words`. */
+TKM_INLINE tkm_packed_ tkm_packed_of(const uint32_t *words) {
+    return (tkm_packed_){words + 2, words[0], words[1]};
+}
 
 /* Item `index` of a table whose items are packed at `bits` bits each. */
 TKM_INLINE uint32_t tkm_packed_at(const tkm_packed_ *table, uint32_t index) {

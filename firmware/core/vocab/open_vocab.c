@@ -1,6 +1,7 @@
 /* Opens a vocabulary image, and checks every index in it so that no reader has to. */
 #include "../base/image.h"
 #include "lookup.h"
+#include "normalizer_tables.h"
 
 enum {
     HEAD,
@@ -17,6 +18,7 @@ enum {
     JOIN,
     CLAS,
     SPLT,
+    NORM,
     DFLT,
     TAG_COUNT
 };
@@ -26,14 +28,17 @@ static const uint32_t TAGS[TAG_COUNT] = {
     TKM_TAG('A', 'T', 'T', 'R'), TKM_TAG('S', 'O', 'R', 'T'), TKM_TAG('S', 'P', 'E', 'C'),
     TKM_TAG('L', 'E', 'A', 'D'), TKM_TAG('P', 'I', 'L', 'O'), TKM_TAG('S', 'L', 'O', 'T'),
     TKM_TAG('R', 'A', 'N', 'K'), TKM_TAG('B', 'Y', 'T', 'E'), TKM_TAG('J', 'O', 'I', 'N'),
-    TKM_TAG('C', 'L', 'A', 'S'), TKM_TAG('S', 'P', 'L', 'T'), TKM_TAG('d', 'f', 'l', 't'),
+    TKM_TAG('C', 'L', 'A', 'S'), TKM_TAG('S', 'P', 'L', 'T'), TKM_TAG('N', 'O', 'R', 'M'),
+    TKM_TAG('d', 'f', 'l', 't'),
 };
 
+#define VERSION            2u
 #define MAX_PACKED_BITS    27u
 #define MAX_PACKED_COUNT   (4 * TKM_MAX_VOCAB_SIZE)
 #define MAX_PIECE_SIZE     2048u
 #define MAX_SPECIAL_WINDOW 65536u
 #define ASCII_COUNT        128u
+#define CODE_POINT_COUNT   0x110000u
 
 typedef struct {
     uint32_t size, kind, flags, bos, eos, longest_piece, special_window;
@@ -49,11 +54,11 @@ static bool open_head(tkm_vocab *vocab, tkm_section section) {
     }
     const head_section *head = (const head_section *)section.words;
     vocab->size = head->size;
-    vocab->kind = head->kind;
+    vocab->kind = (uint16_t)head->kind;
     vocab->flags = head->flags;
     vocab->bos = head->bos;
     vocab->eos = head->eos;
-    vocab->longest_piece = head->longest_piece;
+    vocab->longest_piece = (uint16_t)head->longest_piece;
     vocab->special_window = head->special_window;
     return head->size > 0 && head->size <= TKM_MAX_VOCAB_SIZE && head->kind < TKM_KIND_COUNT &&
            is_token_or_none(vocab, head->bos) && is_token_or_none(vocab, head->eos) &&
@@ -66,7 +71,7 @@ static bool open_packed(tkm_packed_ *table, tkm_section section, uint32_t limit)
     if (section.size < 8) {
         return false;
     }
-    *table = (tkm_packed_){section.words + 2, section.words[0], section.words[1]};
+    *table = tkm_packed_of(section.words);
     if (table->count > MAX_PACKED_COUNT || table->bits > MAX_PACKED_BITS ||
         section.size / 4 - 2 < table->count * table->bits / 32 + 2) {
         return false;
@@ -157,7 +162,7 @@ static bool open_classes(tkm_patterns_ *patterns, tkm_section section) {
             return false;
         }
     }
-    return are_valid_ranges(&patterns->class_ranges, TKM_CLASS_BITS, 0x110000,
+    return are_valid_ranges(&patterns->class_ranges, TKM_CLASS_BITS, CODE_POINT_COUNT,
                             patterns->class_count);
 }
 
@@ -200,17 +205,60 @@ static bool open_cuts(tkm_vocab *vocab, const tkm_section *sections) {
     return sections[JOIN].size == 256 * 256 / 8;
 }
 
+static bool are_code_point_ranges(const tkm_vocab *vocab, uint32_t table, uint32_t value_limit) {
+    tkm_section section = tkm_normalizer_table(vocab, table);
+    return are_valid_ranges(&(tkm_words_){section.words, section.size / 4}, TKM_CLASS_BITS,
+                            CODE_POINT_COUNT, value_limit);
+}
+
+static bool are_valid_nfc_tables(const tkm_vocab *vocab) {
+    tkm_packed_ rows, order;
+    return are_code_point_ranges(vocab, TKM_NORM_COMBINING, 1u << TKM_CLASS_BITS) &&
+           open_packed(&rows, tkm_normalizer_table(vocab, TKM_NORM_DECOMPOSITIONS),
+                       CODE_POINT_COUNT) &&
+           rows.count >= TKM_DECOMPOSITION_WIDTH &&
+           open_packed(&order, tkm_normalizer_table(vocab, TKM_NORM_COMPOSITIONS),
+                       rows.count / TKM_DECOMPOSITION_WIDTH);
+}
+
+static bool open_normalizer(tkm_vocab *vocab, tkm_section section) {
+    if (!TOKMOTE_NORMALIZER || section.size < sizeof(tkm_normalizer_head)) {
+        return section.size == 0;
+    }
+    const tkm_normalizer_head *head = (const tkm_normalizer_head *)section.words;
+    for (uint32_t i = 0; i < TKM_NORM_TABLE_COUNT; i++) {
+        if (head->tables[i].offset > section.size / 4 ||
+            head->tables[i].size > section.size - 4 * head->tables[i].offset) {
+            return false;
+        }
+    }
+    vocab->normalizer = head;
+    return head->longest_special > 0 && head->longest_special <= MAX_PIECE_SIZE &&
+           vocab->special_window >= TKM_NORMALIZER_STATE_SIZE + tkm_spelling_size(head) &&
+           is_token_or_none(vocab, head->unknown) &&
+           head->tables[TKM_NORM_UNKNOWN_TEXT].size <= MAX_PIECE_SIZE &&
+           are_code_point_ranges(vocab, TKM_NORM_CATEGORIES, TKM_CATEGORY_COUNT) &&
+           (!(vocab->flags & TKM_VOCAB_NFC) || are_valid_nfc_tables(vocab));
+}
+
 tkm_status tkm_vocab_open(tkm_vocab *vocab, const void *image, size_t size) {
-    const tkm_image_kind kind = {TKM_TAG('T', 'K', 'M', 'V'), 1, TAGS, TAG_COUNT};
+    const tkm_image_kind kind = {TKM_TAG('T', 'K', 'M', 'V'), VERSION, TAGS, TAG_COUNT};
     tkm_section sections[TAG_COUNT];
     tkm_vocab opened = {0};
     tkm_status status = tkm_image_open(sections, &opened.checksum, &kind, image, size);
     if (status != TKM_OK) {
         return status;
     }
+    if (!TOKMOTE_NORMALIZER && sections[NORM].size > 0) {
+        return TKM_ERR_UNSUPPORTED;
+    }
     if (!open_head(&opened, sections[HEAD]) || !open_tokens(&opened, sections) ||
-        !open_merges(&opened, sections) || !open_cuts(&opened, sections)) {
+        !open_merges(&opened, sections) || !open_cuts(&opened, sections) ||
+        !open_normalizer(&opened, sections[NORM])) {
         return TKM_ERR_IMAGE;
+    }
+    if (opened.flags > TKM_VOCAB_KNOWN_FLAGS) {
+        return TKM_ERR_VERSION;
     }
     *vocab = opened;
     return TKM_OK;

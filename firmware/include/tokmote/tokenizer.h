@@ -30,19 +30,22 @@ typedef struct {
 } tkm_splitter_;
 
 typedef struct tkm_encoder {
-    uint32_t dropped; /* bytes left out so far because the vocabulary cannot spell them */
+    /* The bytes so far that the vocabulary cannot spell. They are left out or, for a SentencePiece
+     * model, become its unknown token. */
+    uint32_t dropped;
 
     /* private */
     tkm_splitter_ splitter;
     uint8_t *held;
-    uint32_t held_size, options, next_cell, end_cell;
+    uint32_t held_size, next_cell, end_cell;
     tkm_token boundary;
+    uint8_t options;
     bool closing, stripping, ended, has_untrusted;
 } tkm_encoder;
 
 /* The work area needed for runs of up to `run` bytes: about five bytes for each. A run is text
- * with no safe cut, such as one word or one stretch of whitespace. The text as a whole may be of
- * any length. */
+ * with no safe cut, such as one word, one stretch of whitespace, or a letter and its combining
+ * marks. The text as a whole may be of any length. */
 size_t tkm_encoder_work_size(const tkm_vocab *vocab, size_t run);
 
 /* The same for an export's images.h. `piece` is the longest piece's size if the vocabulary has no
@@ -58,7 +61,8 @@ tkm_status tkm_encoder_init(tkm_encoder *encoder, const tkm_vocab *vocab, uint32
 
 /* Takes text split anywhere, even inside a character, and keeps no pointer to it. Always sets
  * *done. On TKM_OUTPUT_FULL, call again with the unread bytes. On TKM_ERR_RUN_TOO_LONG the
- * tokens written so far are right, but this text can go no further. */
+ * tokens written so far are right, but this text can go no further. The run at fault is the one
+ * that was being read at done->read. */
 tkm_status tkm_encoder_feed(tkm_encoder *encoder, tkm_token *out, size_t out_count,
                             const uint8_t *text, size_t text_size, tkm_progress *done);
 

@@ -15,7 +15,10 @@ extern "C" {
 #define TKM_ATTR_CONTROL      0x008u
 #define TKM_ATTR_USER_DEFINED 0x010u
 #define TKM_ATTR_BYTE         0x020u
+#define TKM_ATTR_NORMALIZED   0x040u /* is matched in the text after normalization */
+#define TKM_ATTR_LSTRIP       0x080u /* swallows the whitespace before it */
 #define TKM_ATTR_RSTRIP       0x100u /* swallows the whitespace that follows it */
+#define TKM_ATTR_SINGLE_WORD  0x200u /* is not matched inside a word */
 #define TKM_ATTR_END          0x400u /* ends generation */
 
 typedef struct tkm_bytes {
@@ -55,7 +58,8 @@ typedef struct tkm_vocab {
     tkm_token eos;     /* or TKM_NO_TOKEN */
 
     /* private */
-    uint32_t kind, flags, longest_piece, special_window;
+    uint16_t kind, longest_piece;
+    uint32_t flags, special_window;
     const uint8_t *text;
     tkm_spans_ pieces;
     tkm_bytes pilots;
@@ -63,6 +67,7 @@ typedef struct tkm_vocab {
     tkm_words_ attributes, defaults;
     const uint32_t *byte_tokens, *special_leads, *joins;
     tkm_patterns_ patterns;
+    const struct tkm_normalizer_head_ *normalizer;
 } tkm_vocab;
 
 /* Checks the whole image once, in time proportional to its size. `image` must outlive `vocab`.

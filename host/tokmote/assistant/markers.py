@@ -7,11 +7,12 @@ each marker that such text spells is escaped. Any that is whole afterwards is th
 import collections
 import functools
 import re
-from collections.abc import Iterable
+import unicodedata
+from collections.abc import Callable, Iterable, Set
 from typing import Any
 
 from tokmote.device.encoder import Part
-from tokmote.vocab.source import HIDDEN
+from tokmote.vocab.source import HIDDEN, Attribute
 from tokmote.vocab.vocab import Vocab, contents_of
 
 ESCAPE = "\ufdd0"  # a Unicode noncharacter; it follows the first character of an escaped marker
@@ -24,13 +25,46 @@ def _any_of(texts: Iterable[str]) -> str:
     return f"(?=[{initials}])(?:{'|'.join(map(re.escape, longest_first))})" if initials else "(?!)"
 
 
-def _with_escapes(value: Any, spoiled: re.Pattern[str]) -> Any:
-    """Return a copy of JSON data with an escape after each match in a string or a key."""
+def _with_escapes(value: Any, escape: Callable[[str], str]) -> Any:
+    """Return a copy of JSON data with `escape` applied to each string and key."""
     if isinstance(value, dict):
-        return {_with_escapes(k, spoiled): _with_escapes(v, spoiled) for k, v in value.items()}
+        return {_with_escapes(k, escape): _with_escapes(v, escape) for k, v in value.items()}
     if isinstance(value, list | tuple):
-        return [_with_escapes(item, spoiled) for item in value]
-    return spoiled.sub(rf"\g<0>{ESCAPE}", value) if isinstance(value, str) else value
+        return [_with_escapes(item, escape) for item in value]
+    return escape(value) if isinstance(value, str) else value
+
+
+def _escape_matches(spoiled: re.Pattern[str], text: str) -> str:
+    return spoiled.sub(rf"\g<0>{ESCAPE}", text)
+
+
+@functools.lru_cache(maxsize=4096)
+def _base_of(character: str) -> str:
+    """Return what no normalizer changes: a character's decomposition, less marks and spaces."""
+    parts = unicodedata.normalize("NFD", character)
+    return "".join(c for c in parts if c not in " \u2581" and not unicodedata.combining(c))
+
+
+class _Escaper:
+    """Escapes some of a vocabulary's markers. Those in `normalized` have other spellings too."""
+
+    def __init__(self, markers: Set[str], normalized: Set[str]) -> None:
+        self._start = re.compile(f"(?={_any_of(markers)}).(?!{ESCAPE})", re.DOTALL)
+        bases = {"".join(map(_base_of, text)) for text in markers & normalized}
+        self._base_start = re.compile(f"(?={_any_of(bases - {''})})") if bases else None
+
+    def __call__(self, text: str) -> str:
+        text = _escape_matches(self._start, text)
+        if self._base_start is None:
+            return text
+        # This also catches text that only resembles a marker, whose ids an escape does not change.
+        bases = list(map(_base_of, text))
+        origins = [at for at, base in enumerate(bases) for _ in base]
+        starts = {origins[match.start()] for match in self._base_start.finditer("".join(bases))}
+        return "".join(
+            character + ESCAPE * (at in starts and not text.startswith(ESCAPE, at + 1))
+            for at, character in enumerate(text)
+        )
 
 
 class Markers:
@@ -45,12 +79,13 @@ class Markers:
         controls = {text for text, token in ids.items() if contents.has(token, HIDDEN)}
         others = {text for text in ids if text.strip() and len(text) > 1}
         self._controls = controls
-        self._control_start = re.compile(f"(?={_any_of(controls)}).(?!{ESCAPE})", re.DOTALL)
-        self._marker_start = re.compile(f"(?={_any_of(controls | others)}).(?!{ESCAPE})", re.DOTALL)
+        normalized = {t for t, token in ids.items() if contents.has(token, Attribute.NORMALIZED)}
+        self._escape_controls = _Escaper(controls, normalized)
+        self._escape_all = _Escaper(controls | others, normalized)
 
     def escaped(self, value: Any, *, controls_only: bool = False) -> Any:
         """Return a copy of JSON data in which no string or key spells a marker."""
-        return _with_escapes(value, self._control_start if controls_only else self._marker_start)
+        return _with_escapes(value, self._escape_controls if controls_only else self._escape_all)
 
     @functools.cached_property
     def _control_fragment(self) -> re.Pattern[str]:
@@ -61,7 +96,7 @@ class Markers:
 
     def without_fragments(self, value: Any) -> Any:
         """Return a copy of JSON data in which no string or key can be a part of a control token."""
-        return _with_escapes(value, self._control_fragment)
+        return _with_escapes(value, functools.partial(_escape_matches, self._control_fragment))
 
     def count_controls(self, prompt: str) -> collections.Counter[str]:
         """Return how often a prompt has each control token."""

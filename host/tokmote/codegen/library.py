@@ -18,10 +18,11 @@ _PRIVATE_INCLUDE = re.compile(r'(?m)^#include "(?!tokmote/)(?:[\w./]+/)?(\w+\.h)
 _EXAMPLE_GRAMMAR = "grammar_tools"
 
 
-def library_files(assistant: Compiled | None = None) -> dict[str, str]:
+def library_files(assistant: Compiled | None = None, *, normalizer: bool = True) -> dict[str, str]:
     """The headers and sources, by their paths in an export.
 
-    With an `assistant`, only the optional parts that it needs are built by default.
+    With an `assistant`, only the optional parts that it needs are built by default. The
+    tokenizer's normalizer is built by default only with `normalizer`.
     """
     files = {
         f"include/tokmote/{path.name}": read_text(path)
@@ -32,13 +33,13 @@ def library_files(assistant: Compiled | None = None) -> dict[str, str]:
             folder = part if path.suffix == ".c" else f"include/{_PRIVATE}"
             text = _PRIVATE_INCLUDE.sub(rf'#include "{_PRIVATE}/\1"', read_text(path))
             files[f"{folder}/{path.name}"] = text
+    options = [("normalizer_tables.h", "TOKMOTE_NORMALIZER", int(normalizer))]
     if assistant:
-        for header, macro, parts in (
-            ("call_parts.h", "TOKMOTE_CALL_PARTS", assistant.typed.reader_parts),
-            ("assistant_image.h", "TOKMOTE_PROMPT_PARTS", assistant.prompt_parts),
-        ):
-            name = f"include/{_PRIVATE}/{header}"
-            files[name] = re.sub(rf"(?<=#define {macro} )\d+", str(parts), files[name])
+        options.append(("call_parts.h", "TOKMOTE_CALL_PARTS", assistant.typed.reader_parts))
+        options.append(("assistant_image.h", "TOKMOTE_PROMPT_PARTS", assistant.prompt_parts))
+    for header, macro, value in options:
+        name = f"include/{_PRIVATE}/{header}"
+        files[name] = re.sub(rf"(?<=#define {macro} )\d+", str(value), files[name])
     return files | {f"kernels/scan_{n}.c": render("kernel.c", name=n) for n in kernel_names()}
 
 

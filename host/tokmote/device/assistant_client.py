@@ -25,7 +25,8 @@ _GROWTH = 4
 _CAUSES: dict[int, str] = {
     Status.ERR_TRUNCATED: "The model wrote more than max_tokens, or than the device holds.",
     Status.ERR_UNSPELLABLE: "The text has a character that the vocabulary cannot spell.",
-    Status.ERR_RUN_TOO_LONG: "The text has too long a run with no space or other safe cut.",
+    Status.ERR_RUN_TOO_LONG: "The text has too long a run with no safe cut, such as one word or "
+    "one stretch of whitespace. Shorten it.",
     Status.ERR_LOGIT: "The model gave a logit that is NaN or +infinity.",
     Status.ERR_NO_CHOICE: "Every token that the grammar allows is banned or at -infinity.",
 }

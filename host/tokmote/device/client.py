@@ -9,6 +9,7 @@ import numpy as np
 
 from tokmote.device import rows
 from tokmote.device.channel import Channel
+from tokmote.device.long_runs import explaining_long_runs
 from tokmote.device.rows import Row
 from tokmote.device.sampler_options import SamplerPayload, encode_options
 from tokmote.device.session import RefusedError, Session, explaining, explaining_each
@@ -33,6 +34,12 @@ _DEEPEST_TRY = 1024
 _VOCAB_FAULTS: dict[int, str] = {
     Status.ERR_CHECKSUM: "a damaged or half-written vocabulary image",
     Status.ERR_VERSION: "a vocabulary image that is newer than its firmware",
+    Status.ERR_UNSUPPORTED: "a vocabulary image whose normalizer its firmware leaves out",
+}
+_VOCAB_REMEDIES: dict[int, str] = {
+    Status.ERR_VERSION: "Firmware from release 0.1 cannot follow a SentencePiece model's rules for "
+    "spaces, NFC, or the options of added tokens. Update the firmware, as `tokmote flash` does.",
+    Status.ERR_UNSUPPORTED: "Export again with this vocabulary, or define TOKMOTE_NORMALIZER as 1.",
 }
 
 
@@ -66,7 +73,8 @@ def vocab_fault(greeting: Greeting) -> str | None:
 
 def require_usable_vocab(greeting: Greeting, name: str) -> None:
     if fault := vocab_fault(greeting):
-        raise InputError(f"{name} has {fault}. Write one with `tokmote flash`.")
+        remedy = _VOCAB_REMEDIES.get(greeting.vocab_status, "Write one with `tokmote flash`.")
+        raise InputError(f"{name} has {fault}. {remedy}")
 
 
 class Client:
@@ -120,9 +128,10 @@ class Client:
     ) -> Encoded:
         options = add_special * Encode.ADD_SPECIAL | parse_special * Encode.PARSE_SPECIAL
         ids: list[int] = []
-        for output in self._stream(Opcode.TOKENIZE, text, 1, Frame.WHOLE, options):
-            dropped, *page = protocol.unpack_words(output)
-            ids += page
+        with explaining_long_runs(text, options, self.vocab, self.greeting):
+            for output in self._stream(Opcode.TOKENIZE, text, 1, Frame.WHOLE, options):
+                dropped, *page = protocol.unpack_words(output)
+                ids += page
         return Encoded(ids, dropped)
 
     def _plain_ids(self, text: bytes) -> list[int]:

@@ -8,6 +8,7 @@ from tokmote.support.errors import InputError
 from tokmote.vocab.vocab import Vocab
 
 _MAX_RUN = 1 << 16
+_PAGE = 1024  # ids
 _LARGEST_MATCHER = 160  # at least sizeof(tkm_matcher), with 64-bit pointers
 
 
@@ -34,6 +35,33 @@ class HostEncoder:
         run = int(self._library.lib.TKM_FORCED_RUN)
         return 5 * run + self.work_size(run) + 2 * (_LARGEST_MATCHER + matcher_size)
 
+    def find_long_run(self, text: bytes, options: int, max_run: int) -> int | None:
+        """Return the offset of the first run that a device with this `max_run` refuses, if any.
+
+        Where normalizing changes the run's size, the offset is out by that change.
+        """
+        ffi, lib = self._library
+        size = self.work_size(max_run)
+        work, out = ffi.new("uint32_t[]", size // 4 + 1), ffi.new("tkm_token[]", _PAGE)
+        encoder, done = ffi.new("tkm_encoder *"), ffi.new("tkm_progress *")
+        lib.tkm_encoder_init(encoder, self._vocab, options, work, size)
+        capacity, data = encoder.splitter.capacity, ffi.from_buffer("uint8_t[]", text)
+        at, status = 0, lib.TKM_OUTPUT_FULL
+        while status == lib.TKM_OUTPUT_FULL:
+            status = lib.tkm_encoder_feed(encoder, out, _PAGE, data + at, len(text) - at, done)
+            at += done.read
+        status = status or lib.TKM_OUTPUT_FULL
+        while status == lib.TKM_OUTPUT_FULL:
+            status = lib.tkm_encoder_finish(encoder, out, _PAGE, done)
+        if status != lib.TKM_ERR_RUN_TOO_LONG:
+            return None
+        # The normalizer takes a cell from the splitter for each character that it holds.
+        for _ in range(min(capacity - encoder.splitter.capacity, at)):
+            at -= 1
+            while at > 0 and text[at] >> 6 == 2:
+                at -= 1
+        return max(at - int(encoder.splitter.size + encoder.held_size), 0)
+
     def encode(
         self, parts: Iterable[Part], *, continues: bool = False, finish: bool = True
     ) -> list[int]:
@@ -56,6 +84,6 @@ class HostEncoder:
             count += done.written
         if any(statuses):
             raise InputError(
-                f"The prompt has a run of over {_MAX_RUN:,} bytes with no safe cut. Break it up."
+                f"The prompt has a run of over {_MAX_RUN:,} bytes with no safe cut. Shorten it."
             )
         return list(out[0:count])

@@ -27,9 +27,6 @@ _REFUSALS: dict[int, str] = {
     "or compile with key_order='schema' (--key-order schema) and ignore any uniqueItems.",
     Status.ERR_WRONG_VOCAB: "The grammar was compiled for another vocabulary. "
     "Compile it with the one that this device has.",
-    Status.ERR_RUN_TOO_LONG: "The text has a run of over {greeting.max_run:,} bytes with no safe "
-    "cut, which is more than {greeting.board} can hold. Break the run up, as with a space or a "
-    "line break.",
     Status.ERR_LOGIT: "The row has a logit that is NaN or +infinity, or that a bias or penalty "
     "makes so. Check the model's output; use -infinity to rule a token out.",
     Status.ERR_NO_CHOICE: "No token can be chosen: each is masked by the grammar, banned by a "

@@ -39,7 +39,7 @@ def with_checksum(image: bytes, checksum: int) -> bytes:
 class ImageKind:
     name: str
     magic: bytes
-    version: int
+    version: int  # the newest
     required: frozenset[str]
     remedy: str  # how to make a new one
 
@@ -61,10 +61,10 @@ class ImageKind:
         _, checksum, size, version, count = _HEADER.unpack_from(image)
         if size != len(image) or zlib.crc32(memoryview(image)[_UNCHECKED:]) != checksum:
             raise self.damaged(origin)
-        if version != self.version:
+        if not 1 <= version <= self.version:
             raise InputError(
                 f"{origin} is a {self.name} of version {version}, but this release reads "
-                f"version {self.version}. Upgrade tokmote."
+                f"up to version {self.version}. Upgrade tokmote."
             )
         directory_end = _HEADER.size + _ENTRY.size * count
         if directory_end > size:

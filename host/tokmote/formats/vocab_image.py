@@ -8,7 +8,7 @@ from tokmote.formats.image import ImageKind
 VOCAB_IMAGE = ImageKind(
     name="vocabulary image",
     magic=b"TKMV",
-    version=1,
+    version=2,
     required=frozenset({"HEAD", "TEXT", "OFFS", "ATTR", "SLOT", "BYTE"}),
     remedy="Make one with `tokmote pack`.",
 )
@@ -18,16 +18,25 @@ MAX_TOKENS = 1 << 20
 MAX_PIECE_SIZE = 2048
 MAX_SPECIAL_WINDOW = 65536
 ATTRIBUTE_BITS = 12
+CLASS_BITS = 8
 SLOT_HASH_BITS = 6
 SLOT_ID_SHIFT = SLOT_HASH_BITS + 1
 
 
 class Flag(enum.IntFlag):
-    """The bits between these are those of Spacing."""
+    """The bits that are missing here are those of Spacing. docs/formats.md explains each."""
 
+    NONE = 0
     ADD_BOS = 0x1
     ADD_EOS = 0x2
     LEFTMOST_SPECIALS = 0x40
+    STRIP_TEXT = 0x80
+    META_SPACES = 0x100
+    DUMMY_PREFIX = 0x200
+    TRIM_SPACES = 0x400
+    NFC = 0x800
+    LSTRIP_TOKENS = 0x1000
+    NORMALIZED_TOKENS = 0x2000
 
 
 class Head(NamedTuple):

@@ -48,7 +48,7 @@ def _routes(name: str, suite: Path) -> Iterator[Path]:
 
 
 def _packings(path: Path) -> Iterator[Vocab]:
-    for legacy in (False, True) if path.is_dir() else (False,):
+    for legacy in (False, True):
         with contextlib.suppress(Error):
             yield pack_path(path, legacy=legacy).vocab
 

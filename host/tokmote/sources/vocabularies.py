@@ -47,7 +47,7 @@ def load_vocab(name: str) -> Vocab:
 def vocab_of(model: ModelSource, *, legacy: bool = False) -> Vocab:
     """Return what `pack` does, but keep a sample's image in the cache and log nothing about it.
 
-    With `legacy`, a model's folder is read as suites of version 1 expect.
+    With `legacy`, a file or folder is packed as suites of version 1 expect.
     """
     source = model.tokenizer_path()
     if not isinstance(model, Sample):

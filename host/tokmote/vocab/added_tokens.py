@@ -1,20 +1,20 @@
 """Added tokens: those that Hugging Face's files list apart from the trained vocabulary."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from tokmote.support.errors import InputError
 from tokmote.vocab.inputs import require_token_count
-from tokmote.vocab.source import Attribute, listed
+from tokmote.vocab.source import Attribute
 
 Token = tuple[str, Attribute]
 
 _MAX_UNUSED = 1 << 16
 
-_IGNORED_OPTIONS = {
-    "lstrip": "drops the whitespace before {}. The device keeps it.",
-    "rstrip": "drops any whitespace after {}. The device drops ASCII whitespace only.",
-    "single_word": "matches {} only between words. The device matches inside words too.",
+_OPTIONS = {
+    "lstrip": Attribute.LSTRIP,
+    "rstrip": Attribute.RSTRIP,
+    "single_word": Attribute.SINGLE_WORD,
 }
 
 
@@ -31,16 +31,9 @@ class AddedToken(NamedTuple):
             raise TypeError("a token is not text")
         options = frozenset(name for name, value in entry.items() if value is True)
         attribute = Attribute.CONTROL if "special" in options else Attribute.USER_DEFINED
-        if "rstrip" in options:
-            attribute |= Attribute.RSTRIP
+        for option in options & _OPTIONS.keys():
+            attribute |= _OPTIONS[option]
         return cls(entry["content"], attribute, options)
-
-
-def ignored_options(added: Sequence[AddedToken]) -> Iterator[str]:
-    """Yield a warning for each matching option in `added` that the device does not apply."""
-    for option, sentence in _IGNORED_OPTIONS.items():
-        if texts := [token.text for token in added if option in token.options]:
-            yield "The source " + sentence.format(listed(texts))
 
 
 def in_id_order(tokens: Mapping[int, Token]) -> tuple[list[str], list[Attribute]]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tokmote.support.errors import InputError
-from tokmote.vocab.added_tokens import AddedToken, ignored_options, in_id_order, require_ids
+from tokmote.vocab.added_tokens import AddedToken, in_id_order, require_ids
 from tokmote.vocab.generation_config import read_generation_config
 from tokmote.vocab.inputs import MALFORMED, read_json_object
 from tokmote.vocab.roles import mark_ends
@@ -51,7 +51,6 @@ def _with_added(source: Source, added: dict[int, AddedToken]) -> Source:
         texts=texts,
         attributes=mark_ends(texts, attributes),
         scores=[*source.scores, *[None] * (len(texts) - len(source.scores))],
-        differences=[*source.differences, *ignored_options(list(added.values()))],
     )
 
 

@@ -152,6 +152,7 @@ def read_gguf(path: Path) -> Source:
         add_eos=keys.get("add_eos_token", False),
         spacing=_spacing(keys, kind),
         lines=pre.lines,
+        ascii_rstrip=True,
         sampler_defaults=defaults,
         differences=[*_differences(keys, model_name), *sampler_differences],
     )

@@ -1,20 +1,21 @@
 """Reads a Hugging Face `tokenizer.json`, as the `tokenizers` library runs it."""
 
+import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from tokmote.formats.vocab_image import Flag
 from tokmote.support.errors import InputError
 from tokmote.vocab.added_tokens import (
     AddedToken,
     Token,
-    ignored_options,
     in_id_order,
     require_ids,
 )
 from tokmote.vocab.inputs import MALFORMED, read_json_object, require_token_count
 from tokmote.vocab.json_pipeline import JsonObject, Pipeline, UnsupportedError, read_pipeline
 from tokmote.vocab.roles import mark_ends
-from tokmote.vocab.source import Attribute, Kind, Source, listed
+from tokmote.vocab.source import SPECIAL, Attribute, Kind, Source, Spacing, listed
 from tokmote.vocab.spelling import BYTE_TOKEN, META_SPACE
 
 
@@ -59,21 +60,65 @@ def _merges(model: JsonObject, pipeline: Pipeline) -> list[tuple[str, str]]:
     return list(ranked)
 
 
+def _added_entries(document: JsonObject) -> list[JsonObject]:
+    return [entry for entry in document.get("added_tokens") or () if entry["content"]]
+
+
+def _searches_can_clash(added: Sequence[AddedToken]) -> bool:
+    """Return whether it matters that the `normalized` tokens are searched for after the others.
+
+    It can if one of the others starts inside one of them, or at its start and is shorter.
+    """
+    raw = tuple(token.text for token in added if "normalized" not in token.options)
+    initials = {text[0] for text in raw}
+    return any(
+        text.startswith(raw, at) or (at > 0 and any(each.startswith(text[at:]) for each in raw))
+        for text in (token.text for token in added if "normalized" in token.options)
+        for at, character in enumerate(text)
+        if character in initials
+    )
+
+
+def _needs_normalizer(document: JsonObject, pipeline: Pipeline) -> bool:
+    added = list(map(AddedToken.parse, _added_entries(document)))
+    has_options = any(token.attribute & ~SPECIAL for token in added)
+    return pipeline.composes or has_options or _searches_can_clash(added)
+
+
+def _normalized(token: AddedToken, pipeline: Pipeline) -> Token:
+    """Return an added token as the normalizer must match it, which is also how it decodes."""
+    if "normalized" not in token.options:
+        return token.text, token.attribute
+    text = unicodedata.normalize("NFC", token.text) if pipeline.composes else token.text
+    text = text.replace(META_SPACE, " ") if pipeline.escapes_spaces else text
+    return text, token.attribute | Attribute.NORMALIZED
+
+
+def _rules(pipeline: Pipeline) -> Flag:
+    """Return the flags of a vocabulary that has a normalizer."""
+    return Flag(
+        pipeline.composes * Flag.NFC
+        | pipeline.escapes_spaces * Flag.META_SPACES
+        | (Spacing.STRIP in pipeline.spacing) * Flag.STRIP_TEXT
+    )
+
+
 def _add_tokens(
-    tokens: dict[int, Token], document: JsonObject, pipeline: Pipeline
+    tokens: dict[int, Token], document: JsonObject, pipeline: Pipeline, *, normalizes: bool
 ) -> Iterator[str]:
     """Put the added tokens into `tokens`, and yield how the device will treat them differently.
 
     They are numbered as the `tokenizers` library numbers them, whatever ids the file states.
     """
-    entries = [entry for entry in document.get("added_tokens") or () if entry["content"]]
+    entries = _added_entries(document)
     added = [AddedToken.parse(entry) for entry in entries]
     ids, next_id = dict(document["model"]["vocab"]), len(tokens)
+    texts = {id_: text for text, id_ in ids.items()}
     merged, renumbered = [], []
     for entry, token in zip(entries, added, strict=True):
         id_ = ids.setdefault(token.text, next_id)
         next_id = max(next_id, id_ + 1)
-        if tokens.get(id_, token)[0] != token.text:
+        if texts.setdefault(id_, token.text) != token.text:
             raise UnsupportedError("one id for two tokens")
         if id_ != entry["id"]:
             renumbered.append(token.text)
@@ -81,9 +126,8 @@ def _add_tokens(
         if is_spaced and id_ in tokens and Attribute.USER_DEFINED in token.attribute:
             merged.append(token.text)
         else:
-            tokens[id_] = (token.text, token.attribute)
+            tokens[id_] = _normalized(token, pipeline) if normalizes else token[:2]
 
-    yield from ignored_options(added)
     yield from _normalized_differences(added, pipeline)
     if merged:
         yield f"The source cuts out {listed(merged)} before merging. The device merges up to them."
@@ -109,7 +153,9 @@ def _to_source(document: JsonObject) -> Source:
     if pipeline.kind == Kind.CHAR_BPE and model.get("ignore_merges"):
         raise UnsupportedError("ignore_merges without a ByteLevel pre-tokenizer")
     tokens = _model_tokens(model, pipeline.kind)
-    differences = [*dict.fromkeys(pipeline.differences), *_add_tokens(tokens, document, pipeline)]
+    normalizes = _needs_normalizer(document, pipeline)
+    differences = list(dict.fromkeys(pipeline.differences))
+    differences += _add_tokens(tokens, document, pipeline, normalizes=normalizes)
     if model.get("dropout"):
         differences.append("The source skips merges at random (dropout). The device skips none.")
     bos_and_eos = [id_ for id_ in (pipeline.bos, pipeline.eos) if id_ is not None]
@@ -130,6 +176,8 @@ def _to_source(document: JsonObject) -> Source:
         add_eos=pipeline.eos is not None,
         spacing=pipeline.spacing,
         leftmost_specials=True,
+        rules=_rules(pipeline) if normalizes else Flag.NONE,
+        reserved=tokens.keys() - model["vocab"].values() if normalizes else frozenset(),
         differences=differences,
     )
 

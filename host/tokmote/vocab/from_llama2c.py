@@ -4,7 +4,7 @@ import struct
 from collections.abc import Iterator
 from pathlib import Path
 
-from tokmote.formats.vocab_image import MAX_TOKENS
+from tokmote.formats.vocab_image import MAX_TOKENS, Flag
 from tokmote.support.errors import InputError
 from tokmote.vocab.inputs import damaged, read_bounded
 from tokmote.vocab.source import Attribute, Kind, Source, Spacing
@@ -61,4 +61,5 @@ def read_llama2c(path: Path) -> Source:
         eos=_EOS,
         add_bos=True,
         spacing=Spacing.ADD | Spacing.STRIP,
+        rules=Flag.STRIP_TEXT,
     )

@@ -3,15 +3,16 @@
 import re
 import struct
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from tokmote.formats.vocab_image import MAX_TOKENS
+from tokmote.formats.vocab_image import MAX_PIECE_SIZE, MAX_TOKENS, Flag
 from tokmote.support.errors import InputError
 from tokmote.vocab.gguf_types import TokenType
 from tokmote.vocab.inputs import damaged, read_bounded
 from tokmote.vocab.roles import mark_ends
-from tokmote.vocab.source import Attribute, Kind, Source, Spacing, listed
+from tokmote.vocab.source import HIDDEN, Attribute, Kind, Source, Spacing, listed
 from tokmote.vocab.spelling import META_SPACE
 
 _T = TypeVar("_T", int, bytes)
@@ -19,13 +20,14 @@ _Message = Mapping[int, int | bytes]
 
 # Field numbers, from sentencepiece_model.proto.
 _PIECES, _TRAINER, _NORMALIZER = 1, 2, 3
-_MODEL_TYPE, _SPACE_AS_SUFFIX, _BOS_PIECE, _EOS_PIECE = 3, 24, 46, 47
+_MODEL_TYPE, _SPACE_AS_SUFFIX, _UNKNOWN_TEXT, _BOS_PIECE, _EOS_PIECE = 3, 24, 44, 46, 47
 _NAME, _CHARACTER_MAP, _ADD_PREFIX, _REMOVE_EXTRA_SPACES, _ESCAPE_SPACES = 1, 2, 3, 4, 5
 
 # Protocol buffers' wire types.
 _VARINT, _LENGTH_DELIMITED = 0, 2
 _FIXED_SIZES = {1: 8, 5: 4}
 
+_DEFAULT_UNKNOWN_TEXT = " \u2047 ".encode()
 _MAX_VARINT_SIZE = 10
 _UNIGRAM, _BPE = 1, 2
 _OTHER_MODELS = {_UNIGRAM: "unigram", 3: "word", 4: "character"}
@@ -97,14 +99,16 @@ def _piece(data: int | bytes) -> tuple[str, float, Attribute]:
 def _check_supported(path: Path, trainer: _Message, normalizer: _Message) -> None:
     if (model_type := _get(trainer, _MODEL_TYPE, _UNIGRAM)) != _BPE:
         feature = f"is a SentencePiece {_OTHER_MODELS[model_type]} model"
+        remedy = "with model_type=bpe; the trainer's default is unigram"
     elif _get(trainer, _SPACE_AS_SUFFIX, 0):
-        feature = "sets treat_whitespace_as_suffix"
+        feature, remedy = "sets treat_whitespace_as_suffix", "without that"
     elif not _get(normalizer, _ESCAPE_SPACES, 1):
-        feature = "turns escape_whitespaces off"
+        feature, remedy = "turns escape_whitespaces off", "with that on"
     else:
         return
     raise InputError(
-        f"{path} {feature}, which tokmote does not run. Use a SentencePiece model of the BPE kind."
+        f"{path} {feature}, which tokmote does not run. Use a model whose tokenizer was trained "
+        f"{remedy}."
     )
 
 
@@ -112,22 +116,40 @@ def _differences(normalizer: _Message, by_type: Mapping[Attribute, list[str]]) -
     """Yield a warning for each thing that `sentencepiece` does and the device does not."""
     if _get(normalizer, _CHARACTER_MAP, b""):
         name = _get(normalizer, _NAME, b"custom").decode()
+        examples = "tabs, line breaks, " if name.startswith("nmt") else ""
+        examples += "capitals, " if name.endswith("_cf") else ""
         yield (
-            f"The {name:.40} normalizer is not applied. Text that it would change gives other "
-            "ids, so normalize such text first."
+            f"The {name:.40} normalizer is not applied. Text that it would change, such as "
+            f"{examples}combining accents or full-width forms, gives other ids. Normalize such "
+            "text first, or train with normalization_rule_name=identity."
         )
-    if _get(normalizer, _REMOVE_EXTRA_SPACES, 1):
-        yield "The source drops leading, trailing and repeated spaces. The device keeps them."
-    user_defined = by_type[Attribute.USER_DEFINED]
-    if user_defined and _get(normalizer, _ADD_PREFIX, 1):
-        yield (
-            "The source adds a space at the very start of a text only. The device adds one after "
-            f"{listed(user_defined)}, and none before them."
-        )
-    if spaced := [text for text in user_defined if META_SPACE in text]:
-        yield f"The device matches {listed(spaced)} on spaces only, and not on U+2581 itself."
+    spaced = [text for text in by_type[Attribute.USER_DEFINED] if "  " in text]
+    if spaced and _get(normalizer, _REMOVE_EXTRA_SPACES, 1):
+        yield f"The source keeps the repeated spaces of {listed(spaced)}. The device drops them."
     if unused := by_type[Attribute.UNUSED]:
         yield f"The source merges through the unused {listed(unused)}. The device does not."
+
+
+def _with_normalizer(source: Source, trainer: _Message, *, trims: bool) -> Source:
+    """Return `source` with all that `sentencepiece` does to spaces, symbols and unknown text."""
+    attributes = [
+        attribute | Attribute.NORMALIZED if Attribute.USER_DEFINED in attribute else attribute
+        for attribute in source.attributes
+    ]
+    has_prefix = Spacing.ADD in source.spacing
+    rules = Flag.META_SPACES | has_prefix * Flag.DUMMY_PREFIX | trims * Flag.TRIM_SPACES
+    unknown_text = _get(trainer, _UNKNOWN_TEXT, _DEFAULT_UNKNOWN_TEXT)
+    if len(unknown_text) > MAX_PIECE_SIZE:
+        raise ValueError("unk_surface is longer than any token")
+    return replace(
+        source,
+        attributes=attributes,
+        spacing=source.spacing | trims * Spacing.STRIP,
+        rules=rules | Flag.STRIP_TEXT,
+        reserved={id_ for id_, attribute in enumerate(attributes) if attribute & HIDDEN},
+        unknown=attributes.index(Attribute.UNKNOWN),
+        unknown_text=unknown_text.decode(),
+    )
 
 
 def _to_source(path: Path, data: bytes) -> Source:
@@ -152,10 +174,11 @@ def _to_source(path: Path, data: bytes) -> Source:
     }
     bos = controls.get(_get(trainer, _BOS_PIECE, b"<s>").decode())
     eos = controls.get(_get(trainer, _EOS_PIECE, b"</s>").decode())
-    attributes = mark_ends(texts, [attribute for _, _, attribute in pieces])
+    kinds = [attribute for _, _, attribute in pieces]
+    attributes = mark_ends(texts, kinds)
     if eos is not None:
         attributes[eos] |= Attribute.END
-    return Source(
+    source = Source(
         Kind.SPM,
         texts,
         attributes,
@@ -167,6 +190,16 @@ def _to_source(path: Path, data: bytes) -> Source:
         leftmost_specials=True,
         differences=list(_differences(normalizer, by_type)),
     )
+    trims = bool(_get(normalizer, _REMOVE_EXTRA_SPACES, 1))
+    symbols = {
+        id_: pieces[id_][0] for id_, kind in enumerate(kinds) if kind is Attribute.USER_DEFINED
+    }
+    # Symbols are matched in text whose spaces are U+2581, so one with a plain space never is.
+    source = replace(source, unmatched={id_ for id_, text in symbols.items() if " " in text})
+    has_spaced_symbols = any(META_SPACE in text for text in symbols.values())
+    if source.spacing or trims or has_spaced_symbols or Attribute.BYTE not in kinds:
+        return _with_normalizer(source, trainer, trims=trims)
+    return source
 
 
 def read_sentencepiece(path: Path) -> Source:

@@ -34,6 +34,8 @@ class Pipeline:
     patterns: list[str] = field(default_factory=list)
     spacing: Spacing = Spacing.NONE
     prepends: bool = False  # the normalizer adds a leading space, to some added tokens as well
+    escapes_spaces: bool = False  # the normalizer writes them as U+2581
+    composes: bool = False  # the normalizer applies NFC
     splits_at_spaces: bool = False
     bos: int | None = None  # the ids that the post-processor puts around a text
     eos: int | None = None
@@ -56,6 +58,9 @@ def _normalize(pipeline: Pipeline, stage: JsonObject) -> None:
             pipeline.prepends = True
         case {"type": "Replace", "pattern": {"String": " "}, "content": to} if to == META_SPACE:
             pipeline.kind = Kind.CHAR_BPE
+            pipeline.escapes_spaces = True
+        case {"type": "NFC"}:
+            pipeline.composes = True
         case _:
             pipeline.differences.append(
                 f"The {stage['type']:.40} normalizer is not applied. Text that it would change "

@@ -21,6 +21,7 @@ from tokmote.vocab.from_llama2c import is_llama2c, read_llama2c
 from tokmote.vocab.from_sentencepiece import read_sentencepiece
 from tokmote.vocab.inputs import read_bounded
 from tokmote.vocab.model_folder import TOKENIZER_FILES, choose_tokenizer_file
+from tokmote.vocab.normalizer import for_version_1
 from tokmote.vocab.source import Source
 from tokmote.vocab.vocab import Vocab, contents_of
 from tokmote.vocab.writer import write_image
@@ -111,15 +112,15 @@ def read_source(source: StrPath, *, legacy: bool = False) -> Source:
     return _READERS[found](Path(source))
 
 
-def _missing_bytes(vocab: Vocab) -> list[str]:
-    """Return a warning that lists the bytes with no token, if there are any."""
+def _missing_bytes(vocab: Vocab, source: Source) -> list[str]:
+    """Return a warning that lists the bytes with no token, if the device would drop any."""
     missing = union((byte, byte) for byte in contents_of(vocab).bytes_without_token())
     spans = " ".join(f"{low:02x}" + f"-{high:02x}" * (low < high) for low, high in missing)
     sentence = (
         f"These bytes have no token of their own: {spans}. Where no longer token covers one, the "
         "device drops it and counts it, and never merges across the gap."
     )
-    return [sentence] if missing else []
+    return [sentence] if missing and source.unknown is None else []
 
 
 def _with_checksum_of_tokenizer(image: bytes) -> bytes:
@@ -133,11 +134,15 @@ def _with_checksum_of_tokenizer(image: bytes) -> bytes:
 
 
 def pack_path(path: Path, *, legacy: bool = False) -> Packed:
-    """Pack the vocabulary in a local file or folder. A packed image is just loaded."""
+    """Pack the vocabulary in a local file or folder. A packed image is just loaded.
+
+    With `legacy`, the image is the one that release 0.1 made, which its suites expect.
+    """
     if detect_format(path) == Format.IMAGE:
         return Packed(Vocab(read_bounded(path), path), [])
     _log.info("Reading %s", path)
     source = read_source(path, legacy=legacy)
+    source = for_version_1(source) if legacy else source
     _log.info("Packing %s tokens", f"{len(source.texts):,}")
     try:
         vocab = Vocab(write_image(source))
@@ -145,4 +150,4 @@ def pack_path(path: Path, *, legacy: bool = False) -> Packed:
         raise InputError(f"{path}: {error}") from None
     if path.is_dir() and source.sampler_defaults:
         vocab = Vocab(_with_checksum_of_tokenizer(bytes(vocab)))
-    return Packed(vocab, [*source.differences, *_missing_bytes(vocab)])
+    return Packed(vocab, [*source.differences, *_missing_bytes(vocab, source)])

@@ -35,6 +35,10 @@ class Contents:
         text = self.sections["TEXT"]
         return [text[start:end] for start, end in itertools.pairwise(self._starts.tolist())]
 
+    @property
+    def has_normalizer(self) -> bool:
+        return "NORM" in self.sections
+
     def having(self, attributes: Attribute) -> list[int]:
         """Return the ids of the tokens that have any of `attributes`."""
         return [int(token) for token in np.flatnonzero(self.attributes & attributes.value)]

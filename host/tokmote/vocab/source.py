@@ -1,8 +1,10 @@
 """A vocabulary as its source describes it, whatever the file format."""
 
 import enum
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
+
+from tokmote.formats.vocab_image import Flag
 
 
 class Kind(enum.IntEnum):
@@ -40,7 +42,10 @@ class Attribute(enum.IntFlag):
     CONTROL = 0x008
     USER_DEFINED = 0x010
     BYTE = 0x020
+    NORMALIZED = 0x040
+    LSTRIP = 0x080
     RSTRIP = 0x100
+    SINGLE_WORD = 0x200
     END = 0x400
 
 
@@ -68,7 +73,15 @@ class Source:
     add_eos: bool = False
     spacing: Spacing = Spacing.NONE
     lines: Lines = Lines.JOINED
+    ascii_rstrip: bool = False  # RSTRIP swallows only ASCII whitespace, as in llama.cpp
     leftmost_specials: bool = False  # if two special tokens overlap, the first wins, not the longer
+    rules: Flag = Flag.NONE  # how text is normalized and decoded; any needs version 2 of the image
+    reserved: Set[int] = (
+        frozenset()
+    )  # special tokens that merging cannot give, even of one character
+    unmatched: Set[int] = frozenset()  # special tokens that no text gives
+    unknown: int | None = None  # stands for text with no token, which is otherwise dropped
+    unknown_text: str = ""  # what that decodes to
     sampler_defaults: Mapping[str, float] = field(default_factory=dict)
     differences: Sequence[str] = ()  # where the device will depart from the source, in sentences
 

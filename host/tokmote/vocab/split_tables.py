@@ -12,6 +12,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from tokmote.formats.image import words
+from tokmote.formats.vocab_image import CLASS_BITS
 from tokmote.regex import syntax
 from tokmote.regex.dialects import PRE_TOKENIZER
 from tokmote.regex.program import MATCH, Program, Test, TooComplexError
@@ -22,7 +23,6 @@ from tokmote.vocab.tables import pack_runs
 _MAX_PATTERNS = 8
 _MAX_CLASSES = 255
 _MAX_TRANSITIONS = 1 << 15
-_CLASS_BITS = 8
 
 # These bound the time that compiling takes. Real patterns need a tenth of each.
 _MAX_TEXT = 4000
@@ -90,7 +90,7 @@ def _classify(program: Program) -> tuple[bytes, list[frozenset[int]]]:
         sorted((low, number) for number, members in enumerate(classes) for low, _ in members)
     ).T
     ascii_classes = numbers[np.searchsorted(starts, range(128), "right") - 1]
-    section = bytes(ascii_classes.tolist()) + pack_runs(starts, numbers, _CLASS_BITS)
+    section = bytes(ascii_classes.tolist()) + pack_runs(starts, numbers, CLASS_BITS)
     return section, [*passing, at_end]
 
 

@@ -14,6 +14,7 @@ from tokmote.vocab import spelling
 from tokmote.vocab.index import index_sections
 from tokmote.vocab.inputs import require_token_count
 from tokmote.vocab.merges import merge_ranks
+from tokmote.vocab.normalizer import Normalizer
 from tokmote.vocab.sampler_defaults import pack_defaults
 from tokmote.vocab.source import SPECIAL, Kind, Lines, Source
 from tokmote.vocab.split_tables import compile_patterns
@@ -50,7 +51,7 @@ def _indexed_tokens(
         only_breaks = source.lines == Lines.WHOLE_BREAKS and not text.strip("\n")
         taken_whole = source.ignore_merges or only_breaks
         essential = token in mergeable or (len(text) == 1 and source.kind != Kind.BYTE_BPE)
-        if not (essential or taken_whole or len(text) == 1):
+        if not (essential or taken_whole or len(text) == 1) or token in source.reserved:
             continue
         matched = spelling.input_bytes(source.kind, text)
         if matched == pieces[token]:
@@ -96,7 +97,7 @@ def _special_prefix_filter(specials: Iterable[bytes]) -> list[int]:
 
 def _byte_tokens(source: Source) -> list[int]:
     """Return the token for each byte value, or NO_TOKEN."""
-    ids = {text: token for token, text in enumerate(source.texts)}
+    ids = {text: token for token, text in enumerate(source.texts) if token not in source.reserved}
     if source.kind == Kind.BYTE_BPE:
         return [ids.get(character, NO_TOKEN) for character in spelling.ALPHABET]
     ids[" "] = ids[spelling.META_SPACE]
@@ -134,7 +135,7 @@ def _special_window(specials: Sequence[bytes], source: Source) -> int:
     return window
 
 
-def _head(source: Source, pieces: Sequence[bytes], specials: Sequence[int]) -> vocab_image.Head:
+def _head(source: Source, pieces: Sequence[bytes], specials: Sequence[bytes]) -> vocab_image.Head:
     flags = {
         Flag.ADD_BOS: source.add_bos,
         Flag.ADD_EOS: source.add_eos,
@@ -143,11 +144,13 @@ def _head(source: Source, pieces: Sequence[bytes], specials: Sequence[int]) -> v
     return vocab_image.Head(
         size=len(pieces),
         kind=source.kind,
-        flags=sum(flag for flag, wanted in flags.items() if wanted) | source.spacing.value,
+        flags=sum(flag for flag, wanted in flags.items() if wanted)
+        | source.spacing.value
+        | source.rules.value,
         bos=NO_TOKEN if source.bos is None else source.bos,
         eos=NO_TOKEN if source.eos is None else source.eos,
         longest_piece=max(map(len, pieces)),
-        special_window=_special_window([pieces[token] for token in specials], source),
+        special_window=_special_window(specials, source),
     )
 
 
@@ -164,14 +167,19 @@ def write_image(source: Source) -> bytes:
     by_piece = sorted(filter(pieces.__getitem__, range(len(pieces))), key=pieces.__getitem__)
     attributes = np.array(source.attributes, np.int64)
     specials = [token for token in by_piece if attributes[token] & SPECIAL.value]
+    specials = [token for token in specials if token not in source.unmatched]
+    special_pieces = [pieces[token] for token in specials]
+    head, normalizer = _head(source, pieces, special_pieces), Normalizer(source, special_pieces)
+    if normalizer.is_needed:
+        head = head._replace(flags=head.flags | normalizer.flags, special_window=normalizer.window)
     sections = {
-        "HEAD": words(_head(source, pieces, specials)),
+        "HEAD": words(head),
         "TEXT": b"".join(pieces),
         "OFFS": pack_spans([len(piece) for piece in pieces]),
         "ATTR": pack_runs(np.arange(len(pieces)), attributes, vocab_image.ATTRIBUTE_BITS),
         "SORT": pack_bits(by_piece),
         "SPEC": pack_bits(specials),
-        "LEAD": words(_special_prefix_filter(pieces[token] for token in specials)),
+        "LEAD": words(_special_prefix_filter(special_pieces)),
         "BYTE": words(_byte_tokens(source)),
         **index_sections(pieces, indexed, ranks),
         **_rank_sections(ranks, len(pieces)),
@@ -179,6 +187,8 @@ def write_image(source: Source) -> bytes:
     }
     if source.kind != Kind.BYTE_BPE:
         sections["JOIN"] = _joined_pairs(pieces[token] for token in indexed)
+    if normalizer.is_needed:
+        sections["NORM"] = normalizer.section()
     if defaults := source.sampler_defaults:
         sections["dflt"] = pack_defaults(defaults)
-    return vocab_image.VOCAB_IMAGE.build(sections)
+    return vocab_image.VOCAB_IMAGE.build(sections, 2 if normalizer.is_needed or source.rules else 1)

@@ -9,16 +9,11 @@ import regex
 import tokmote
 from tests.support import vocabs
 from tests.support.core import Decoder, OpenVocab, encode, lib
-from tests.support.texts import awkward_texts
+from tests.support.texts import awkward_texts, cut_anywhere
 from tests.support.vocabs import FOUR_VOCABS, QEMU
 from tokmote.vocab.pretokenizers import PRE_TOKENIZERS
 
 PARSE_SPECIAL = 0x2
-
-
-def cut_anywhere(rng, text):
-    cuts = sorted(rng.choices(range(len(text) + 1), k=rng.randint(0, len(text))))
-    return [text[start:end] for start, end in itertools.pairwise([0, *cuts, len(text)])]
 
 
 @pytest.mark.parametrize("name", FOUR_VOCABS)
