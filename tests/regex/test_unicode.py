@@ -7,6 +7,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 
 from tokmote.regex import unicode
+from tokmote.vocab.nfc_tables import nfc_tables
 
 # Of every code point's category in order, as unicodedata2 15.1.0 gives them.
 DIGEST_OF_15_1 = "67a0b0e5af91eaa82b53c03f6bede907b7ab54b7526bc1444adcd90d9f05275f"
@@ -26,6 +27,16 @@ def test_what_a_later_unicode_added_or_changed_is_undone(monkeypatch):
     installed = unicode.unicodedata2.category
     monkeypatch.setattr(unicode.unicodedata2, "category", lambda c: later.get(c) or installed(c))
     assert digest(unicode._runs.__wrapped__()) == DIGEST_OF_15_1
+
+
+def test_a_later_mark_or_a_listed_hangul_syllable_does_not_reach_the_nfc_tables(monkeypatch):
+    tables, installed = nfc_tables(), unicode.unicodedata2.combining
+    monkeypatch.setattr(
+        unicode.unicodedata2, "combining", lambda c: 230 if c == "\u0897" else installed(c)
+    )
+    listed, hangul = unicode.unicodedata2.decomposition, {"\uac01": "1100 1161 11A8"}
+    monkeypatch.setattr(unicode.unicodedata2, "decomposition", lambda c: hangul.get(c) or listed(c))
+    assert nfc_tables.__wrapped__() == tables
 
 
 def test_pip_may_take_a_release_that_has_wheels_for_new_pythons_and_for_arm():

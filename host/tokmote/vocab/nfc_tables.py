@@ -11,6 +11,7 @@ import numpy as np
 import unicodedata2
 
 from tokmote.formats.vocab_image import CLASS_BITS
+from tokmote.regex.unicode import added_later
 from tokmote.vocab.tables import pack_bits, pack_runs
 
 # The characters of Unicode 10.0 to 15.1 that combine or decompose, as (first, last).
@@ -24,6 +25,7 @@ _SINCE_UNICODE_9 = (
     *((0x1E08F, 0x1E08F), (0x1E130, 0x1E136), (0x1E2AE, 0x1E2EF), (0x1E4EC, 0x1E4EF)),
 )
 _END_OF_PLANE_2 = 0x30000  # no later character combines or decomposes
+_HANGUL_SYLLABLES = range(0xAC00, 0xD7A4)
 _HANGUL_VOWELS, _HANGUL_TRAILS = range(0x1161, 0x1176), range(0x11A8, 0x11C3)
 
 _ATTACHES, _DECOMPOSES = 0x40, 0x80
@@ -48,6 +50,7 @@ class _Decomposition(NamedTuple):
 
 def _known_characters() -> list[int]:
     later = {code for first, last in _SINCE_UNICODE_9 for code in range(first, last + 1)}
+    later |= added_later()
     return [code for code in range(_END_OF_PLANE_2) if code not in later]
 
 
@@ -57,7 +60,7 @@ def _decompositions(codes: list[int]) -> list[_Decomposition]:
     return [
         _Decomposition(code, *(int(part, 16) for part in mapping.split()))
         for code, mapping in mappings
-        if mapping and not mapping.startswith("<")
+        if mapping and not mapping.startswith("<") and code not in _HANGUL_SYLLABLES
     ]
 
 

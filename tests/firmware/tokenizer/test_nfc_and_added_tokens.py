@@ -13,6 +13,7 @@ import tokmote
 from tests.support.core import OpenVocab, Untrusted, encode, lib
 from tests.support.texts import cut_anywhere
 from tests.support.vocab_files import byte_level_tokenizer, character_tokenizer, revealing_merges
+from tokmote.regex.unicode import added_later
 
 PARSE = lib.TKM_ENCODE_PARSE_SPECIAL
 
@@ -115,7 +116,8 @@ def test_marks_in_every_order(tmp_path, script):
 
 
 def assigned_characters():
-    characters = map(chr, range(0x110000))
+    later = added_later()
+    characters = (chr(code) for code in range(0x110000) if code not in later)
     return [c for c in characters if unicodedata2.category(c) not in ("Cn", "Co", "Cs")]
 
 
