@@ -37,6 +37,7 @@ from tokmote.vocab.vocab import Vocab, contents_of
 BYTE_BUDGET = 1_900_000
 
 _BUNDLED_VOCAB = "vocabs/small.json"
+_UNSPELLABLE = "The vocabulary cannot spell its text."
 _SESSION_ID = slice(8, 12)  # of a request or a reply
 
 _log = logging.getLogger(__name__)
@@ -122,7 +123,7 @@ def _rehearse(case: Case, vocab: Vocab, channel: _CountingChannel, bytes_left: i
             )
     ended = transcript.turn and transcript.turn.end_reason
     if case.spec.expect_end not in (None, ended):
-        raise InputError("The vocabulary cannot spell its text.")
+        raise InputError(_UNSPELLABLE)
     return channel.wire_bytes - start
 
 
@@ -137,7 +138,11 @@ def fit(draft: Draft, passes: list[Pass]) -> Suite:
     for spec in draft.spec.cases:
         try:
             case = load_case(spec, folder, vocab, maker)
-            case = replace(case, always_dense=spec.stats and not has_dense_pass)
+        except InputError:  # whose remedy is for the author of a suite
+            left_out[spec.name] = _UNSPELLABLE
+            continue
+        case = replace(case, always_dense=spec.stats and not has_dense_pass)
+        try:
             size += _rehearse(case, vocab, channel, BYTE_BUDGET - size)
             cases.append(case)
         except InputError as error:

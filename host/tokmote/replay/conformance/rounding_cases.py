@@ -34,9 +34,11 @@ def rounding_cases(rows: RowBook, sampler: SamplerCases) -> Iterator[Table]:
         yield rows.given(f"{ROUNDING}{name}", [[0, logit] for logit in logits]) | {
             "sampler": sampler.options(top_k=2, **options)
         }
-    yield rows.given(f"{ROUNDING}top-n-sigma", _SIGMA_ROWS) | {
-        "sampler": sampler.options(top_k=2, top_n_sigma=1.3)
-    }
+    # If the top-k holds the whole row, the variance is summed from that, in another loop.
+    for name, top_k in (("top-n-sigma", 2), ("top-n-sigma in one pass", 4)):
+        yield rows.given(ROUNDING + name, _SIGMA_ROWS) | {
+            "sampler": sampler.options(top_k=top_k, top_n_sigma=1.3)
+        }
     # The only token is chosen each time, so its count rises to 3, whose product is not exact.
     penalties = {"repeat_penalty": 1.1, "frequency_penalty": 0.43, "presence_penalty": 0.13}
     yield rows.given(f"{ROUNDING}penalties", [[-0.04]] * 4) | {
