@@ -70,6 +70,12 @@ _SAMPLERS: tuple[dict[str, float], ...] = (
     {"typical_p": 0.6, "min_keep": 3, "dynatemp_range": 0.5, "dynatemp_exp": 2},
     {"xtc_probability": 0.9, "xtc_threshold": 0.01, "ignore_eos": True},
     {"dry_multiplier": 1, "dry_allowed_length": 1, "top_k": 5},
+    {"top_k": 0, "top_p": 0.9, "min_p": 0, "temp": 2},
+    {"top_k": 0, "top_p": 1, "min_p": 0, "repeat_penalty": 1.2},
+    {"top_k": 0, "top_p": 1, "min_p": 0.001, "top_n_sigma": 4},
+    {"top_k": 0, "top_p": 0.99, "min_p": 0, "top_n_sigma": 3},
+    {"top_k": 2, "top_n_sigma": 1},
+    {"top_k": 0},
 )
 
 

@@ -26,12 +26,19 @@ HEADING = "## Boards"
 
 _ON_THE_UART = "small"
 _NORMALIZING = ("tokenizer-nfc", "tokenizer-spaces")
-_FOR_EVERY_COMPILER = ("sampler", "small", "tokenizer-bpe", *_NORMALIZING, "tokenizer-spm")
+_FOR_EVERY_COMPILER = (
+    "sampler",
+    "small",
+    "tokenizer-bpe",
+    *_NORMALIZING,
+    "tokenizer-spm",
+    "whole-row",
+)
 _DENSE_STEPS_WITHOUT_FPU = 8
 
 # What is known not to fit. Any other case that does not run is a fault.
 _ONLY_ROOM_FOR = {
-    "microbit": ("confidence", "small", *_NORMALIZING, "tools"),
+    "microbit": ("confidence", "small", *_NORMALIZING, "tools", "whole-row"),
     "pico": (
         "assistant",
         "confidence",
@@ -46,6 +53,7 @@ _ONLY_ROOM_FOR = {
         *_NORMALIZING,
         "tokenizer-spm",
         "tools",
+        "whole-row",
     ),
     "stm32f405": (
         "assistant",
@@ -58,6 +66,7 @@ _ONLY_ROOM_FOR = {
         *_NORMALIZING,
         "tokenizer-spm",
         "tools",
+        "whole-row",
     ),
 }
 _CASES_OVER_LIMITS = {("hifive1", "lazy"): 1, ("hifive1", "sampler"): 1}

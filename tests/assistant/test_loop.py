@@ -184,3 +184,11 @@ def test_the_released_image_still_runs():
         1,
         30,
     ]
+
+
+def test_the_callbacks_are_asked_again_for_a_sampler_over_the_whole_row():
+    assistant = compiled(sampler={"temp": 1, "top_k": 0, "top_p": 1, "min_p": 0})
+    once, again = Firmware(), Firmware(assistant.image, work_size=assistant.work_size)
+    assert once.run(LOG) == again.run(LOG) == lib.TKM_OUTCOME_CALL
+    assert again.first_call() == once.first_call()
+    assert again.pointer.result.logits > once.pointer.result.logits

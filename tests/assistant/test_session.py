@@ -232,3 +232,17 @@ def test_a_device_serves_either_an_assistant_or_single_steps():
     with pytest.raises(tokmote.Error, match="damaged assistant"):
         Session(client, replace(plain(), image=plain().image[:-4]), None)
     assert client.tokenize(b"a").ids == [ord("a")]
+
+
+@pytest.mark.parametrize(
+    "sampler", [{"top_k": 0, "top_p": 1, "min_p": 0}, {"top_k": 2, "top_n_sigma": 1}]
+)
+@pytest.mark.parametrize("sparse", [False, True])
+def test_the_loop_takes_the_passes_of_a_sampler_over_the_whole_row(sampler, sparse):
+    with talking(plain(), margin=20) as (session, model):
+        once = say(session, model, LOG)
+    assistant, model = compiled(sampler={"temp": 1, **sampler}), StandIn(small_vocab(), 20)
+    reply = say(Session(host_client(small_vocab()), assistant, model, sparse=sparse), model, LOG)
+    assert reply.calls == (LOG,)
+    assert reply.confidence == once.confidence
+    assert once.model_calls < reply.model_calls <= 2 * once.model_calls

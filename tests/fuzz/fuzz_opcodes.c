@@ -23,6 +23,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     while (input.size > 0) {
         header.opcode = fuzz_byte(&input);
         header.flags = fuzz_byte(&input);
+        /* With those flags a frame reads as an echoed reply, which a server ignores. */
+        header.flags ^= header.flags == TKM_ERR_NO_SESSION;
         header.options = fuzz_byte(&input);
         header.sequence++;
         tkm_bytes payload = fuzz_bytes(&input, fuzz_byte(&input) % (room + 1));

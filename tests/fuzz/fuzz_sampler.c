@@ -1,5 +1,5 @@
 /* Any options, history and row. Chunked and sparse equal whole, confidence changes no choice, and a
- * refusal changes nothing. */
+ * refusal changes nothing. Passes are bounded, even if the row changes between them. */
 #include "../../firmware/core/sampler/logits.h"
 #include "../../firmware/core/sampler/options.h"
 #include "fuzz.h"
@@ -26,7 +26,7 @@ static float float_of(uint32_t bits) {
 static tkm_sampler_config read_config(tkm_bytes *input, const tkm_vocab *vocab) {
     tkm_sampler_config config = tkm_sampler_defaults(vocab);
     for (uint32_t left = fuzz_byte(input) % 12u; left > 0; left--) {
-        uint32_t key = fuzz_byte(input) % 24u;
+        uint32_t key = fuzz_byte(input) % 26u;
         tkm_options_store(&config, key, fuzz_word(input));
     }
     tkm_bias *biases = fuzz_allocate(MOST_BIASES * sizeof *biases);
@@ -55,24 +55,39 @@ static bool start(contestant *one, const tkm_sampler_config *config, tkm_bytes h
         REQUIRE(tkm_sampler_accept(&one->sampler, history.data[i]) == TKM_OK);
     }
     one->work_size = TKM_ROW_WORK_SIZE(config->top_k < 200 ? config->top_k : 200, few);
+    one->work_size += config->top_n_sigma > 0.0f ? TKM_PASSES_WORK_SIZE : 0;
     one->work = fuzz_allocate(one->work_size);
     return true;
 }
 
 /* Feeds `chunk` logits at a time. A sparse row has only those above its bound. */
-static void sample(contestant *one, const tkm_row_options *options, const uint8_t *logits,
-                   size_t chunk) {
-    uint32_t digest = tkm_sampler_digest(&one->sampler);
+static void feed(contestant *one, const tkm_row_options *options, const uint8_t *logits,
+                 size_t chunk) {
     size_t size = tkm_logit_size(options->type);
-    tkm_row_begin(&one->row, &one->sampler, options, one->work, one->work_size);
     for (tkm_token id = 0; size > 0 && id < one->sampler.vocab_size; id += (tkm_token)chunk) {
         float logit = tkm_logit_value(&one->row, tkm_logit_key(options->type, logits, id));
         if (!options->sparse || !(logit <= one->row.options.bound)) {
             tkm_row_feed(&one->row, logits + id * size, id, chunk);
         }
     }
-    one->status = tkm_row_finish(&one->row, &one->choice);
-    REQUIRE(one->status == TKM_OK || tkm_sampler_digest(&one->sampler) == digest);
+}
+
+/* Each pass reads the row from `drift` logits further on than the last. */
+static void sample(contestant *one, const tkm_row_options *options, const uint8_t *logits,
+                   size_t chunk, size_t drift) {
+    uint32_t digest = tkm_sampler_digest(&one->sampler);
+    tkm_row_begin(&one->row, &one->sampler, options, one->work, one->work_size);
+    one->status = TKM_NEED_AGAIN;
+    for (size_t pass = 0; one->status == TKM_NEED_AGAIN; pass++) {
+        REQUIRE(pass < TKM_MAX_PASSES);
+        feed(one, options, logits + pass * drift * tkm_logit_size(options->type), chunk);
+        one->status = tkm_row_finish(&one->row, &one->choice);
+        REQUIRE(one->status == TKM_OK || tkm_sampler_digest(&one->sampler) == digest);
+    }
+    REQUIRE(one->status != TKM_ERR_ROW || drift > 0);
+    if (one->status == TKM_OK && options->mask != NULL) {
+        REQUIRE(options->mask->check(options->mask->context, one->choice.chosen.token) == TKM_OK);
+    }
     tkm_turn turn;
     tkm_turn_init(&turn, one->sampler.config.vocab, &one->sampler, NULL, &(tkm_turn_options){0});
     one->odds = tkm_turn_weigh(&turn, &one->row);
@@ -120,23 +135,28 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     size_t chunk = 1u + fuzz_byte(&input);
     const bool weighs = chunk % 2 == 1;
 
-    size_t row_size = vocab->size * tkm_logit_size(options.type);
+    const size_t drift = chunk % 8;
+    size_t row_size = (vocab->size + TKM_MAX_PASSES * drift) * tkm_logit_size(options.type);
     uint8_t *logits = fuzz_allocate(row_size);
     for (size_t i = 0; i < row_size; i++) {
         logits[i] = input.size > 0 ? input.data[i % input.size] : 0;
     }
     if (start(&whole, &config, history, 300) && start(&chunked, &config, history, 0) &&
         start(&sparse, &config, history, 300) && config.top_k <= 200) {
-        sample(&whole, &options, logits, vocab->size);
+        sample(&whole, &options, logits, vocab->size, 0);
         options.confidence = weighs;
-        sample(&chunked, &options, logits, chunk);
+        sample(&chunked, &options, logits, chunk, 0);
         require_same_choice(&whole, &chunked);
         options.sparse = true;
-        sample(&sparse, &options, logits, 1);
+        sample(&sparse, &options, logits, 1, 0);
         if (sparse.status == TKM_OK && whole.status != TKM_ERR_LOGIT) {
             require_same_choice(&whole, &sparse);
             REQUIRE(sparse.odds.probability == chunked.odds.probability);
             REQUIRE(sparse.odds.runner_up == chunked.odds.runner_up);
+        }
+        if (config.top_k == 0 || config.top_n_sigma > 0.0f) {
+            options.sparse = false;
+            sample(&whole, &options, logits, vocab->size, drift);
         }
     }
     fuzz_release();

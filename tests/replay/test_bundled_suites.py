@@ -58,13 +58,15 @@ def test_the_stored_ids_of_a_normalizing_vocabulary_are_its_own_librarys(name):
     assert [case.spec.expect_ids for case in cases] == ids
 
 
-@pytest.mark.parametrize("name", [*MAIN_JOB, "gemma3-spm", "mtmd", "sampler", "small", "smollm2"])
+@pytest.mark.parametrize(
+    "name", [*MAIN_JOB, "gemma3-spm", "mtmd", "sampler", "small", "smollm2", "whole-row"]
+)
 def test_each_penalty_bias_and_grammar_changes_a_token(name):
     suite, variants = bundled(name), []
     for case in suite.cases:
         if case.grammar:
             variants.append((case, dataclasses.replace(case, grammar=None)))
-        for stage in (PENALTIES, ("logit_bias",)):
+        for stage in (PENALTIES, ("logit_bias",), ("top_n_sigma",)):
             rest = {key: value for key, value in case.sampler.items() if key not in stage}
             if rest != case.sampler:
                 variants.append((case, dataclasses.replace(case, sampler=rest)))

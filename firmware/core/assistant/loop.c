@@ -113,9 +113,11 @@ static tkm_status accept(tkm_assistant *assistant, tkm_token token) {
     return write_text(assistant, piece, kept);
 }
 
-static void count_request(tkm_assistant *assistant) {
+/* Starts a pass over the row that is asked for. */
+TKM_OUTLINE void await_logits(tkm_assistant *assistant) {
     assistant->result.model_calls++;
     assistant->result.logits += assistant->stage.asked.count;
+    assistant->phase = PHASE_ROW;
 }
 
 void tkm_assistant_begin_row(tkm_assistant *assistant, const tkm_logit_format *format,
@@ -142,10 +144,12 @@ tkm_status tkm_assistant_finish_row(tkm_assistant *assistant, tkm_decision *deci
         *decision =
             (tkm_decision){choice.chosen.token, tkm_turn_weigh(&assistant->turn, &asked->row)};
         assistant->phase = PHASE_FORCE;
+        end_on_error(assistant, accept(assistant, choice.chosen.token));
     } else if (status == TKM_NEED_AGAIN) {
-        count_request(assistant);
+        await_logits(assistant);
+    } else {
+        end_on_error(assistant, status);
     }
-    end_on_error(assistant, status == TKM_OK ? accept(assistant, choice.chosen.token) : status);
     return status;
 }
 
@@ -170,8 +174,7 @@ static void ask_for_row(tkm_assistant *assistant) {
         asked->ids = row->listed - 1; /* the row has taken the first already */
         asked->count = (uint32_t)row->listed_count + 1;
     }
-    count_request(assistant);
-    assistant->phase = PHASE_ROW;
+    await_logits(assistant);
 }
 
 /* Accepts as much forced text as the batch has room for. */

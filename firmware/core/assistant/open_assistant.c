@@ -29,7 +29,6 @@ tkm_status tkm_assistant_start_sampler(tkm_assistant *assistant) {
         }
     }
     config.seed = assistant->seed;
-    config.asks_for_top_k = false; /* the image's options have settled it */
     tkm_section biases = tkm_assistant_find(assistant, TKM_SECTION_BIASES);
     config.biases = memcpy(tkm_area(assistant, TKM_AREA_SCRATCH), biases.words, biases.size);
     config.bias_count = biases.size / sizeof *config.biases;

@@ -67,6 +67,7 @@ bool tkm_options_store(tkm_sampler_config *config, uint32_t key, uint32_t value)
         return false;
     }
     memcpy((uint8_t *)config + FIELDS[key].offset, &value, sizeof value);
+    config->asks_for_top_k &= key != TKM_SET_TOP_K;
     return true;
 }
 

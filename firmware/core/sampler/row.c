@@ -314,6 +314,7 @@ static void sort_top_k(tkm_row *row) {
 /* Leaves the best of the sorted top-k in `row`, out of the stages' reach, and as many as the stages
  * need in the work area. */
 static void keep_best(tkm_row *row) {
+    row->chosen = TKM_NO_TOKEN; /* until the last pass */
     row->best_count = (uint8_t)tkm_min(row->heap_size, TKM_WEIGHED_TOKENS);
     row->heap_size = tkm_min(row->heap_size, tkm_stages_width(row->sampler));
     memmove(row->best, row->heap, row->best_count * sizeof *row->best);

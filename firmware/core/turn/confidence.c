@@ -14,7 +14,7 @@ static bool is_neutral(const tkm_turn *turn, tkm_token token) {
 
 tkm_odds tkm_turn_weigh(tkm_turn *turn, const tkm_row *row) {
     tkm_odds odds = {0.0f, TKM_NO_TOKEN, 0.0f};
-    if (row->best_count == 0) {
+    if (row->best_count == 0 || row->chosen == TKM_NO_TOKEN) {
         return odds;
     }
     const float peak = row->best[0].ranked.logit;

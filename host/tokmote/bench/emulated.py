@@ -257,6 +257,8 @@ def count_on(board: str) -> Iterator[Figure]:
             (_FORCED, _forced_cost(counter, work)),
         ]
     counts.append((_ANY_ORDER, _any_order_ratio(board)))
+    if board == DEFAULT_BOARD:
+        counts += _whole_row(board)
     return (Figure(job, board, float(count), targets.get(job)) for job, count in counts)
 
 

@@ -53,4 +53,6 @@ def as_table(part: Part, figures: Sequence[Figure]) -> tuple[list[str], list[lis
         return ["Job", "Peer" if part == Part.HOST else "Of", "Measured"], rows
     cells = {(figure.job, figure.subject): str(figure) for figure in figures}
     jobs, boards = (list(dict.fromkeys(names)) for names in zip(*cells, strict=True))
-    return ["Job", *boards], [[job, *(cells[job, board] for board in boards)] for job in jobs]
+    return ["Job", *boards], [
+        [job, *(cells.get((job, board), "") for board in boards)] for job in jobs
+    ]

@@ -21,6 +21,8 @@ _IMAGE_TARGETS = {
     "gemma-4": 5632,
 }
 
+_WHOLE_ROW_FILES = ("passes", "pass_sums", "quantile", "rounding", "sigma", "weights")
+
 # TOKMOTE_CALL_PARTS and TOKMOTE_PROMPT_PARTS.
 _OPTIONAL_PARTS = {
     "no optional part": (0, 0),
@@ -53,7 +55,10 @@ def _assistant_sizes(sources: Sequence[Path]) -> Iterator[Figure]:
 def measure_sizes() -> Iterator[Figure]:
     assistant = [path for path in library_sources() if path.parent.name == "assistant"]
     core = [path for path in library_sources() if path not in assistant]
-    yield Figure("Core code in KiB", DEFAULT_BOARD, _code_size(core), 24)
+    one_pass = [path for path in core if path.stem not in _WHOLE_ROW_FILES]
+    size = _code_size(one_pass, "-DTOKMOTE_WHOLE_ROW_SAMPLERS=0")
+    yield Figure("Core code in KiB", DEFAULT_BOARD, size, 24)
+    yield Figure("Top-k off and top-n-sigma in KiB", DEFAULT_BOARD, _code_size(core) - size)
     yield from _assistant_sizes(assistant)
     for name, target in _IMAGE_TARGETS.items():
         size = len(bytes(inputs.vocab_named(name)))

@@ -21,6 +21,7 @@ from tokmote.replay.cases import Case, Suite, locating_errors
 from tokmote.replay.comparing_channel import ComparingChannel, RepliesDifferError
 from tokmote.replay.held_vocab import on_held_vocab
 from tokmote.replay.play import Transcript, play, play_on_host
+from tokmote.replay.repeated_rows import repeated_row_bytes
 from tokmote.replay.results import CaseResult, Failure, SuiteResult
 from tokmote.replay.stored_assistant import StoredAssistant
 from tokmote.replay.wire import WireTrace
@@ -119,6 +120,16 @@ def _announce_dense_time(suite: Suite, target: Target) -> None:
     )
 
 
+def _announce_repeated_rows(suite: Suite, this_pass: Pass) -> None:
+    if sizes := repeated_row_bytes(suite, dense=this_pass.dense):
+        baud = this_pass.target.baud
+        _log.info(
+            "%s: top-k off or top-n-sigma sends rows more than once in %d of the cases. "
+            "Those send %.2f MB, which takes about %.0f s at %d baud",
+            *(suite.name, len(sizes), sum(sizes) / 1e6, sum(sizes) * BITS_PER_BYTE / baud, baud),
+        )
+
+
 def _grammar_images(suite: Suite) -> list[bytes]:
     return list(dict.fromkeys(bytes(case.grammar) for case in suite.cases if case.grammar))
 
@@ -204,6 +215,8 @@ def _run_pass(
         greeting = _greeting_with(suite.vocab, device)
         if this_pass.dense and this_pass.target.is_slow:
             _announce_dense_time(suite, this_pass.target)
+        if this_pass.target.is_slow:
+            _announce_repeated_rows(suite, this_pass)
         channel = ComparingChannel(device, greeting, _images_held(device, suite), wire)
         steps, runs = this_pass.max_steps, []
         for case in suite.cases:

@@ -95,3 +95,14 @@ def test_a_half_that_is_nan_or_infinity_is_an_error(host, spm, bits):
     row[-1] = bits
     with pytest.raises(tokmote.Error, match="NaN"):
         host.sample(row.view("f2"))
+
+
+@pytest.mark.parametrize("layout", [">u2", ">i2", "<u2", ">f2", ">f4", ">f8", ">i4"])
+def test_an_arrays_byte_order_does_not_change_the_token(layout):
+    """With its bytes swapped, the first of these numbers is the larger."""
+    bits, is_bfloat16 = [0x3F7F, 0x4000], layout[1:] in ("u2", "i2")
+    row = np.array(bits if is_bfloat16 else [127, 256], layout)
+    with tokmote.connect("host", vocabs.toy()) as device:
+        device.set_sampler(temp=0)
+        step = device.sample(row, ids=[1, 2], dtype="bfloat16" if is_bfloat16 else None)
+    assert (step.token, step.logit) == (2, 2 if is_bfloat16 else 256)

@@ -159,3 +159,19 @@ def test_a_logit_left_out_of_a_sparse_row_wins_a_tie_with_a_lowered_one(host, sp
     row[900] = 2
     host.set_sampler(temp=0, logit_bias={900: -1})
     assert host.sample(row, sparse=True).token == 0
+
+
+@pytest.mark.parametrize(
+    ("options", "warning"),
+    [
+        ({"repeat_last_n": -1, "repeat_penalty": 9}, "turns repeat_penalty off"),
+        ({"dry_penalty_last_n": -1, "dry_multiplier": 9}, "turns dry_multiplier off"),
+        ({"repeat_last_n": -1}, None),
+        ({"repeat_last_n": 0, "repeat_penalty": 9}, None),
+    ],
+)
+def test_a_negative_window_is_off_and_warns_if_a_penalty_is_set(host, caplog, options, warning):
+    host.set_sampler(temp=0, **options)
+    host.prime([7] * 9)
+    assert host.sample([2.0, 1.0], ids=[7, 8]).token == 7
+    assert [warning in message for message in caplog.messages] == [True] * bool(warning)
