@@ -16,7 +16,7 @@ PAGE = ROOT / "docs" / "performance.md"
 CHART = PAGE.with_suffix(".svg")
 RECORD = ROOT / "tests" / "performance-record.json"
 
-RECORDED_PARTS = (Part.MCU, Part.SIZE)  # whose figures repeat exactly
+RECORDED_PARTS = (Part.MCU, Part.CHIP, Part.SIZE)  # whose figures repeat exactly
 TOLERANCE = 0.03
 
 _ROW, _LABELS, _DECADE = 24, 400, 105  # in pixels

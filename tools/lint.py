@@ -60,6 +60,7 @@ def _boards_by_source() -> dict[Path, Board | None]:
     ):
         found |= dict.fromkeys(folder.glob("*.c"), load_board(DEFAULT_BOARD))
     found[demo_build.SOURCES / "port_host.c"] = None
+    found[ROOT / "host" / "tokmote" / "bench" / "chip_program.c"] = load_board(DEFAULT_BOARD)
     for board in map(load_board, board_names()):
         found |= {source: board for link in Link for source in firmware_sources(board, link)}
     return found

@@ -10,7 +10,9 @@ from tokmote.bench.parts import Part, measure
 from tools.bench import RECORD, regressions
 
 
-@pytest.mark.parametrize(("part", "boards"), [(Part.SIZE, []), *((Part.MCU, [b]) for b in BOARDS)])
+@pytest.mark.parametrize(
+    ("part", "boards"), [(Part.SIZE, []), (Part.CHIP, []), *((Part.MCU, [b]) for b in BOARDS)]
+)
 def test_nothing_has_grown_by_over_3_percent(part, boards):
     figures = measure(part, boards)
     assert figures

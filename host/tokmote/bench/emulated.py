@@ -113,7 +113,7 @@ def _sampling(
 ) -> Iterator[tuple[str, float]]:
     size = work.vocab.size
     yield _FLOAT_ROW, statistics.mean(counter.follow(work.plain, None, steps)) / size
-    rows = (inputs.as_int8(work.plain.rows.row(step)) for step in range(steps))
+    rows = (inputs.as_type(work.plain.rows.row(step), "int8") for step in range(steps))
     yield _INT8_ROW, statistics.mean(map(counter.sample, rows)) / size
     case = work.constrained
     masked, free = (list(counter.follow(case, grammar, steps)) for grammar in (case.grammar, None))
@@ -268,7 +268,7 @@ def count_cycles() -> Iterator[Figure]:
     work = inputs.workload(inputs.vocab_named(_PICO_VOCAB))
     grammar, call = inputs.tool_call(work.vocab)
     tokens = host_client(work.vocab).tokenize(call).ids
-    int8_rows = [inputs.as_int8(work.plain.rows.row(step)) for step in range(_FEW_STEPS)]
+    int8_rows = [inputs.as_type(work.plain.rows.row(step), "int8") for step in range(_FEW_STEPS)]
     # Under rp2040js the meter counts cycles, unless instructions are asked for.
     with Target(Place.EMULATOR, "pico").open(bytes(work.vocab)) as port:
         counter = _InstructionCounter(Client(PortChannel(port), work.vocab), work.vocab)

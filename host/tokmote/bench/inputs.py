@@ -11,12 +11,13 @@ import numpy as np
 from tokmote.device.rows import Row
 from tokmote.grammar.grammar import Grammar
 from tokmote.replay.cases import BUNDLED, Case, assemble
+from tokmote.replay.noise import bell_noise
 from tokmote.replay.suite import read_suite
 from tokmote.sources.downloads import LLAMA_CPP_VERSION, llama_cpp_sdist
 from tokmote.sources.vocabularies import find_source, load_vocab
 from tokmote.support.files import cache_folder, cached_file, read_bytes, read_text, write_bytes
 from tokmote.vocab.pack import read_source
-from tokmote.vocab.vocab import Vocab
+from tokmote.vocab.vocab import Vocab, contents_of
 from tokmote.vocab.writer import write_image
 
 SMALL_VOCAB = str(BUNDLED / "vocabs" / "small.json")
@@ -80,12 +81,49 @@ def tenth_of_qwen2() -> Vocab:
     return Vocab(write_image(smaller))
 
 
-def as_int8(row: Row) -> Row:
-    """Return the row as int8, scaled over its whole range as a quantised output layer would."""
+def small_spm(size: int = 512) -> Vocab:
+    """Return llama-spm cut down to its ASCII characters and its first tokens."""
+    source = read_source(find_source("llama-spm"))
+    letters = [i for i, text in enumerate(source.texts) if re.fullmatch("[!-~\u2581]", text)]
+    ids = [*range(size - len(letters)), *letters]
+    smaller = replace(
+        source,
+        texts=[source.texts[i] for i in ids],
+        attributes=[source.attributes[i] for i in ids],
+        scores=[source.scores[i] for i in ids],
+    )
+    return Vocab(write_image(smaller))
+
+
+def spell(vocab: Vocab, *texts: str) -> list[int]:
+    """Return ids that spell each text in turn, longest piece first and with no space added."""
+    by_piece = {piece: token for token, piece in enumerate(contents_of(vocab).pieces)}
+    ids = []
+    for rest in map(str.encode, texts):
+        while rest:
+            size = max(size for size in range(len(rest) + 1) if rest[:size] in by_piece)
+            ids.append(by_piece[rest[:size]])
+            rest = rest[size:]
+    return ids
+
+
+def peaked_noise(size: int, step: int) -> Row:
+    """Return normal noise of deviation 2, with a dozen peaks from 8 to 14 above it."""
+    logits = 2 * bell_noise(1, step, size)
+    peaks = np.argsort(bell_noise(2, step, size), kind="stable")[:12]
+    logits[peaks] += np.linspace(8, 14, len(peaks), dtype=np.float32)
+    return Row.of(logits)
+
+
+def as_type(row: Row, dtype: str) -> Row:
+    """Convert the row. Integers are scaled over its range, as by a quantised output layer."""
+    if "float" in dtype:
+        return Row.of(row.logits.astype(dtype))
     low, high = float(row.logits.min()), float(row.logits.max())
-    scale = (high - low) / 255
-    levels = np.rint((row.logits - low) / scale) - 128
-    return Row.of(levels.astype(np.int8), None, scale, round(-128 - low / scale))
+    half = min(-np.iinfo(dtype).min, 1 << 23)  # a float32 holds no more levels
+    scale = (high - low) / (2 * half - 1)
+    levels = np.minimum(np.rint((row.logits - low) / scale) - half, half - 1)
+    return Row.of(levels.astype(dtype), None, scale, round(-half - low / scale))
 
 
 def home_tools(vocab: Vocab, key_order: str, spacing: str = "free") -> Grammar:

@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Callable, Iterable, Sequence
 
 from tokmote.bench import emulated
+from tokmote.bench.chip_models import count_chip_models
 from tokmote.bench.figure import Figure
 from tokmote.bench.on_host import time_against_peers
 from tokmote.bench.sizes import measure_sizes
@@ -13,6 +14,7 @@ from tokmote.bench.startup import time_startup
 
 class Part(enum.StrEnum):
     MCU = "mcu"
+    CHIP = "chip"
     CYCLES = "cycles"
     SCALING = "scaling"
     WIRE = "wire"
@@ -23,6 +25,7 @@ class Part(enum.StrEnum):
 
 TITLES = {
     Part.MCU: "Instructions on emulated boards",
+    Part.CHIP: "Instructions for models of chip size, at an export's limits",
     Part.CYCLES: "Cycles on an emulated Pico, as a lower bound",
     Part.SCALING: "Scaling",
     Part.WIRE: "On the wire",
@@ -36,6 +39,7 @@ def measure(part: Part, boards: Sequence[str] = emulated.BOARDS) -> list[Figure]
     if part == Part.MCU:
         return list(itertools.chain.from_iterable(map(emulated.count_on, boards)))
     others: dict[Part, Callable[[], Iterable[Figure]]] = {
+        Part.CHIP: count_chip_models,
         Part.CYCLES: emulated.count_cycles,
         Part.SCALING: emulated.count_scaling,
         Part.WIRE: emulated.count_wire_bytes,
@@ -48,7 +52,7 @@ def measure(part: Part, boards: Sequence[str] = emulated.BOARDS) -> list[Figure]
 
 def as_table(part: Part, figures: Sequence[Figure]) -> tuple[list[str], list[list[str]]]:
     """Return a header and rows. Instruction counts get a column for each board."""
-    if part != Part.MCU:
+    if part not in (Part.MCU, Part.CHIP):
         rows = [[figure.job, figure.subject, str(figure)] for figure in figures]
         return ["Job", "Peer" if part == Part.HOST else "Of", "Measured"], rows
     cells = {(figure.job, figure.subject): str(figure) for figure in figures}

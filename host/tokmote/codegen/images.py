@@ -23,6 +23,8 @@ from tokmote.vocab.vocab import Vocab, contents_of
 # end, or not part of the export.
 _NESTING, _ALTERNATIVES = 40, 16
 
+FEW_IDS = 512  # the default of TOKMOTE_FEW_IDS
+
 _log = logging.getLogger(__name__)
 
 
@@ -37,7 +39,7 @@ def c_names(paths: Iterable[Path]) -> dict[str, Path]:
     return names
 
 
-def _sizing(name: str, image: bytes) -> Sizing:
+def export_sizing(name: str, image: bytes) -> Sizing:
     try:
         sizing = sizing_of(image, _NESTING)
     except (LookupError, ValueError, struct.error) as error:  # tables that contradict each other
@@ -60,7 +62,7 @@ def image_files(
     """The files by their paths in an export. The keys of `grammars` come from `c_names`."""
     contents = contents_of(vocab)
     options = {name: option.default for name, option in OPTIONS.items()} | contents.sampler_defaults
-    sizings = {name: _sizing(name, image) for name, image in grammars.items()}
+    sizings = {name: export_sizing(name, image) for name, image in grammars.items()}
     images = {"vocab": bytes(vocab), **grammars}
     if assistant:
         images["assistant"] = assistant.image
@@ -71,6 +73,7 @@ def image_files(
         head=contents.head,
         piece=0 if contents.head.kind == Kind.BYTE_BPE else contents.head.longest_piece,
         top_k=options["top_k"] or OPTIONS["top_k"].default,
+        few_ids=FEW_IDS,
         repeat_last_n=options["repeat_last_n"],
         has_xtc=options["xtc_probability"] > 0,
         sizings=sizings,

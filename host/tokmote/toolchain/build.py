@@ -109,6 +109,16 @@ def firmware_flags(board: Board, toolchain: Toolchain, root: Path = FIRMWARE) ->
     ]
 
 
+def firmware_link_flags(board: Board, toolchain: Toolchain, root: Path = FIRMWARE) -> list[str]:
+    """Return the flags that linking for the board adds to firmware_flags()."""
+    return [
+        *toolchain.link_flags(board),
+        TRIMMING_FLAG,
+        f"-Wl,--defsym=BOARD_STACK_SIZE={board.stack_size}",
+        *("-L", str(root / "runtime")),
+    ]
+
+
 def _link_with_build_id(
     builder: Builder,
     sources: Sequence[Path],
@@ -155,13 +165,7 @@ def build_firmware(
 ) -> Path:
     """Build the replay firmware from the tree `root`, and return the path of its ELF file."""
     flags = [*firmware_flags(board, toolchain, root), *extra_flags]
-    link_flags = [
-        *flags,
-        *toolchain.link_flags(board),
-        TRIMMING_FLAG,
-        f"-Wl,--defsym=BOARD_STACK_SIZE={board.stack_size}",
-        *("-L", str(root / "runtime")),
-    ]
+    link_flags = [*flags, *firmware_link_flags(board, toolchain, root)]
     builder = Builder([toolchain.program(board)], [root, board.folder])
     name, script = f"{board.name}-{link}.elf", board.folder / "memory.ld"
     linker = functools.partial(
