@@ -274,9 +274,12 @@ int main(void) {
 """
 
 
-def test_sizes_follow_a_sentencepiece_vocabulary_and_the_defaults_that_it_stores(tmp_path):
+@pytest.mark.parametrize(("threshold", "size"), [(0.5, 3300), (0.500001, 800)])
+def test_sizes_follow_a_sentencepiece_vocabulary_and_the_defaults_that_it_stores(
+    tmp_path, threshold, size
+):
     source = read_source(vocabs.shipped_gguf("llama-spm"))
-    stored = {"top_k": 7, "repeat_last_n": 100, "xtc_probability": 0.5}
+    stored = {"top_k": 7, "repeat_last_n": 100, "xtc_probability": 0.5, "xtc_threshold": threshold}
     vocab = tokmote.Vocab(write_image(replace(source, sampler_defaults=stored)))
     export_library(tmp_path, vocab, {}, "auto")
-    assert output_of(build_against(tmp_path, STORED_DEFAULTS)) == "512 511 7 3300 3300"
+    assert output_of(build_against(tmp_path, STORED_DEFAULTS)) == f"512 511 7 {size} {size}"

@@ -75,7 +75,8 @@ def image_files(
         top_k=options["top_k"] or OPTIONS["top_k"].default,
         few_ids=FEW_IDS,
         repeat_last_n=options["repeat_last_n"],
-        has_xtc=options["xtc_probability"] > 0,
+        # As tkm_stages_has_xtc(): no two tokens can both pass a threshold above one half.
+        has_xtc=options["xtc_probability"] > 0 and options["xtc_threshold"] <= 0.5,
         sizings=sizings,
         nesting=max((each.nesting for each in sizings.values()), default=_NESTING),
         alternatives=max((each.alternatives for each in sizings.values()), default=_ALTERNATIVES),
