@@ -189,3 +189,16 @@ def test_a_call_past_a_default_bound_gets_a_warning(tmp_path, caplog, schema, va
     assert len(read_cases(tmp_path / "c.jsonl", [tool])) == 1
     warned = ["line 2" in message and bound in message for message in caplog.messages]
     assert warned == ([True] if bound else [])
+
+
+@pytest.mark.parametrize(
+    ("bounds", "advice"),
+    [
+        ({"type": "integer", "maximum": 16777215}, "a whole number of at most 16777215"),
+        ({"type": "number", "minimum": 0, "maximum": 89.9999995}, "a number of 0 to 89.9999995"),
+    ],
+)
+def test_a_value_out_of_range_is_told_the_exact_bounds(bounds, advice):
+    checker = ArgumentChecker(Tool("set", None, {"properties": {"x": bounds}}))
+    with pytest.raises(tokmote.Error, match=f"Use {advice}\\.$"):
+        checker.canonical({"x": 16777216})

@@ -31,25 +31,29 @@ class _MisfitError(InputError):
         self.depth = depth
 
 
+def _numeral(number: float) -> str:
+    """Return a bound with all of its digits, since a rounded one may itself be out of range."""
+    return repr(number).removesuffix(".0")
+
+
 def _between(least: float, most: float, unit: str = "") -> str:
     """Return the words for a range, or "" if it has no bound."""
-    floor = 0 if unit else -math.inf
-    if least > floor and most < math.inf:
-        return f" of {least:g} to {most:g}{unit}"
-    if least > floor:
-        return f" of at least {least:g}{unit}"
-    return f" of at most {most:g}{unit}" if most < math.inf else ""
+    has_least, has_most = least > (0 if unit else -math.inf), most < math.inf
+    if has_least and has_most:
+        return f" of {_numeral(least)} to {_numeral(most)}{unit}"
+    if has_least:
+        return f" of at least {_numeral(least)}{unit}"
+    return f" of at most {_numeral(most)}{unit}" if has_most else ""
 
 
 def _described(shape: Shape) -> str:
     match shape:
         case Constant():
             return json.dumps(shape.value, ensure_ascii=False)
-        case Number(integer=True):
-            step = f", in steps of {float(shape.step):g}" if shape.step else ""
-            return f"a whole number{_between(shape.lowest_whole, shape.highest_whole)}{step}"
         case Number():
-            step = f", in steps of {float(shape.step):g}" if shape.step else ""
+            step = f", in steps of {_numeral(float(shape.step))}" if shape.step else ""
+            if shape.integer:
+                return f"a whole number{_between(shape.lowest_whole, shape.highest_whole)}{step}"
             return f"a number{_between(shape.low, shape.high)}{step}"
         case String():
             form = "" if shape.language == ANY_TEXT else " in the schema's pattern or format"
