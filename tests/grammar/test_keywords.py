@@ -399,3 +399,14 @@ def test_random_schemas_admit_no_invalid_value():
             admitted += len(values)
             assert [v for v in values if not is_valid(json.dumps(v))] == [], schema
     assert admitted > 600
+
+
+def test_a_name_in_ignore_that_is_no_keyword_gives_a_warning(caplog):
+    schema = {"type": "string", "maxLenght": 3}
+    ignore = ["uniqueItem", "colour", "maxLenght", "contains"]
+    tokmote.Grammar.from_json_schema(schema, VOCAB, ignore)
+    tokmote.Grammar.from_tools(
+        [{"name": "f", "parameters": record(x=schema)}], VOCAB, ignore=ignore
+    )
+    said = [(message.split("'")[1], message.rpartition(". ")[2]) for message in caplog.messages]
+    assert said == [("colour", "Remove it."), ("uniqueItem", "Did you mean 'uniqueItems'?")] * 2

@@ -1,13 +1,16 @@
 """What schema and tool grammars both need: checked options, and a refusal that says where."""
 
 import contextlib
+import difflib
+import logging
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from tokmote.grammar.analysis import find_finishable
 from tokmote.grammar.rules import ROOT, Rules
-from tokmote.grammar.schema.keywords import is_assertion, is_keyword
+from tokmote.grammar.schema.keywords import ASSERTIONS, is_assertion, is_keyword
 from tokmote.grammar.schema.location import Location
+from tokmote.grammar.schema.obstacles import Obstacles
 from tokmote.grammar.schema.reader import Reader
 from tokmote.grammar.schema.spellcheck import TYPES
 from tokmote.grammar.schema.style import Style
@@ -15,6 +18,8 @@ from tokmote.grammar.schema.values import ValueWriter
 from tokmote.regex.ranges import Ranges
 from tokmote.support.errors import InputError
 from tokmote.support.values import one_of
+
+_log = logging.getLogger(__name__)
 
 _MAX_WHITESPACE = 64
 _WRAPPER_KEYS = ("schema", "json_schema", "parameters", "input_schema", "function", "tools")
@@ -44,6 +49,17 @@ def within_reason() -> Iterator[None]:
         raise InputError("The schema nests too deeply. Move parts of it into $defs.") from None
 
 
+def _warn_of_unknown_ignores(obstacles: Obstacles) -> None:
+    """A misspelt name in `ignore` does nothing, unless the schema has the same slip."""
+    for name in sorted({*(obstacles.ignore or ())} - ASSERTIONS - obstacles.passed_over):
+        nearest = difflib.get_close_matches(name, sorted(ASSERTIONS), n=1)
+        _log.warning(
+            "ignore has %.60r, which is not a keyword that can be refused, so it has no effect. %s",
+            name,
+            f"Did you mean '{nearest[0]}'?" if nearest else "Remove it.",
+        )
+
+
 def require_finishable(writer: ValueWriter, wanted: Iterable[tuple[Location, int]]) -> None:
     """Refuse unless each expression has some text, which the vocabulary can spell.
 
@@ -60,6 +76,7 @@ def require_finishable(writer: ValueWriter, wanted: Iterable[tuple[Location, int
             else:
                 problem = "no value satisfies this. Relax it."
                 obstacles.note(_deepest_stuck(writer, schema, satisfiable).error(problem))
+    _warn_of_unknown_ignores(obstacles)
     obstacles.check()
 
 

@@ -51,8 +51,11 @@ _ANNOTATIONS = ("title", "description", "default", "examples", "$defs", "definit
 _INTEGER_FORMATS = {"int32": 32, "int64": 64}  # signed, in so many bits
 
 
+ASSERTIONS = frozenset(_ENFORCED + _NOT_ENFORCED)  # the keywords that can make a value invalid
+
+
 def is_assertion(name: str) -> bool:
-    return name in _ENFORCED or name in _NOT_ENFORCED
+    return name in ASSERTIONS
 
 
 def is_keyword(name: str) -> bool:

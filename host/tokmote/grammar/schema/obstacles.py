@@ -21,6 +21,7 @@ class Obstacles:
     def __init__(self, ignore: Collection[str] | None) -> None:
         self.ignore = ignore
         self.count = 0  # of calls to `note`, repeats included
+        self.passed_over: set[str] = set()  # the keywords that `ignore` kept from being obstacles
         self._messages: dict[str, None] = {}
 
     def note(self, error: InputError) -> None:
@@ -42,7 +43,10 @@ class Obstacles:
         return keyword in (self.ignore or ())
 
     def give_up(self, schema: Location, keyword: str, why: str = "") -> None:
-        if self.ignore is not None and keyword not in self.ignore:
+        """Note that a keyword cannot be enforced, unless it is to be ignored."""
+        if self.ignore is None or keyword in self.ignore:
+            self.passed_over.add(keyword)
+        else:
             remedy = (
                 f"Remove it, or ignore it (ignore=['{keyword}'], or --ignore {keyword}) and check "
                 "the result yourself."
