@@ -45,7 +45,7 @@ typedef struct tkm_assistant_head_ {
 #define TKM_SPLICE_TRIM_END   0x2u
 #define TKM_SPLICE_JSON       0x4u
 
-/* Those that are built. An export for an assistant leaves out any that its template does not do. */
+/* The TKM_SPLICE_ bits that are built. An assistant's export has only those of its template. */
 #ifndef TOKMOTE_PROMPT_PARTS
 #define TOKMOTE_PROMPT_PARTS 7
 #endif
@@ -63,7 +63,7 @@ static inline uint32_t *tkm_area(const tkm_assistant *assistant, tkm_assistant_a
     return assistant->work + (area > 0 ? assistant->head->area_ends[area - 1] : 0);
 }
 
-/* In bytes. Not for the batch, whose size is fixed. */
+/* The size in bytes of any area but the batch, whose size is fixed. */
 static inline size_t tkm_area_size(const tkm_assistant *assistant, tkm_assistant_area area) {
     const uint32_t *ends = assistant->head->area_ends;
     return (ends[area] - ends[area - 1]) * sizeof *ends;

@@ -7,7 +7,8 @@
 #define SURROGATE_COUNT 0x400u /* of each kind */
 #define NO_CHARACTER    0xFFFFFFFFu
 
-/* Each tkm_word as JSON spells it, and then as Python does. */
+/* Each tkm_word as JSON spells it, and then as Python does. The first four have 4 letters, and the
+ * last two have 5. */
 static const char words[2 * TKM_WORD_OTHER][6] = {"null", "None", "true", "True", "false", "False"};
 
 tkm_word tkm_word_of(const tkm_lexeme *lexeme) {
@@ -62,7 +63,7 @@ static uint32_t take_escape(const uint8_t **at) {
     return code;
 }
 
-/* The same, but joins a surrogate pair. */
+/* Takes an escape, or the two of a surrogate pair, and returns its code point or NO_CHARACTER. */
 static uint32_t take_escaped_character(const uint8_t **at) {
     uint32_t code = take_escape(at);
     uint32_t high = code - HIGH_SURROGATES;
@@ -79,7 +80,7 @@ static uint32_t take_escaped_character(const uint8_t **at) {
 /* Writes all but the last byte of a character over 0x7F, and returns that byte. */
 static uint32_t put_utf8_start(tkm_text_writer *writer, uint32_t code) {
     uint32_t following = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-    uint32_t byte = 0x780u >> following | code >> 6 * following;
+    uint32_t byte = 0x780u >> following | code >> 6 * following; /* low byte: 0xC0, 0xE0 or 0xF0 */
     while (following-- > 0) {
         put(writer, byte);
         byte = 0x80 | (code >> 6 * following & 0x3F);
@@ -87,7 +88,7 @@ static uint32_t put_utf8_start(tkm_text_writer *writer, uint32_t code) {
     return byte;
 }
 
-/* Likewise for the escape that a byte needs in JSON, if it needs one. */
+/* Writes all but the last byte of the JSON escape that `byte` needs, if any, and returns that. */
 static uint32_t put_escape_start(tkm_text_writer *writer, uint32_t byte) {
     if (byte == '"' || byte == '\\') {
         put(writer, '\\');
@@ -125,9 +126,9 @@ void tkm_write_json(tkm_text_writer *writer) {
     for (int depth = 0;; tkm_scanner_next(writer->scanner)) {
         uint8_t number[sizeof(uint64_t)];
         tkm_word word = tkm_word_of(lexeme);
-        if (lexeme->kind > TKM_LEXEME_QUOTED) {
+        if (lexeme->kind > TKM_LEXEME_QUOTED) { /* punctuation, whose kind is its character */
             put(writer, lexeme->kind);
-            uint32_t brace = lexeme->kind | ('[' ^ '{');
+            uint32_t brace = lexeme->kind | ('[' ^ '{'); /* turns [ and ] into { and } */
             depth += (brace == '{') - (brace == '}');
         } else if (word != TKM_WORD_OTHER) {
             put_text(writer, words[2 * (size_t)word]);

@@ -36,7 +36,8 @@ static size_t length_of(const uint8_t *value) {
     return value[0] | (size_t)value[1] << 8;
 }
 
-/* The NUL is there already, as the member starts as zeros and its last byte is never written. */
+/* Reads a string or JSON text into its member. That starts as zeros and its last byte is never
+ * written, so a NUL always follows. */
 static void read_text(tkm_scanner *scanner, size_t kind, uint8_t *value, size_t size) {
     tkm_text_writer writer = {scanner, value + TKM_LENGTH_SIZE, length_of(value),
                               size - TKM_LENGTH_SIZE - 1};

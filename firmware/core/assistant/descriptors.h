@@ -31,8 +31,7 @@ typedef enum {
 
     /* Sets of bytes. */
     TKM_FORMAT_WORD_STOPS,  /* these end a number, a word, or a key with no quotes */
-    TKM_FORMAT_INDEX_STOPS, /* these three end the fields of a layout, in the order of their codes
-                             */
+    TKM_FORMAT_INDEX_STOPS, /* these three end a layout's fields, in the order of their codes */
     TKM_FORMAT_NAME_STOPS,
     TKM_FORMAT_KEY_STOPS,
     TKM_FORMAT_TEXTS,

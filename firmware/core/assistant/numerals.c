@@ -4,9 +4,10 @@
 
 #define DOUBLE_SIZE   8u
 #define EXPONENT_BIAS 1074u /* of the mantissa's last bit */
-#define TOP_HALF                                                                                   \
-    6u /* the offset of the 16 bits with the sign, the exponent, and 4 of the mantissa */
-#define LEADING_BIT  0x10u /* of the mantissa, in those */
+
+/* The offset of a double's top 16 bits: its sign, its exponent, and 4 bits of its mantissa. */
+#define TOP_HALF     6u
+#define LEADING_BIT  0x10u /* the mantissa's implicit 1, within those bits */
 #define INFINITY_TOP 0x7FF0u
 
 /* The exact value of a numeral, as two little-endian integers of `size` bytes. */

@@ -52,12 +52,12 @@ TKM_INLINE bool tkm_procedure_starts_with_token(const tkm_procedure *procedure) 
     return tkm_high_half(procedure->start) != 0;
 }
 
-/* At least 1. */
+/* The fewest rounds, which is at least 1. */
 TKM_INLINE uint32_t tkm_procedure_min_rounds(const tkm_procedure *procedure) {
     return tkm_low_half(procedure->rounds);
 }
 
-/* 0 for no limit. */
+/* The most rounds, or 0 for no limit. */
 TKM_INLINE uint32_t tkm_procedure_max_rounds(const tkm_procedure *procedure) {
     return tkm_high_half(procedure->rounds);
 }

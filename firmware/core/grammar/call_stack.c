@@ -48,7 +48,7 @@ static void remove_frame(tkm_matcher *matcher, uint32_t frame) {
     }
 }
 
-/* From the top down, so that a frame's children have gone before it is judged. */
+/* It goes from the top down, so that a frame's children have gone before the frame is checked. */
 void tkm_call_stack_collect(tkm_matcher *matcher, uint32_t first) {
     for (uint32_t frame = matcher->frame_count; frame-- > first;) {
         if (!is_used(matcher, frame)) {

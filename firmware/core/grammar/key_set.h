@@ -53,7 +53,7 @@ TKM_INLINE tkm_gate_kind tkm_gate_kind_of(const tkm_gate *gate) {
 }
 
 /* Moves a branch whose state is a gate to that gate's target. Returns TKM_ERR_FORBIDDEN if it may
- * not pass, and TKM_ERR_ALTERNATIVES if the pool of frames is full; the branch is then of no use.
+ * not pass, and TKM_ERR_ALTERNATIVES if the pool of frames is full. Drop the branch after either.
  */
 tkm_status tkm_gate_pass(tkm_matcher *matcher, tkm_branch *branch);
 

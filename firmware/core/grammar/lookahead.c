@@ -52,8 +52,7 @@ void tkm_snapshot_restore(tkm_matcher *matcher, const uint8_t *snapshot) {
     }
 }
 
-/* Leaves in the trial what the live branches become after `text`, and returns whether it matched.
- */
+/* Steps a new trial over `text`, and returns whether all of it matched. */
 static bool try_text(tkm_matcher *matcher, tkm_bytes text) {
     size_t matched = 0;
     tkm_trial_start(matcher);
@@ -91,8 +90,8 @@ static bool takes_whole(tkm_matcher *matcher, tkm_token token) {
     return tkm_trial_add_token(matcher, token) != TKM_OK || matcher->trial.count > 0;
 }
 
-/* Counts, up to 2, the tokens that may come next as a whole but not spelled. *last is one of them.
- */
+/* Counts, up to 2, the tokens that may come next by their id but not by their text. Sets *last to
+ * one of them. */
 static size_t count_unspelled(tkm_matcher *matcher, tkm_token *last) {
     if (matcher->dormant) {
         *last = tkm_trigger_forced_token(matcher);

@@ -312,7 +312,7 @@ static uint32_t lowest_byte(const tkm_grammar *grammar, tkm_branch branch, uint3
         for (uint32_t byte = from; byte < limit; byte++) {
             uint32_t rest = first_bytes[byte / 32] >> (byte % 32);
             limit = rest & 1 ? byte : limit;
-            byte |= rest == 0 ? 31 : 0;
+            byte |= rest == 0 ? 31 : 0; /* skips the rest of an empty word */
         }
     }
     return limit;

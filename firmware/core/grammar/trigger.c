@@ -176,8 +176,8 @@ bool tkm_trigger_fires_in(const tkm_matcher *matcher, tkm_trigger_state_ *place,
     return is_in(matcher, place->state, FIRES);
 }
 
-/* UTF-8 has no byte 0xFF, so that ends any partial match, and moves the automaton if there is one.
- */
+/* UTF-8 has no byte 0xFF, so that byte ends any partial match. If it leaves the automaton where it
+ * was, there was none. */
 bool tkm_trigger_ignores(const tkm_matcher *matcher, tkm_token token) {
     static const uint8_t NOT_TEXT = 0xFF;
     tkm_trigger_outcome outcome;

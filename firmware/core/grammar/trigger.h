@@ -63,14 +63,14 @@ void tkm_trigger_advance(tkm_matcher *matcher, tkm_token token, const tkm_trigge
  * that might be allowed in its place, or 256. */
 size_t tkm_trigger_span(const tkm_matcher *matcher, tkm_bytes text, uint32_t *next_byte);
 
-/* Moves *place over `text`, which must be allowed there, and returns whether a trigger has fired.
- */
+/* Moves *place over `text`, which must be allowed there. Returns whether a trigger has fired. */
 bool tkm_trigger_fires_in(const tkm_matcher *matcher, tkm_trigger_state_ *place, tkm_bytes text);
 
 /* Whether `token` brings a call no nearer: it is reasoning, or leaves no trigger partly matched. */
 bool tkm_trigger_ignores(const tkm_matcher *matcher, tkm_token token);
 
-/* False only on the way to a required call, or while a spent budget closes the block. */
+/* Whether any byte may come next. That is false only on the way to a required call, or while a
+ * spent budget closes the block. */
 bool tkm_trigger_takes_any_text(const tkm_matcher *matcher);
 
 /* A token's piece. A control token that is not a marker never reaches a parser, so it has none. */
