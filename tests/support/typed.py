@@ -10,7 +10,7 @@ from tokmote.device.library import load_library
 from tokmote.formats.protocol import Status
 from tokmote.grammar.schema.finite import distinct_values
 from tokmote.grammar.schema.location import Location
-from tokmote.grammar.schema.shapes import Array, Constant, Number, String, fits_outwardly
+from tokmote.grammar.schema.shapes import Array, Constant, Number, String, fits_top_level
 from tokmote.regex.ranges import contains
 from tokmote.toolcalls.bounds import BoundedReader
 from tokmote.toolcalls.formats import Tags, find_format
@@ -132,7 +132,7 @@ class Values:
     def _object(self, shape, depth, narrow):
         rng, members = self._rng, list(shape.properties)
         for keys, parts in shape.further_keys():
-            fitting = [key for key in ("k", "7", "x y", "c") if fits_outwardly(keys, key)]
+            fitting = [key for key in ("k", "7", "x y", "c") if fits_top_level(keys, key)]
             members += [(key, parts) for key in rng.sample(fitting, min(len(fitting), 2))]
         rng.shuffle(members)
         return {
@@ -156,7 +156,7 @@ class Values:
                     value = self._array(shape, depth)
                 case _:
                     value = self._object(shape, depth, narrow)
-            if fits_outwardly(shape, value):
+            if fits_top_level(shape, value):
                 return value
         raise AssertionError(shapes)
 

@@ -38,7 +38,7 @@ ASSISTANT_IMAGE = ImageKind(
 
 # These are the same on every target, so that all ask the model for the same logits.
 _MAX_RUN = 448  # bytes of text with no safe cut
-_FEW_IDS = 512  # the most allowed ids whose logits are asked for by list
+_MAX_LISTED_IDS = 512  # with no more allowed ids than this, only their logits are asked for
 
 _LEAST_TEXT_SIZE = 512
 _PUNCTUATION = 20  # the quotes or brackets of a value, and the separator after it
@@ -119,7 +119,7 @@ class _Sampling:
 
 
 def _grammars(script: Script, typed: TypedTools, pieces: Pieces) -> dict[str, bytes]:
-    """After a result the model may answer in words, even where it must otherwise call a tool."""
+    """The image's grammars. A second one lets the model answer in words after a tool's result."""
 
     def image(options: Mapping[str, Any]) -> bytes:
         return bytes(Grammar.from_tools(typed.bounded, script.vocab, **options))
@@ -131,10 +131,12 @@ def _grammars(script: Script, typed: TypedTools, pieces: Pieces) -> dict[str, by
 
 
 def _prompt_sections(pieces: Pieces) -> dict[str, bytes]:
+    """The fixed ids, a tkm_splice for each text that varies, and the texts that those point to."""
     table, text = b"", b""
     for splice in (pieces.sentence, *pieces.results):
-        before, blank, after = (part.encode() for part in (splice.before, *splice.around("")[::2]))
-        table += words([splice.handling, len(text), len(before), len(blank), len(after)])
+        before, after = splice.before.encode(), splice.after.encode()
+        before_blank = splice.around("")[0].encode()
+        table += words([splice.handling, len(text), len(before), len(before_blank), len(after)])
         text += before + after
     return {"FIXD": words(pieces.fixed_ids), "SPLC": table, "PIEC": text}
 
@@ -168,6 +170,7 @@ def _text_size(script: Script, typed: TypedTools) -> int:
 
 
 def compile_assistant(script: Script) -> Compiled:
+    """Build the image, and size each part of the work area for the most that a turn can need."""
     lib = load_library().lib
     pieces, sampling = cut_prompt(script), _Sampling.of(script)
     typed, encoder = TypedTools(script.tools, script.options), HostEncoder(script.vocab)
@@ -178,7 +181,7 @@ def compile_assistant(script: Script) -> Compiled:
         each.alternatives + _SPARE_ALTERNATIVES * (not each.complete) for each in sizings
     )
     matcher_size = matcher_work_size(nesting, alternatives, max(each.lookback for each in sizings))
-    row_size = row_work_size(sampling.value("top_k"), _FEW_IDS)
+    row_size = row_work_size(sampling.value("top_k"), _MAX_LISTED_IDS)
     if sampling.value("top_k") and sampling.value("top_n_sigma") > 0:
         row_size += PASSES_WORK_SIZE
     scratch_size = max(
@@ -188,7 +191,7 @@ def compile_assistant(script: Script) -> Compiled:
         typed.max_calls * typed.call.size,
         len(sampling.biases),
     )
-    areas = (
+    areas = (  # in the order of tkm_assistant_area
         4 * lib.TKM_MAX_BATCH,
         _text_size(script, typed),
         max(sampling.work_size(), 1),

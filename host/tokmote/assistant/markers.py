@@ -34,8 +34,8 @@ def _with_escapes(value: Any, escape: Callable[[str], str]) -> Any:
     return escape(value) if isinstance(value, str) else value
 
 
-def _escape_matches(spoiled: re.Pattern[str], text: str) -> str:
-    return spoiled.sub(rf"\g<0>{ESCAPE}", text)
+def _escape_matches(pattern: re.Pattern[str], text: str) -> str:
+    return pattern.sub(rf"\g<0>{ESCAPE}", text)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -104,7 +104,10 @@ class Markers:
 
 
 def parts_of(prompt: str) -> list[Part]:
-    """Return a prompt as the encoder takes it. One untrusted character spoils a marker."""
+    """Return a prompt as the encoder takes it.
+
+    The character before each escape is untrusted, which keeps its marker from becoming a token.
+    """
     texts = re.split(f"(?s)(.){ESCAPE}", prompt)
     return [Part(text.encode(), trusted=index % 2 == 0) for index, text in enumerate(texts)]
 

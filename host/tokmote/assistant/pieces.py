@@ -40,6 +40,8 @@ class Handling(enum.IntFlag):
 
 @dataclass(frozen=True)
 class Splice:
+    """The constant text on each side of a text that varies, and what the template does to that."""
+
     before: str
     trimmed: int  # how many characters `before` loses from its end, next to a blank text
     after: str
@@ -118,7 +120,7 @@ def _fixed_part(splice: Splice, encoder: HostEncoder) -> tuple[list[int], Splice
 
 
 def _after_call(script: Script, tool: str) -> Splice:
-    """The model's own tokens stand for the call, so this starts where the call's text ends."""
+    """Return the splice for a tool's result. It starts after the call, which the model wrote."""
     subject, calls = "a tool's result", [Call(tool, {})]
     splice = _learn(lambda text: script.render([Exchange("Go on.", calls, text)]), subject)
     answer = splice.before.rpartition("Go on.")[2]
@@ -142,7 +144,7 @@ def _results(script: Script) -> Sequence[Splice]:
 
 
 def cut_prompt(script: Script) -> Pieces:
-    """Raise InputError if the device could not make the same prompt as the template."""
+    """Return a prompt's pieces. Raises InputError if they would not give the template's prompt."""
     subject = "the user's text"
     try:
         whole = _learn(lambda text: script.render([Exchange(text)]), subject)

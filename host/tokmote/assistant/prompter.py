@@ -69,7 +69,7 @@ class Prompter:
         self.knows_tools = bool(tools) and detect.handles_tools(self.template)
         if tool_format is None:
             tool_format = detect.tool_format_of(self.template) if self.knows_tools else "json"
-        self.tool_format, self._layout = tool_format, find_format(tool_format)
+        self.tool_format, self._format = tool_format, find_format(tool_format)
 
     @functools.cached_property
     def _writes_system(self) -> bool:
@@ -77,23 +77,23 @@ class Prompter:
 
     @functools.cached_property
     def _writes_calls(self) -> bool:
-        return self.knows_tools and detect.writes_calls(self.template, self._layout)
+        return self.knows_tools and detect.writes_calls(self.template, self._format)
 
     @functools.cached_property
     def writes_results(self) -> bool:
         """Whether the template has its own way to write what a tool returned."""
-        return self.knows_tools and detect.writes_results(self.template, self._layout)
+        return self.knows_tools and detect.writes_results(self.template, self._format)
 
     @functools.cached_property
     def _instructions(self) -> str:
         return _INSTRUCTIONS.format(
             tools=self._markers.escaped("\n".join(map(summary, self._tools))),
-            form="JSON" if self._layout.is_bare else "the call",
-            example=write_calls(self._layout, [_EXAMPLE_CALL]),
+            form="JSON" if self._format.is_bare else "the call",
+            example=write_calls(self._format, [_EXAMPLE_CALL]),
         )
 
     def _escaped(self, message: Message) -> Message:
-        """A model's own earlier answer keeps its user-defined tokens, such as <think>."""
+        """Escape a message's markers. A model's own keeps user-defined tokens such as <think>."""
         is_own = message["role"] == "assistant"
         escaped = self._markers.escaped(dict(message), controls_only=is_own)
         for call in escaped.get("tool_calls", ()):
@@ -108,7 +108,7 @@ class Prompter:
         calls = [(each["name"], json.loads(each["arguments"])) for each in functions]
         if not calls:
             return message
-        content = message["content"] + write_calls(self._layout, calls)
+        content = message["content"] + write_calls(self._format, calls)
         return {"role": message["role"], "content": content}
 
     def _with_instructions(self, messages: Sequence[Message]) -> list[Message]:
@@ -151,16 +151,16 @@ class Prompter:
         return self._opening + text.removeprefix(self._opening)
 
     def _without_fragments(self, message: Message) -> Message:
-        spoil = self._markers.without_fragments
-        spoiled = {key: x if key == "role" else spoil(x) for key, x in message.items()}
+        escape = self._markers.without_fragments
+        escaped = {key: x if key == "role" else escape(x) for key, x in message.items()}
         if "tool_calls" in message:
-            spoiled["tool_calls"] = calls = copy.deepcopy(message["tool_calls"])
+            escaped["tool_calls"] = calls = copy.deepcopy(message["tool_calls"])
             for call in calls:
                 function = call["function"]
-                call["id"], function["name"] = spoil(call["id"]), spoil(function["name"])
-                arguments = spoil(json.loads(function["arguments"]))
+                call["id"], function["name"] = escape(call["id"]), escape(function["name"])
+                arguments = escape(json.loads(function["arguments"]))
                 function["arguments"] = json.dumps(arguments, ensure_ascii=False)
-        return spoiled
+        return escaped
 
     def refuse_assembled_controls(self, messages: Sequence[Message], text: str) -> None:
         """Raise if the template made a control token in `text` out of pieces that spell none.
@@ -168,10 +168,10 @@ class Prompter:
         A template may put a key between angle brackets, or cut a word out of a message. A token
         that was made so goes missing when every possible piece of one is escaped.
         """
-        spoil = self._markers.without_fragments
+        escape = self._markers.without_fragments
         tools = [tool.in_openai_shape() for tool in self._tools]
         for tool in tools:
-            tool["function"] = {key: spoil(value) for key, value in tool["function"].items()}
+            tool["function"] = {key: escape(value) for key, value in tool["function"].items()}
         careful = self._text(list(map(self._without_fragments, messages)), tools)
         for token in self._markers.count_controls(text) - self._markers.count_controls(careful):
             raise InputError(

@@ -9,17 +9,14 @@ import numpy as np
 
 from tokmote.assistant.cases import Call, Case
 from tokmote.assistant.session import Reply, Session
+from tokmote.grammar.schema.shapes import identity_of
 
 _THRESHOLDS = (0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 
 
 def same_value(left: object, right: object) -> bool:
     """Compare two JSON values: 20 equals 20.0, true is not 1, and key order does not count."""
-    if isinstance(left, dict) and isinstance(right, dict):
-        return left.keys() == right.keys() and all(same_value(left[k], right[k]) for k in left)
-    if isinstance(left, list | tuple) and isinstance(right, list | tuple):
-        return len(left) == len(right) and all(map(same_value, left, right))
-    return isinstance(left, bool) == isinstance(right, bool) and left == right
+    return identity_of(left) == identity_of(right)
 
 
 @dataclass(frozen=True)

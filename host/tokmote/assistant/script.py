@@ -61,8 +61,8 @@ class Script:
         self.assistant, self.vocab = assistant, vocab
         self.sampler, options = dict(assistant.sampler), assistant.options
         first = Prompter(template, vocab, assistant.tools, tool_format=options.get("format"))
-        self.tool_format, self._layout = first.tool_format, find_format(first.tool_format)
-        is_trained_to_decline = first.knows_tools and self._layout.empty_declines
+        self.tool_format, self._format = first.tool_format, find_format(first.tool_format)
+        is_trained_to_decline = first.knows_tools and self._format.empty_declines
         choice = options.get("tool_choice", "auto" if is_trained_to_decline else "required")
         self.options = {**options, "format": self.tool_format, "tool_choice": choice}
         self.tools, self.declining_tool = assistant.tools, None
@@ -80,23 +80,20 @@ class Script:
 
     def answer(self, calls: Sequence[Call]) -> str:
         """Return the text in which the model makes `calls`, or declines if there are none."""
-        made = self._made(calls)
-        if made or self._layout.empty_declines:
-            return write_calls(self._layout, made)
+        made = self._or_declining(calls)
+        if made or self._format.empty_declines:
+            return write_calls(self._format, made)
         return _DECLINING_WORDS
 
-    def _made(self, calls: Sequence[Call]) -> Sequence[Call]:
+    def _or_declining(self, calls: Sequence[Call]) -> Sequence[Call]:
+        """Return `calls` or, for none, a call to the declining tool if there is one."""
         return [Call(self.declining_tool, {})] if self.declining_tool and not calls else calls
 
     def _answer_message(self, calls: Sequence[Call]) -> Message:
-        if not (made := self._made(calls)):
+        if not (made := self._or_declining(calls)):
             return {"role": "assistant", "content": self.answer([])}
         listed = [
-            {
-                "id": self._layout.call_id.format(name=name, index=index),
-                "type": "function",
-                "function": {"name": name, "arguments": json.dumps(arguments, ensure_ascii=False)},
-            }
+            self._format.openai_call(name, json.dumps(arguments, ensure_ascii=False), index)
             for index, (name, arguments) in enumerate(made)
         ]
         return {"role": "assistant", "content": "", "tool_calls": listed}
@@ -112,7 +109,7 @@ class Script:
         return messages
 
     def _with_result(self, example: Exchange) -> list[Message]:
-        if not self._made(example.calls):
+        if not self._or_declining(example.calls):
             return self._answered(example)
         relayed = {"role": "assistant", "content": _EXAMPLE_RESULT}
         return [*self._answered(replace(example, result=_EXAMPLE_RESULT)), relayed]

@@ -44,7 +44,7 @@ def c_words(image: bytes) -> str:
 
 
 def c_source(vocab: Vocab, symbol: str) -> str:
-    """`symbol` comes from `symbol_for`."""
+    """A C file that defines the image as the array `symbol`, which comes from `symbol_for`."""
     image = bytes(vocab)
     return _TEMPLATE.format(
         tokens=vocab.size,

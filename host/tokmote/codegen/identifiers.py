@@ -28,7 +28,7 @@ _MACROS = """
 _RESERVED = frozenset((_KEYWORDS + _MACROS).split())
 
 
-def words_of(name: str) -> str:
+def _words_of(name: str) -> str:
     """Return `name` in ASCII letters and digits, with single underscores between its words.
 
     A letter loses its accents, or is spelled as `u4e2d`. A name of nothing but signs is spelled
@@ -43,12 +43,12 @@ def words_of(name: str) -> str:
 
 
 def snake_case(name: str) -> str:
-    return re.sub("(?<=[a-z])(?=[A-Z])", "_", words_of(name)).lower()
+    return re.sub("(?<=[a-z])(?=[A-Z])", "_", _words_of(name)).lower()
 
 
 def member_name(name: str) -> str:
-    """It keeps its spelling, unless that starts with a capital, as most macros do."""
-    words = words_of(name)
+    """Return a key's member name. It keeps its case, unless a capital starts it, as in a macro."""
+    words = _words_of(name)
     words = snake_case(name) if words[0].isupper() else words
     words = f"n{words}" if words[0].isdigit() else words
     return f"{words}_" if words in _RESERVED or words.endswith("_t") else words
@@ -61,7 +61,7 @@ class Scope:
         self.taken = set(taken)
 
     def claim(self, wanted: str, avoiding: Collection[str] = ()) -> str:
-        """A number is not used if that would give one of `avoiding`."""
+        """Take `wanted` if it is free, or else the first numbered name not among `avoiding`."""
         numbered = (f"{wanted.rstrip('_')}_{number}" for number in itertools.count(2))
         options = itertools.chain([wanted], (name for name in numbered if name not in avoiding))
         name = next(name for name in options if name not in self.taken)
@@ -69,7 +69,7 @@ class Scope:
         return name
 
 
-def comment_text(text: str) -> str:
+def _comment_text(text: str) -> str:
     """Return `text` as one line that cannot end a comment, start one, or join the next line."""
     line = "".join(c if c.isprintable() else f"<U+{ord(c):04X}>" for c in " ".join(text.split()))
     line = re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?\?)(?=/)", " ", line)
@@ -79,5 +79,5 @@ def comment_text(text: str) -> str:
 def comment(text: str, indent: str = "", width: int = 100) -> str:
     """Return a whole comment, wrapped to `width`."""
     room = width - len(f"{indent}/*  */")
-    lines = textwrap.wrap(comment_text(text), room, break_long_words=False, break_on_hyphens=False)
+    lines = textwrap.wrap(_comment_text(text), room, break_long_words=False, break_on_hyphens=False)
     return f"{indent}/* " + f"\n{indent} * ".join(lines) + " */"

@@ -21,5 +21,5 @@ def _templates() -> "jinja2.Environment":
 
 
 def render(template: str, **values: object) -> str:
-    """Nothing is escaped, so a user's own text must have passed through identifiers.py."""
+    """Fill in a template. Nothing is escaped, so pass a user's text through identifiers.py."""
     return _templates().get_template(f"{template}.jinja").render(values)

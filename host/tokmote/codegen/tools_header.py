@@ -45,7 +45,7 @@ class _Handler(NamedTuple):
 
 
 def _block(opening: str, lines: Sequence[_Line], closing: str) -> str:
-    """A short remark follows its declaration, and a long one stands above it."""
+    """Declarations in braces. A short remark follows its own, and a long one stands above it."""
     width = max((len(code) for code, remark in lines if remark and "\n" not in code), default=0)
     body = []
     for code, remark in lines:
@@ -148,7 +148,7 @@ class _HeaderWriter:
         return name
 
     def _declaration(self, ctype: CType, declarator: str, path: str, key: str) -> str:
-        """`path` names a type that must be defined for it, and `key` is its member's name."""
+        """Declares the member `key`, and defines any type that it needs, named after `path`."""
         match ctype:
             case Bool():
                 return f"bool {declarator};"
@@ -169,7 +169,7 @@ class _HeaderWriter:
                 return f"{self.struct(ctype, f'tool_{path}', path)} {declarator};"
 
     def _member_names(self, members: Sequence[Member], scope: Scope) -> list[str]:
-        """A key that is already an identifier has the first claim to it."""
+        """The members' C names. A key that is already an identifier has the first claim to it."""
         wanted = ["extra" if each.key is None else member_name(each.key) for each in members]
         # In C++ a member may not have the name of a type that its struct uses.
         wanted = [f"{name}_" if name in self.scope.taken else name for name in wanted]

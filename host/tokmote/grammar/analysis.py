@@ -121,7 +121,7 @@ def _walk(rules: Rules) -> tuple[list[int], set[int]]:
 
 
 def _is_worth_calling(rules: Rules, node: Node, size: int, uses: int) -> bool:
-    """Whether copies of it would be too large. `size` is that of its operands."""
+    """Whether copies of an expression would be too large. `size` is that of its operands."""
     if isinstance(node, Repeat):
         return (
             _copies(node) > (2 if node.most is None else 1)

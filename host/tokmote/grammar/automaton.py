@@ -21,7 +21,7 @@ from tokmote.grammar.rules import (
     TooLargeError,
     Unordered,
 )
-from tokmote.regex.ranges import bounds, contains
+from tokmote.regex.ranges import ANY_BYTE, bounds, contains
 
 MAX_ROUNDS = 0x7FFE
 _NEVER_MET = MAX_ROUNDS + 1  # as a minimum: only a return link ends the procedure
@@ -56,14 +56,17 @@ class _Builder:
 
     def __init__(self, graph: Continuations) -> None:
         self.rules, self.graph, self.gating = graph.rules, graph, Gating(graph)
-        alphabet = ((0, 0xFF),) if self.rules.alphabet is None else self.rules.alphabet
+        alphabet = ANY_BYTE if self.rules.alphabet is None else self.rules.alphabet
         self.alphabet_cuts = set(bounds(alphabet))
         self.spellable = [contains(alphabet, byte) for byte in range(0x100)]
         self.procedures: list[Procedure] = []
         self.procedure_numbers: dict[Hashable, int] = {}
 
     def procedure_of(self, expression: int) -> int:
-        """A procedure matches its expression except for empty text, which callers skip."""
+        """The number of an expression's procedure, which is added if it is new.
+
+        It matches all that the expression does but empty text, for which callers skip the call.
+        """
         node = self.rules.nodes[expression]
         key = (node.name, node.most) if isinstance(node, Reference) else expression
         if key not in self.procedure_numbers:

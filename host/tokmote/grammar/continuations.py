@@ -1,8 +1,8 @@
 """The subset construction that turns expressions into states.
 
 A continuation is what is left to match: a list of expressions, ending in a return. A state is
-the set of moves that some continuations can make next. Equal continuations are one object, so
-common endings, such as the tails of UTF-8 characters, share their states.
+the set of moves that some continuations can make next. Equal continuations share a number
+(hash-consing), so common endings, such as the tails of UTF-8 characters, share their states.
 """
 
 from collections.abc import Iterable
@@ -27,7 +27,7 @@ MAX_STATES = 0xFFFF
 _MAX_EFFORT = 600_000
 
 END = -1  # as an expression: the continuation is over
-_GIVEN = -2  # as an expression: the continuation's moves are set by hand
+_PLACEHOLDER = -2  # as an expression: the continuation's moves are put straight in `closures`
 NOT_COUNTED = -1  # in place of the procedure after END
 
 # An expression that reads something, or END; and the continuation after it.
@@ -59,6 +59,7 @@ class Continuations:
         self.plain_return = self.prepend(END, NOT_COUNTED)
 
     def spend(self, effort: int) -> None:
+        """Count work, and raise TooLargeError once there has been too much."""
         self.effort += effort
         if self.effort > _MAX_EFFORT or len(self.move_sets) > MAX_STATES:
             raise TooLargeError
@@ -70,9 +71,9 @@ class Continuations:
             self.cells.append((expression, rest))
         return number
 
-    def given(self) -> int:
+    def placeholder(self) -> int:
         """A new continuation, whose moves the caller puts in `closures`."""
-        return self.prepend(_GIVEN, len(self.cells))
+        return self.prepend(_PLACEHOLDER, len(self.cells))
 
     def expand(self, expression: int, rest: int) -> list[int]:
         """The continuations that take apart a compound expression."""
@@ -104,7 +105,7 @@ class Continuations:
                     continue
                 if expression in self.terminals or expression == END:
                     moves.add(cell)
-                elif expression == _GIVEN:
+                elif expression == _PLACEHOLDER:
                     moves |= self.closures[continuation]
                 elif expression in self.called:
                     moves.add(cell)
@@ -126,7 +127,7 @@ class Continuations:
         return number
 
     def merged(self, continuations: Iterable[int]) -> list[Moves]:
-        """The states that these lead to."""
+        """The states that these continuations lead to: one for all with `merge`, or one each."""
         closures = [self.closure(continuation) for continuation in continuations]
         self.spend(sum(map(len, closures)))
         if self.merge and len(closures) > 1:

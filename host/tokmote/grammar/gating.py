@@ -34,7 +34,7 @@ class Gating:
                 yield expression, rest
                 continue
             if (tag, rest) not in self._wrappers:
-                wrapper = self._wrappers[tag, rest] = self._graph.given()
+                wrapper = self._wrappers[tag, rest] = self._graph.placeholder()
                 self.tags[wrapper] = tag, rest
             yield expression, self._wrappers[tag, rest]
 
@@ -92,7 +92,7 @@ class Gating:
         """Start a key set. Its procedure ends as a counted one does, once the gates allow it."""
         number, key_set = len(self.key_sets), KeySet(node, procedure)
         self.key_sets.append(key_set)
-        before_member, after_member = self._graph.given(), self._graph.given()
+        before_member, after_member = self._graph.placeholder(), self._graph.placeholder()
         usable = [key for key, member in enumerate(node.members) if member not in self._graph.dead]
         self._graph.closures[before_member] = frozenset(
             move
@@ -114,7 +114,7 @@ class Gating:
         return self._graph.state_of(Gate(GateKind.OPEN, number, frozenset(), key_set.first_state))
 
     def note_call(self, entry: int, rests: list[int]) -> None:
-        """A key needs the frames of any procedure that is called before the key is taken."""
+        """Record a call made before a key is taken, since that key then needs the call's frames."""
         for tag in {self.tags[rest][0] for rest in rests if rest in self.tags}:
             for key in tag.keys:
                 self.key_sets[tag.key_set].ways[key].add((entry, 1))

@@ -9,8 +9,8 @@ from tokmote.grammar.rules import ROOT, Reference, Rules, Tokens
 from tokmote.regex.ranges import ANY_CHARACTER, MAX_CODE_POINT, Range, complement, union
 from tokmote.support.errors import InputError, suggest
 
-MAX_REPEAT = 2000
-MAX_NESTING = 256
+_MAX_REPEAT = 2000
+_MAX_NESTING = 256
 
 _SPACE = re.compile(r"(?:[ \t]|#[^\r\n]*)*")
 _SPACE_OR_LINES = re.compile(r"(?:[ \t\r\n]|#[^\r\n]*)*")
@@ -102,8 +102,8 @@ class _Parser:
                 groups[-1].options.append([])
                 space = _SPACE_OR_LINES
             elif self.skip("("):
-                if len(groups) > MAX_NESTING:
-                    self.fail(f"parentheses nest over {MAX_NESTING} deep. Move some into rules.")
+                if len(groups) > _MAX_NESTING:
+                    self.fail(f"parentheses nest over {_MAX_NESTING} deep. Move some into rules.")
                 groups.append(_Group(self.at - 1))
                 space = _SPACE_OR_LINES
             elif len(groups) > 1 and self.skip(")"):
@@ -138,12 +138,12 @@ class _Parser:
         if self.text[start] in _QUANTIFIERS:
             return _QUANTIFIERS[self.text[start]]
         self.scan(space)
-        least = self.number(MAX_REPEAT, "repeat count")
+        least = self.number(_MAX_REPEAT, "repeat count")
         most: int | None = least
         self.scan(space)
         if self.skip(","):
             self.scan(space)
-            most = None if self.peek() == "}" else self.number(MAX_REPEAT, "repeat count")
+            most = None if self.peek() == "}" else self.number(_MAX_REPEAT, "repeat count")
             self.scan(space)
         if not self.skip("}"):
             self.unexpected("'}'")

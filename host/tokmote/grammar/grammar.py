@@ -1,3 +1,5 @@
+"""The public `Grammar`, and the three ways to compile one."""
+
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 

@@ -40,7 +40,7 @@ class KeySet:
     procedure: int
     first_state: int = 0
     cell_state: int = 0
-    # For each key that can come, what its member must get through.
+    # For each key that can come, the `Way` to finish its member.
     ways: dict[int, set[tuple[int, int]]] = field(
         default_factory=lambda: collections.defaultdict(set)
     )

@@ -7,6 +7,7 @@ from tokmote.grammar.automaton import Automaton, State
 from tokmote.grammar.key_sets import Gate, GateKind
 
 _RUN_END = 0xFF  # never in UTF-8
+_RUN_END_SIZE = 3  # that byte, and the next state as two digits in base 255
 _MAX_TARGET = _RUN_END * _RUN_END - 1
 
 
@@ -44,6 +45,7 @@ def _find_literals(automaton: Automaton, needs: list[int]) -> set[int]:
 
 
 def _runs(automaton: Automaton, literals: set[int]) -> Iterator[list[int]]:
+    """Chains of literal states in which each leads to the next. Every state is in one."""
     waiting = set(literals)
     for state in sorted(literals):
         run = []
@@ -56,7 +58,7 @@ def _runs(automaton: Automaton, literals: set[int]) -> Iterator[list[int]]:
 
 
 def number_states(automaton: Automaton, needs: list[int]) -> Numbering | None:
-    """None if there are too many."""
+    """Give the states the numbers that they have in an image. None if there are too many."""
     literals = _find_literals(automaton, needs)
     gates = {number: state.gate for number, state in enumerate(automaton.states) if state.gate}
     tabled = [n for n in range(len(automaton.states)) if n not in literals and n not in gates]
@@ -64,10 +66,10 @@ def number_states(automaton: Automaton, needs: list[int]) -> Numbering | None:
     runs, free = list(_runs(automaton, literals)), len(tabled)
     for run in runs:
         numbers.update({state: number for number, state in enumerate(run, free)})
-        free += len(run) + 3
+        free += len(run) + _RUN_END_SIZE
     if free + len(gates) > _MAX_TARGET:
         return None
-    first_gate = free - 3 if runs else free  # the last run's ending is no state
+    first_gate = free - _RUN_END_SIZE if runs else free  # the last run's ending is no state
     numbers.update({gate: number for number, gate in enumerate(gates, first_gate)})
     stored = bytearray()
     for run in runs:
@@ -78,7 +80,7 @@ def number_states(automaton: Automaton, needs: list[int]) -> Numbering | None:
 
 
 def literal_edges(stored: bytes, first: int) -> Iterator[tuple[int, int, int]]:
-    """The range and the target of each state from `first`, as the device makes them up."""
-    for at, byte in enumerate(stored[:-3]):
+    """The range and the target of each state from `first`, as tkm_literal_edge() gives them."""
+    for at, byte in enumerate(stored[:-_RUN_END_SIZE]):
         ends = stored[at + 1] == _RUN_END
         yield byte, byte, stored[at + 2] + _RUN_END * stored[at + 3] if ends else first + at + 1

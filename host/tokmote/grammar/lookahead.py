@@ -42,7 +42,7 @@ class Needs:
 
 
 def _ways_to_finish(automaton: Automaton, state: State) -> Iterator[Way]:
-    """Other than by its byte ranges."""
+    """The ways to finish a procedure from `state`, other than through its byte ranges."""
     if gate := state.gate:
         opens = gate.kind == GateKind.OPEN
         yield [(gate.target, automaton.key_sets[gate.key_set].cells if opens else 0)]
@@ -83,7 +83,7 @@ class _NeedSolver:
             self._changed.append(state)
 
     def propagate(self) -> bool:
-        """Returns whether any need had changed."""
+        """Pass each lowered need on to the states that depend on it. Returns if there was any."""
         had_changes = bool(self._changed)
         while self._changed:
             changed = self._changed.popleft()
@@ -95,7 +95,10 @@ class _NeedSolver:
 
 
 def stack_needs(automaton: Automaton) -> Needs:
-    """A state that can never finish needs no frames: endless text is legal, as in llama.cpp."""
+    """The frames that each state and each key needs.
+
+    A state that can never finish needs none, since endless text is legal, as in llama.cpp.
+    """
     solver = _NeedSolver(automaton)
     key_needs: list[dict[int, int]] = [{} for _ in automaton.key_sets]
     while solver.propagate():

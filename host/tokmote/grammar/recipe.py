@@ -93,7 +93,7 @@ class Recipe:
 
     @classmethod
     def from_file(cls, path: Path, kind: Kind | None, options: Mapping[str, Any]) -> Self:
-        """With no `kind`, the contents decide."""
+        """Read a recipe's text from a file. With no `kind`, the contents decide it."""
         text = read_text(path)
         return cls(kind or _kind_of(path, text), text, str(path), options)
 
@@ -106,7 +106,7 @@ class Recipe:
 
     @functools.cached_property
     def tools(self) -> ToolList:
-        """Of a recipe whose kind is "tools"."""
+        """The tools in the text, for a recipe whose kind is "tools"."""
         data = _parse_json(self.text, self.origin)
         with self._naming_origin():
             return read_tools(data)
@@ -115,10 +115,10 @@ class Recipe:
         if not self.first_version:
             return self.options
         options = {**_FIRST_DEFAULTS, **self.options}
-        layout = find_format(options["format"])
-        if layout is FORMATS["qwen3-coder"]:
-            layout = replace(layout, optional_wrapper=None, between="\n?")
-        return {**options, "format": layout}
+        call_format = find_format(options["format"])
+        if call_format is FORMATS["qwen3-coder"]:
+            call_format = replace(call_format, optional_wrapper=None, between="\n?")
+        return {**options, "format": call_format}
 
     def compile(self, vocab: Vocab) -> Grammar:
         if self.kind == "grammar":

@@ -90,6 +90,8 @@ class TooLargeError(InputError):
 
 
 class Rules:
+    """The expressions of one grammar. The methods that make one return its number."""
+
     def __init__(self) -> None:
         self.nodes: list[Node] = []
         self.bodies: dict[str, int] = {}

@@ -51,7 +51,7 @@ def _links(
 
 
 def _automaton_sections(automaton: Automaton, sets: list[Tokens]) -> dict[str, bytes] | None:
-    """None if some field overflows."""
+    """The sections that hold an automaton, or None if some field would overflow."""
     needs = stack_needs(automaton)
     numbering = number_states(automaton, needs.of_states)
     if numbering is None or max(len(automaton.procedures), len(sets)) > _MAX_OPERAND:
@@ -86,7 +86,7 @@ def _procedure_section(automaton: Automaton, numbers: Mapping[int, int]) -> byte
 
 
 def _set_sections(sets: list[Tokens]) -> dict[str, bytes]:
-    """Set 0 holds every id that is named anywhere, even in an unused rule, as in llama.cpp."""
+    """The sets of tokens. Set 0 has every id that any rule names, used or not, as in llama.cpp."""
     named = Tokens(union(span for tokens in sets for span in tokens.ids), negated=False)
     flips = [sorted(set(bounds(s.ids)) ^ ({0} if s.negated else set())) for s in (named, *sets)]
     return {
@@ -102,7 +102,10 @@ def write_image(
     trigger_sections: Mapping[str, bytes],
     markers: Iterable[int] | None = None,
 ) -> bytes:
-    """Only a lazy grammar has trigger sections. With `markers`, no other control token matches."""
+    """Compile `rules` into a grammar image.
+
+    Only a lazy grammar has trigger sections. With `markers`, no other control token matches.
+    """
     sets = [node for node in rules.nodes if isinstance(node, Tokens)]
     for automaton in build_automata(rules):
         if tables := _automaton_sections(automaton, sets):

@@ -4,6 +4,7 @@ import collections
 import functools
 import graphlib
 import itertools
+import math
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
@@ -18,7 +19,7 @@ from tokmote.regex.ranges import (
     union,
 )
 
-MAX_STATES = 8192
+_MAX_STATES = 8192
 
 _State = TypeVar("_State", bound=Hashable)
 
@@ -43,14 +44,21 @@ class Dfa:
     def is_empty(self) -> bool:
         return not self.accepting
 
+    @functools.cached_property
+    def longest(self) -> int | float:
+        """The most characters in any of its texts. That is infinite if it has a cycle."""
+        targets = {state: [to for _, to in edges] for state, edges in enumerate(self.edges)}
+        lengths: dict[int, int] = {}
+        try:
+            for state in graphlib.TopologicalSorter(targets).static_order():
+                lengths[state] = max((1 + lengths[to] for to in targets[state]), default=0)
+        except graphlib.CycleError:
+            return math.inf
+        return lengths[0]
+
     @property
     def is_acyclic(self) -> bool:
-        targets = {state: [to for _, to in edges] for state, edges in enumerate(self.edges)}
-        try:
-            graphlib.TopologicalSorter(targets).prepare()
-        except graphlib.CycleError:
-            return False
-        return True
+        return self.longest < math.inf
 
     def matches(self, text: str) -> bool:
         state: int | None = 0
@@ -119,7 +127,7 @@ class Dfa:
         )
 
     def with_length(self, least: int, most: int | None) -> "Dfa":
-        """This needs states for each length, so it suits small bounds."""
+        """Its texts of `least` to `most` characters. Each length takes states, so keep them low."""
 
         def moves(place: tuple[int, int]) -> Iterator[tuple[Ranges, tuple[int, int]]]:
             state, length = place
@@ -155,7 +163,7 @@ def _reach(
                 states.append(target)
             numbered += [(ranges, numbers[target])] if ranges else []
         edges.append(_grouped(numbered))
-        if len(states) > MAX_STATES:
+        if len(states) > _MAX_STATES:
             raise TooComplexError
     return Dfa(tuple(edges), frozenset(numbers[state] for state in states if accepts(state)))
 
@@ -191,7 +199,7 @@ def explore(
 
 
 def one_of(texts: Iterable[str]) -> Dfa:
-    """Exactly these texts."""
+    """The automaton that matches these texts and no others."""
 
     def moves(rests: frozenset[str]) -> Iterator[tuple[Ranges, frozenset[str]]]:
         for first, group in itertools.groupby(sorted(rests - {""}), key=lambda rest: rest[0]):

@@ -41,7 +41,7 @@ def _start_at(position: int) -> _Threads:
 
 
 class _Simulation:
-    """With `prefix`, a text matches as soon as some prefix of it does."""
+    """Steps a pattern's NFA. With `prefix`, a text matches as soon as some prefix of it does."""
 
     def __init__(self, node: syntax.Node, *, prefix: bool) -> None:
         program = self.program = Program()
@@ -163,5 +163,5 @@ def containing(node: syntax.Node) -> Dfa:
 
 @functools.lru_cache(maxsize=256)
 def spelled(pattern: str) -> Dfa:
-    """The texts that match all of one of our own patterns."""
+    """The texts that match one of tokmote's own patterns from end to end."""
     return matching_whole(syntax.parse(pattern, SCHEMA))

@@ -6,7 +6,7 @@ import unicodedata2
 
 from tokmote.regex import unicode
 from tokmote.regex.dialects import Shorthand
-from tokmote.regex.ranges import NON_ASCII, Ranges, union
+from tokmote.regex.ranges import ASCII, NON_ASCII, Ranges, union
 
 _CATEGORIES = {
     "L": "Letter",
@@ -58,7 +58,7 @@ def property_named(name: str) -> Shorthand | None:
     if kind in ("", "sc", "Script", "scx", "Script_Extensions") and value in _SCRIPTS:
         return Shorthand(_letters_of(value), NON_ASCII)
     if name == "ASCII":
-        return Shorthand(((0, 0x7F),))
+        return Shorthand(ASCII)
     if name in ("Alphabetic", "Alpha"):
         return Shorthand(unicode.category("L"), NON_ASCII)
     members = unicode.category(_SHORT_NAMES.get(value, value))

@@ -10,6 +10,8 @@ Ranges = tuple[Range, ...]
 
 MAX_CODE_POINT = 0x10FFFF
 ANY_CHARACTER: Ranges = ((0, MAX_CODE_POINT),)
+ANY_BYTE: Ranges = ((0, 0xFF),)
+ASCII: Ranges = ((0, 0x7F),)
 NON_ASCII: Ranges = ((0x80, MAX_CODE_POINT),)
 
 

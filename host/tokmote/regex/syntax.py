@@ -53,7 +53,7 @@ class Capture:
 
 @dataclass(frozen=True)
 class Ahead:
-    """Matches nothing, if `body` matches next or, when not `positive`, does not."""
+    """A look-ahead: (?=body) if `positive`, and otherwise (?!body)."""
 
     body: "Node"
     positive: bool
@@ -61,7 +61,7 @@ class Ahead:
 
 @dataclass(frozen=True)
 class Behind:
-    """Matches nothing, if `body` has just matched or, when not `positive`, has not."""
+    """A look-behind: (?<=body) if `positive`, and otherwise (?<!body)."""
 
     body: "Node"
     positive: bool
@@ -97,7 +97,7 @@ _CONTROL_ESCAPES = {"t": "\t", "n": "\n", "v": "\v", "f": "\f", "r": "\r", "0": 
 
 
 def parse(pattern: str, dialect: Dialect, *, wide: bool = False) -> Node:
-    """The result matches what all the dialect's engines match or, if `wide`, what any might."""
+    """Parse a pattern as what all the dialect's engines match or, if `wide`, what any might."""
     parser = _Parser(pattern, dialect)
     parser.negated = wide
     parser.caseless = dialect.portable and parser.skip("(?i)")

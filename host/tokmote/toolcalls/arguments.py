@@ -14,7 +14,7 @@ from tokmote.grammar.schema.shapes import (
     Object,
     Shape,
     String,
-    fits_outwardly,
+    fits_top_level,
 )
 from tokmote.regex.dfa import ANY_TEXT
 from tokmote.support.errors import InputError, suggest
@@ -66,7 +66,7 @@ def _described(shape: Shape) -> str:
 
 
 class ArgumentChecker:
-    """For one tool. `ignore` is that of `Grammar.from_tools`.
+    """Checks the calls to one tool. `ignore` is that of `Grammar.from_tools`.
 
     With `bounded`, what the schema leaves open has the default bounds of an assistant's grammar.
     """
@@ -98,7 +98,7 @@ class ArgumentChecker:
             try:
                 if isinstance(shape, Object) and isinstance(value, dict):
                     self._check_keys(value, shape, path)
-                if fits_outwardly(shape, value):
+                if fits_top_level(shape, value):
                     return self._of_shape(value, shape, path)
             except _MisfitError as misfit:
                 misfits.append(misfit)
@@ -111,7 +111,7 @@ class ArgumentChecker:
     def _check_keys(self, value: dict[str, Any], shape: Object, path: tuple[str, ...]) -> None:
         for key in value:
             is_known = key in shape.names or any(
-                fits_outwardly(keys, key) for keys, _ in shape.further_keys()
+                fits_top_level(keys, key) for keys, _ in shape.further_keys()
             )
             if not is_known or shape.member(key) == NOTHING:
                 others = [name for name in shape.names if name != key]

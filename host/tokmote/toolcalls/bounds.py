@@ -9,7 +9,7 @@ from tokmote.grammar.schema.reader import Reader
 from tokmote.grammar.schema.shapes import Array, Constant, Number, Shape, String
 from tokmote.regex.language import spelled
 
-STRING_LENGTH = 64  # characters
+_STRING_LENGTH = 64  # characters
 ARRAY_ITEMS = 8
 PARALLEL_CALLS = 4
 
@@ -23,7 +23,7 @@ _OTHER_VALUE = (
 
 
 class BoundedReader(Reader):
-    """Its shapes have a default for each bound that they lack, high enough to leave some value."""
+    """A reader that gives each missing bound a default, high enough to leave some value."""
 
     def unbounded(self, parts: Parts) -> list[Shape]:
         return super().to_write(parts)
@@ -41,7 +41,7 @@ class BoundedReader(Reader):
         match shape:
             case String(most=math.inf) if not shape.language.is_acyclic:
                 shortest = max(shape.least, shape.language.distances()[0])
-                most = STRING_LENGTH if shortest < STRING_LENGTH else shortest + STRING_LENGTH
+                most = _STRING_LENGTH if shortest < _STRING_LENGTH else shortest + _STRING_LENGTH
                 return replace(shape, most=most)
             case Array(most=math.inf):
                 return replace(shape, most=self._most_items(shape))

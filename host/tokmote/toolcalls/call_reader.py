@@ -23,21 +23,21 @@ def _all_but(characters: str) -> re.Pattern[str]:
 
 
 class CallReader:
-    """Each method raises UnexpectedTextError unless the text follows the format.
+    """Reads the calls of one format. Any amount of whitespace may stand where a layout has some.
 
-    Any amount of whitespace may stand where a layout has some.
+    Each method raises UnexpectedTextError unless the text follows the format.
     """
 
-    def __init__(self, scanner: Scanner, layout: Format, tools: Sequence[Tool]) -> None:
-        self._scanner, self._layout = scanner, layout
-        self._values = ValueReader(scanner, layout.style)
+    def __init__(self, scanner: Scanner, call_format: Format, tools: Sequence[Tool]) -> None:
+        self._scanner, self._format = scanner, call_format
+        self._values = ValueReader(scanner, call_format.style)
         self._names = {tool.name for tool in tools}
-        is_raw = isinstance(layout.arguments, Tags)
+        is_raw = isinstance(call_format.arguments, Tags)
         self._types = {tool.name: ArgumentTypes(tool) for tool in tools if is_raw}
         self._fields = {
-            Field.NAME: _all_but(NOT_IN_NAMES + layout.name_stops),
+            Field.NAME: _all_but(NOT_IN_NAMES + call_format.name_stops),
             Field.INDEX: re.compile("[0-9]*"),
-            Field.KEY: _all_but(layout.arguments.key_stops if layout.arguments else ""),
+            Field.KEY: _all_but(call_format.arguments.key_stops if call_format.arguments else ""),
         }
 
     def follow(self, layout: str) -> Reading[dict[Field, str]]:
@@ -68,7 +68,7 @@ class CallReader:
         return members
 
     def _keywords(self, keywords: Keywords, closing: str) -> Reading[str]:
-        """Returns them as a JSON object."""
+        """Takes the arguments of a Python call, and returns them as a JSON object."""
         members: list[str] = []
         while True:
             yield from self._scanner.space()
@@ -80,13 +80,13 @@ class CallReader:
             members.append(f"{json.dumps(key)}: {(yield from self._values.value())}")
 
     def _arguments(self, closing: str) -> Reading[str | list[tuple[str, RawValue]]]:
-        """As JSON text that is not yet checked, or as values that are not yet typed."""
-        match self._layout.arguments:
+        """Takes the arguments, as JSON text that is not yet checked or as untyped values."""
+        match self._format.arguments:
             case Tags() as tags:
                 return (yield from self._tagged(tags))
             case Keywords() as keywords:
                 return (yield from self._keywords(keywords, closing))
-            case _ if self._layout.style.is_json:
+            case _ if self._format.style.is_json:
                 return (yield from self._scanner.json_object())
             case _:
                 return (yield from self._values.value())
@@ -98,15 +98,15 @@ class CallReader:
             value = self._types[name].apply(arguments)
         elif not isinstance(value := load_value(arguments), dict):
             raise UnexpectedTextError
-        elif self._layout.style.is_json:
+        elif self._format.style.is_json:
             return Call(name, arguments)
         return Call(name, json.dumps(value, ensure_ascii=False))
 
     def call(self) -> Reading[Call]:
         """One call, which is judged only at its end, so that nothing inside a bad call is taken
         for another. Raises UnreadableValueError if it would lose a part of its arguments."""
-        before, after = self._layout.optional_wrapper or ("", "")
-        head, _, tail = self._layout.unwrapped_call.partition(Field.ARGUMENTS.name)
+        before, after = self._format.optional_wrapper or ("", "")
+        head, _, tail = self._format.unwrapped_call.partition(Field.ARGUMENTS.name)
         if wrapped := (yield from self._scanner.sees(first_text(before))):
             yield from self.follow(before)
         name = (yield from self.follow(head))[Field.NAME]
@@ -121,9 +121,9 @@ class CallReader:
     def sees_another(self) -> Reading[bool]:
         """Takes what stands between two calls, and says whether a call follows."""
         yield from self._scanner.space()
-        if separator := first_text(self._layout.between):
+        if separator := first_text(self._format.between):
             if not (yield from self._scanner.skip(separator)):
                 return False
             yield from self._scanner.space()
-        lead = first_text(self._layout.call, stop_at_field=True)
-        return (yield from self._scanner.sees(lead if self._layout.start else self._layout.opener))
+        lead = first_text(self._format.call, stop_at_field=True)
+        return (yield from self._scanner.sees(lead if self._format.start else self._format.opener))

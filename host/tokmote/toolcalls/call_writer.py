@@ -47,23 +47,34 @@ def _tagged(key: str, value: Any, tags: Tags, style: Style) -> str:
     return f"{opening}{tags.padding}{text}{tags.padding}{tags.closing}{_filled(tags.after)}"
 
 
-def _arguments(arguments: Mapping[str, Any], layout: Format) -> str:
-    match layout.arguments:
+def _arguments(arguments: Mapping[str, Any], call_format: Format) -> str:
+    match call_format.arguments:
         case Tags() as tags:
-            return "".join(_tagged(*member, tags, layout.style) for member in arguments.items())
+            return "".join(
+                _tagged(*member, tags, call_format.style) for member in arguments.items()
+            )
         case Keywords(opening, between):
             return _filled(between).join(
-                _filled(opening, KEY=key) + _value(value, layout.style)
+                _filled(opening, KEY=key) + _value(value, call_format.style)
                 for key, value in arguments.items()
             )
         case _:
-            return _value(dict(arguments), layout.style)
+            return _value(dict(arguments), call_format.style)
 
 
-def write_calls(layout: Format, calls: Sequence[tuple[str, Mapping[str, Any]]]) -> str:
+def write_calls(call_format: Format, calls: Sequence[tuple[str, Mapping[str, Any]]]) -> str:
     """The text of `calls`, each a tool's name and its arguments, with fixed spacing."""
     texts = (
-        _filled(layout.call, NAME=name, INDEX=str(index), ARGUMENTS=_arguments(arguments, layout))
+        _filled(
+            call_format.call,
+            NAME=name,
+            INDEX=str(index),
+            ARGUMENTS=_arguments(arguments, call_format),
+        )
         for index, (name, arguments) in enumerate(calls)
     )
-    return _filled(layout.start) + _filled(layout.between).join(texts) + _filled(layout.end)
+    return (
+        _filled(call_format.start)
+        + _filled(call_format.between).join(texts)
+        + _filled(call_format.end)
+    )

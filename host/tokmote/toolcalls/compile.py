@@ -18,12 +18,12 @@ from tokmote.vocab.source import HIDDEN, Attribute
 from tokmote.vocab.vocab import Vocab, contents_of
 
 
-def _checked_budget(budget: object, layout: Format) -> int | None:
+def _checked_budget(budget: object, call_format: Format) -> int | None:
     if budget is None:
         return None
     if type(budget) is not int or not 0 <= budget < 1 << 31:
         raise InputError(f"reasoning_budget is {budget!r:.40}. Use a count of tokens, or None.")
-    if layout.reasoning is None:
+    if call_format.reasoning is None:
         raise InputError("This format has no reasoning block. Leave reasoning_budget out.")
     return budget
 
@@ -44,16 +44,16 @@ def compile_tools(
 ) -> bytes:
     any_order = is_any_order(key_order)
     fixed = one_of("spacing", spacing, ("free", "fixed")) == "fixed"
-    contents, layout = contents_of(vocab), find_format(format_name)
+    contents, call_format = contents_of(vocab), find_format(format_name)
     listed = read_tools(tools)
     allowed, required = choose_tools(
         listed.tools, listed.tool_choice if tool_choice is None else tool_choice
     )
     if required:  # the grammar itself then makes the model write the wrapper
-        layout = replace(layout, optional_wrapper=None)
-    interruptible = calls_close_reasoning(layout, policy) and bool(allowed)
-    budget = _checked_budget(budget, layout)
-    found = {text: contents.specials.get(text.encode()) for text in layout.markers}
+        call_format = replace(call_format, optional_wrapper=None)
+    interruptible = calls_close_reasoning(call_format, policy) and bool(allowed)
+    budget = _checked_budget(budget, call_format)
+    found = {text: contents.specials.get(text.encode()) for text in call_format.markers}
     single = {
         text: token
         for text, token in found.items()
@@ -62,7 +62,7 @@ def compile_tools(
     control = {text: token for text, token in single.items() if contents.has(token, HIDDEN)}
     rules = call_rules(
         allowed,
-        layout,
+        call_format,
         control,
         contents.spellable_bytes,
         keyword_set(ignore),
@@ -72,19 +72,19 @@ def compile_tools(
         bounds=listed.bounds,
     )
     reasoning = None
-    if layout.reasoning:
+    if call_format.reasoning:
         interrupting = (
-            call_triggers(layout, fixed=fixed, required=required, anywhere=True)
+            call_triggers(call_format, fixed=fixed, required=required, anywhere=True)
             if interruptible
             else []
         )
         reasoning = Reasoning(
-            *layout.reasoning, single.get(layout.reasoning[1]), budget, interrupting
+            *call_format.reasoning, single.get(call_format.reasoning[1]), budget, interrupting
         )
     spec = TriggerSpec(
-        call_triggers(layout, fixed=fixed, required=required),
+        call_triggers(call_format, fixed=fixed, required=required),
         reasoning=reasoning,
         required=required,
-        leading_space=leading_space(layout, fixed=fixed),
+        leading_space=leading_space(call_format, fixed=fixed),
     )
     return write_image(rules, vocab.checksum, compile_triggers(spec), control.values())

@@ -34,25 +34,21 @@ def _answered(template: ChatTemplate, **answer: object) -> str:
     return template.render([_QUESTION, {"role": "assistant", **answer}], prompt=False, tools=_TOOLS)
 
 
-def _call(layout: Format) -> dict[str, object]:
-    return {
-        "id": layout.call_id.format(name=_NAME, index=0),
-        "type": "function",
-        "function": {"name": _NAME, "arguments": json.dumps(_ARGUMENTS)},
-    }
+def _call(call_format: Format) -> dict[str, object]:
+    return call_format.openai_call(_NAME, json.dumps(_ARGUMENTS), 0)
 
 
-def _written_call(template: ChatTemplate, layout: Format) -> str:
+def _written_call(template: ChatTemplate, call_format: Format) -> str:
     """The template's text after the question or, for a bare call, in place of the content."""
-    text = _answered(template, content="", tool_calls=[_call(layout)])
+    text = _answered(template, content="", tool_calls=[_call(call_format)])
     before = _answered(template, content="A reply").partition("A reply")[0]
-    if layout.is_bare:
+    if call_format.is_bare:
         return text.removeprefix(before)
     return text.partition(_QUESTION["content"])[2]
 
 
 def _parses_back(template: ChatTemplate, name: str) -> bool:
-    """A template leaves out no part of a call, though its model may."""
+    """Whether the format `name` reads the template's call back, with no wrapper left out."""
     text, parser = _written_call(template, FORMATS[name]), Parser(name, [_TOOL])
     parser.feed(text)
     with contextlib.suppress(UnreadableCallError):
@@ -62,18 +58,18 @@ def _parses_back(template: ChatTemplate, name: str) -> bool:
     return arguments == [_ARGUMENTS] and FORMATS[name].opener in text
 
 
-def writes_calls(template: ChatTemplate, layout: Format) -> bool:
+def writes_calls(template: ChatTemplate, call_format: Format) -> bool:
     """Whether the template writes a message's calls. Some expect them in its content."""
-    return str(_ARGUMENTS["place"]) in _written_call(template, layout)
+    return str(_ARGUMENTS["place"]) in _written_call(template, call_format)
 
 
 def _formats_of(template: ChatTemplate) -> Iterator[str]:
     """The formats that the template fits, the surest first."""
     yield from (name for name in FORMATS if _parses_back(template, name))
     prompt = template.render([_QUESTION], prompt=True, tools=_TOOLS)
-    for name, layout in FORMATS.items():
-        is_signed = layout.prompt_sign and layout.prompt_sign in prompt
-        yield from [name] if is_signed and not writes_calls(template, layout) else []
+    for name, call_format in FORMATS.items():
+        is_signed = call_format.prompt_sign and call_format.prompt_sign in prompt
+        yield from [name] if is_signed and not writes_calls(template, call_format) else []
 
 
 def handles_tools(template: ChatTemplate) -> bool:
@@ -101,9 +97,9 @@ def writes_system(template: ChatTemplate) -> bool:
     return _writes(template, [{"role": "system", "content": _PROBE}, _QUESTION])
 
 
-def writes_results(template: ChatTemplate, layout: Format) -> bool:
+def writes_results(template: ChatTemplate, call_format: Format) -> bool:
     """Whether the template has a role for what a tool returned."""
-    call = _call(layout)
+    call = _call(call_format)
     answer = {"role": "assistant", "content": "", "tool_calls": [call]}
     result = {"role": "tool", "tool_call_id": call["id"], "name": _NAME, "content": _PROBE}
     return _writes(template, [_QUESTION, answer, result], tools=_TOOLS)

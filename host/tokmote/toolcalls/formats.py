@@ -6,6 +6,7 @@ are in the notation of layout.py.
 
 import itertools
 from dataclasses import dataclass, field
+from typing import Any
 
 from tokmote.grammar.schema.style import Style
 from tokmote.support.errors import InputError
@@ -67,7 +68,7 @@ class Format:
 
     @property
     def is_bare(self) -> bool:
-        """With no marker, a call can only be the first thing after any reasoning."""
+        """Whether no marker opens the calls, so that they must come first after any reasoning."""
         return not isinstance(pieces_of(self.start + self.call)[0], Marker)
 
     @property
@@ -100,6 +101,14 @@ class Format:
         """The characters that end a tool's name, and so cannot be in one."""
         following = first_text(self.call.partition(Field.NAME.name)[2], stop_at_field=True)
         return following[:1] or (" <" if self.arguments else "{")
+
+    def openai_call(self, name: str, arguments: str, index: int) -> dict[str, Any]:
+        """A turn's call number `index`, as an item of `tool_calls`. `arguments` is JSON text."""
+        return {
+            "id": self.call_id.format(name=name, index=index),
+            "type": "function",
+            "function": {"name": name, "arguments": arguments},
+        }
 
     def declines(self, *, fixed: bool) -> list[str]:
         """Each text by which a model says that no tool fits."""
@@ -220,6 +229,6 @@ def find_format(name: object) -> Format:
     return FORMATS[name]
 
 
-def calls_close_reasoning(layout: Format, policy: object) -> bool:
+def calls_close_reasoning(call_format: Format, policy: object) -> bool:
     """Whether a call inside the reasoning block ends it. A bare call has no marker to do that."""
-    return one_of("reasoning", policy, ("keep", "close")) == "close" and not layout.is_bare
+    return one_of("reasoning", policy, ("keep", "close")) == "close" and not call_format.is_bare

@@ -4,14 +4,14 @@ from typing import Any
 
 from pydantic.alias_generators import to_camel
 
-from tokmote.grammar.schema.build import within_reason
+from tokmote.grammar.schema.build import refusing_deep_nesting
 from tokmote.grammar.schema.keywords import is_assertion
 
 _RENAMED = {"ref": "$ref", "defs": "$defs"}
 
 
 def _keyword(key: str) -> str:
-    """Its Python library saves each keyword in snake case, such as `any_of`."""
+    """JSON Schema's name for a key. Gemini's Python library writes snake case, as `any_of`."""
     return to_camel(key) if "_" in key and is_assertion(to_camel(key)) else _RENAMED.get(key, key)
 
 
@@ -43,5 +43,5 @@ def as_json_schema(schema: Any) -> Any:
     kind = schema.get("type") if isinstance(schema, dict) else None
     if not isinstance(kind, str) or not kind.isupper():
         return schema
-    with within_reason():
+    with refusing_deep_nesting():
         return _translated(schema)

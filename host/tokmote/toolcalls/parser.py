@@ -55,14 +55,14 @@ class Parser:
         reasoning: str = "keep",
         in_reasoning: bool = False,
     ) -> None:
-        self._layout = find_format(format)
-        self._calls_close = calls_close_reasoning(self._layout, reasoning)
+        self._format = find_format(format)
+        self._calls_close = calls_close_reasoning(self._format, reasoning)
         self._scanner = Scanner()
-        self._reader = CallReader(self._scanner, self._layout, read_tools(tools).tools)
+        self._reader = CallReader(self._scanner, self._format, read_tools(tools).tools)
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._parts: list[Part] = []
         self._call_count = 0
-        self._unreadable: str | None = None  # why the first such call is
+        self._unreadable: str | None = None  # why the first unreadable call could not be read
         self._reading = self._turn(bool(in_reasoning))
 
     def feed(self, data: bytes | str) -> list[Part]:
@@ -103,16 +103,14 @@ class Parser:
     def _emit_calls(self, calls: list[Call]) -> None:
         self._scanner.release()
         for name, arguments in calls:
-            call_id = self._layout.call_id.format(name=name, index=self._call_count)
-            function = {"name": name, "arguments": arguments}
-            call = {"id": call_id, "type": "function", "function": function}
+            call = self._format.openai_call(name, arguments, self._call_count)
             self._parts.append(Part("call", call=call))
             self._call_count += 1
         calls.clear()
 
     def _text(self, channel: Channel, tag: str | None, *, or_call: bool) -> Reading[str | None]:
-        """Up to `tag`, which is dropped, or to a call's opening marker."""
-        stops = [*([tag] if tag else []), *(self._layout.openers if or_call else [])]
+        """Emit text up to `tag`, which is dropped, or to a call's opener. Returns which it was."""
+        stops = [*([tag] if tag else []), *(self._format.openers if or_call else [])]
         stop = yield from self._scanner.until(stops, lambda _: self._emit(channel))
         if tag and stop == tag:
             self._scanner.take(len(tag))
@@ -124,17 +122,17 @@ class Parser:
 
         Where a format encloses all its calls, they count only once that has been closed.
         """
-        layout, closing, calls = self._layout, first_text(self._layout.end), []
+        call_format, closing, calls = self._format, first_text(self._format.end), []
         try:
-            yield from self._reader.follow(layout.start)
-            declined = layout.empty_declines and (yield from self._scanner.sees(closing))
+            yield from self._reader.follow(call_format.start)
+            declined = call_format.empty_declines and (yield from self._scanner.sees(closing))
             another = not declined
             while another:
                 calls.append((yield from self._reader.call()))
                 if not closing:
                     self._emit_calls(calls)
                 another = yield from self._reader.sees_another()
-            yield from self._reader.follow(layout.end)
+            yield from self._reader.follow(call_format.end)
         except (UnexpectedTextError, UnreadableValueError) as error:
             if isinstance(error, UnreadableValueError):
                 self._unreadable = self._unreadable or str(error)
@@ -146,21 +144,21 @@ class Parser:
     def _bare_calls(self) -> Reading[None]:
         yield from self._scanner.space()
         self._emit("content")
-        if (yield from self._scanner.sees(self._layout.opener)):
+        if (yield from self._scanner.sees(self._format.opener)):
             yield from self._calls()
 
     def _turn(self, in_reasoning: bool) -> Reading[None]:
-        layout = self._layout
-        opening, closing = layout.reasoning or (None, None)
+        call_format = self._format
+        opening, closing = call_format.reasoning or (None, None)
         stop: str | None = opening if in_reasoning and opening else ""
         while stop is not None:
             if stop == opening:
                 stop = yield from self._text("reasoning", closing, or_call=self._calls_close)
-                if stop in layout.openers:  # only a call closes the block
+                if stop in call_format.openers:  # only a call closes the block
                     stop = opening if (yield from self._calls()) else ""
                 continue
-            if stop in layout.openers:
+            if stop in call_format.openers:
                 yield from self._calls()
-            elif layout.is_bare:
+            elif call_format.is_bare:
                 yield from self._bare_calls()
-            stop = yield from self._text("content", opening, or_call=not layout.is_bare)
+            stop = yield from self._text("content", opening, or_call=not call_format.is_bare)

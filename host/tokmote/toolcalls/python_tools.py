@@ -12,7 +12,7 @@ from tokmote.toolcalls.tool import Tool
 
 
 class _Untitled(GenerateJsonSchema):
-    """A title that repeats its key would only lengthen the prompt."""
+    """Leaves out the titles of fields, which repeat their keys and so only lengthen the prompt."""
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
@@ -33,7 +33,7 @@ def _require_typed_keywords(name: str, function: Callable[..., Any]) -> None:
 
 
 def tool_of(source: Any, label: str) -> Tool:
-    """It has the name and the docstring of `source`. A model's fields are its arguments."""
+    """A tool with the name and docstring of `source`, and its parameters or fields as arguments."""
     is_function = inspect.isfunction(source) or inspect.ismethod(source)
     if not is_function and not inspect.isclass(source):
         raise InputError(f"{label} is {source!r:.60}. Pass a typed function or a Pydantic model.")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from tokmote.grammar.schema.build import within_reason
+from tokmote.grammar.schema.build import refusing_deep_nesting
 from tokmote.grammar.schema.location import Parts
 from tokmote.grammar.schema.reader import Reader
 from tokmote.grammar.schema.shapes import Constant, Object, String
@@ -27,7 +27,7 @@ class ArgumentTypes:
 
     def __init__(self, tool: Tool) -> None:
         self._reader = Reader(ignore=None, thorough=True)
-        with within_reason():
+        with refusing_deep_nesting():
             self._shapes = argument_shapes(self._reader, tool.schema)
 
     def _takes_text(self, parts: Parts) -> bool:
@@ -39,7 +39,7 @@ class ArgumentTypes:
         )
 
     def _typed(self, raw: RawValue, parts: Parts) -> Any:
-        """A text that could be either, such as null for an optional string, is not the string."""
+        """The value of a raw text. If the schema allows both, `null` is null and not a string."""
         text = raw.text
         try:
             other = text if raw.is_string else load_whole(text, _JSON_OR_PYTHON)
@@ -67,7 +67,7 @@ class ArgumentTypes:
         except RepeatedKeyError as error:
             raise UnreadableValueError(str(error)) from None
         readings, failures = [], []
-        with within_reason():
+        with refusing_deep_nesting():
             for shape in self._shapes:
                 try:
                     readings.append(self._as_object(shape, dict(members)))

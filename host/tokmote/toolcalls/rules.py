@@ -8,9 +8,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from tokmote.grammar.rules import ROOT, Rules
-from tokmote.grammar.schema.build import require_finishable, within_reason
+from tokmote.grammar.schema.build import refusing_deep_nesting, require_finishable
 from tokmote.grammar.schema.location import Location, Parts
-from tokmote.grammar.schema.members import Member
+from tokmote.grammar.schema.members import Member, one_or_more
 from tokmote.grammar.schema.reader import Reader
 from tokmote.grammar.schema.shapes import Constant, Object, Shape, String
 from tokmote.grammar.schema.style import texts_without, trimmed_key
@@ -31,7 +31,7 @@ _INDEX = r"0|[1-9]\d{0,2}"
 
 
 def argument_shapes(reader: Reader, schema: Location) -> list[Object]:
-    """Arguments are an object, with no keys but those that the schema lists or invites."""
+    """The shapes of a tool's arguments: objects with only keys that the schema lists or invites."""
     shapes = reader.to_write((schema,))
     objects = [replace(shape, listed=True) for shape in shapes if isinstance(shape, Object)]
     if shapes and not objects:
@@ -48,8 +48,9 @@ def _key_pattern(arguments: Tags | Keywords) -> str:
 
 
 class _CallWriter:
-    def __init__(self, values: ValueWriter, layout: Format, bounds: Bounds | None) -> None:
-        self.values, self.rules, self.layout, self.bounds = values, values.rules, layout, bounds
+    def __init__(self, values: ValueWriter, call_format: Format, bounds: Bounds | None) -> None:
+        self.values, self.rules = values, values.rules
+        self.format, self.bounds = call_format, bounds
         self.index = self.rules.share(texts_of(self.rules, spelled(_INDEX), self.rules.characters))
         self._raw_string = functools.cache(self._write_raw_string)
 
@@ -85,7 +86,7 @@ class _CallWriter:
         return rules.choice([raw(plain, tags.closing[:2]), rules.sequence(verbatim)])
 
     def _write_raw_string(self, shape: String, tags: Tags) -> int:
-        """Its closing tag is in the same rule, so the automaton tells them apart by itself."""
+        """A string and its closing tag, in one rule so that the automaton can tell them apart."""
         return self.rules.share(self._closed(self._raw_texts(shape, tags), tags))
 
     def _raw_constant(self, text: str, tags: Tags) -> int:
@@ -144,7 +145,7 @@ class _CallWriter:
         return self.values.in_order(members, other, between, shape)
 
     def _warn_of_impossible(self, shapes: Sequence[Object]) -> None:
-        """An optional argument whose own keywords contradict each other can never be written."""
+        """Warn of each optional argument whose own keywords contradict each other."""
         members = ((s, name, parts) for s in shapes for name, parts in s.properties if parts)
         places = (parts[0] for shape, name, parts in members if name not in shape.required)
         for place in dict.fromkeys(places):
@@ -155,7 +156,7 @@ class _CallWriter:
                 )
 
     def arguments(self, schema: Location) -> int:
-        arguments, shapes = self.layout.arguments, argument_shapes(self.values.reader, schema)
+        arguments, shapes = self.format.arguments, argument_shapes(self.values.reader, schema)
         self._warn_of_impossible(shapes)
         return self.rules.choice(
             self._members(shape, schema, arguments)
@@ -167,21 +168,21 @@ class _CallWriter:
     def call(self, arguments: Mapping[str, int]) -> int:
         """One call to any of the tools, given the rule for each one's arguments."""
         rules = self.rules
-        head, _, rest = self.layout.unwrapped_call.partition(Field.NAME.name)
+        head, _, rest = self.format.unwrapped_call.partition(Field.NAME.name)
         middle, _, tail = rest.partition(Field.ARGUMENTS.name)
         link = self.filled(middle, INDEX=self.index)
         named = (rules.sequence([rules.text(name), link, each]) for name, each in arguments.items())
         call = rules.sequence([self.filled(head), rules.choice(named), self.filled(tail)])
-        if self.layout.optional_wrapper is None:
+        if self.format.optional_wrapper is None:
             return call
-        call, (before, after) = rules.share(call), map(self.filled, self.layout.optional_wrapper)
+        call, (before, after) = rules.share(call), map(self.filled, self.format.optional_wrapper)
         return rules.choice(
             [rules.sequence([before, call, after]), rules.sequence([call, rules.optional(after)])]
         )
 
 
-def _require_writable_names(tools: Sequence[Tool], layout: Format) -> None:
-    for tool, stop in itertools.product(tools, layout.name_stops):
+def _require_writable_names(tools: Sequence[Tool], call_format: Format) -> None:
+    for tool, stop in itertools.product(tools, call_format.name_stops):
         if stop in tool.name:
             raise InputError(
                 f"In this format {stop!r} ends a tool's name, so {tool.name!r:.60} cannot be "
@@ -191,7 +192,7 @@ def _require_writable_names(tools: Sequence[Tool], layout: Format) -> None:
 
 def call_rules(
     tools: Sequence[Tool],
-    layout: Format,
+    call_format: Format,
     markers: Mapping[str, int],
     alphabet: Ranges,
     ignore: Collection[str],
@@ -201,17 +202,17 @@ def call_rules(
     any_order: bool,
     bounds: Bounds | None = None,
 ) -> Rules:
-    """`markers` are those of the format that the vocabulary has as control tokens."""
-    _require_writable_names(tools, layout)
+    """The rules of a turn's calls. `markers` has the format's markers that are control tokens."""
+    _require_writable_names(tools, call_format)
     rules = Rules()
     rules.alphabet = alphabet
-    forbidden = layout.arguments.closing if isinstance(layout.arguments, Tags) else ""
-    style = replace(layout.style, fixed=fixed, any_order=any_order, forbidden=forbidden)
+    forbidden = call_format.arguments.closing if isinstance(call_format.arguments, Tags) else ""
+    style = replace(call_format.style, fixed=fixed, any_order=any_order, forbidden=forbidden)
     reader = (BoundedReader if bounds else Reader)(ignore, thorough=any_order)
     values = ValueWriter(rules, reader, style, markers)
-    writer = _CallWriter(values, layout, bounds)
+    writer = _CallWriter(values, call_format, bounds)
     arguments = {tool.name: rules.sequence(()) for tool in tools}
-    with within_reason():
+    with refusing_deep_nesting():
         for tool in tools:
             with values.reader.obstacles.noting():
                 arguments[tool.name] = writer.arguments(tool.schema)
@@ -219,11 +220,11 @@ def call_rules(
     calls = writer.call(arguments)
     if parallel and bounds:
         call = rules.share(calls)
-        another = rules.sequence([writer.filled(layout.between), call])
+        another = rules.sequence([writer.filled(call_format.between), call])
         calls = rules.sequence([call, rules.repeat(another, 0, bounds.calls - 1)])
     elif parallel:
-        calls = values.one_or_more(calls, writer.filled(layout.between))
-    start, end = writer.filled(layout.start), writer.filled(layout.end)
+        calls = one_or_more(rules, calls, writer.filled(call_format.between))
+    start, end = writer.filled(call_format.start), writer.filled(call_format.end)
     rules.bodies[ROOT] = rules.sequence([start, calls, end])
     require_finishable(
         values,

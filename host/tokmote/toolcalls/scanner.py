@@ -12,9 +12,9 @@ _T = TypeVar("_T")
 
 Reading = Generator[None, None, _T]
 
-SPACE = " \t\n\v\f\r"
+_SPACE = " \t\n\v\f\r"
 
-_SPACES = re.compile(f"[{SPACE}]*")
+_SPACES = re.compile(f"[{_SPACE}]*")
 _UP_TO_JSON_MARK = re.compile(r'[^"{}]*')
 _UP_TO_STRING_MARK = re.compile(r'[^"\\]*')
 

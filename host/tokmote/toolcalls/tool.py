@@ -58,7 +58,7 @@ class Tool:
         return Location.of(self.parameters, f"The parameters of '{self.name}'")
 
     def in_openai_shape(self) -> dict[str, Any]:
-        """As chat templates expect a tool."""
+        """The tool as JSON data, in the shape that chat templates expect."""
         described = {} if self.description is None else {"description": self.description}
         parameters = self.parameters or {"type": "object", "properties": {}}
         function = {"name": self.name, **described, "parameters": parameters}
@@ -75,7 +75,7 @@ def is_tool(data: Mapping[str, Any]) -> bool:
 
 
 def _refuse_stray_keys(name: str, others: Mapping[Any, Any], *, has_schema: bool) -> None:
-    """Passing over one of these would give the tool fewer arguments, or make them optional."""
+    """Refuse a key that seems to describe arguments, since passing over it would lose them."""
     for key, value in others.items():
         if not value or key in _ANNOTATIONS or str(key).startswith("x-"):
             continue
@@ -119,7 +119,7 @@ def _checked_schema(name: str, schema: Any) -> dict[str, Any]:
 
 
 def _flattened(entry: Mapping[str, Any], label: str) -> dict[str, Any]:
-    """OpenAI's chat API nests a tool's keys under "function"."""
+    """A tool's keys at one level. OpenAI's chat API nests most of them under "function"."""
     if not isinstance(function := entry.get("function"), Mapping):
         return dict(entry)
     for key in (*_SCHEMA_KEYS, *_ARGUMENT_KEYS, "required", "properties"):

@@ -23,7 +23,7 @@ def _name_in(entry: Any) -> Any:
 
 
 def _mode_and_names(choice: Mapping[str, Any]) -> tuple[str | None, Any]:
-    """The mode is None if it is not understood, and the names are None if any tool will do."""
+    """An API object's mode (None if not understood), and its tools' names (None for any)."""
     if (name := _name_in(choice)) is not None:
         return "required", [name]
     if isinstance(nested := choice.get("allowed_tools"), Mapping):

@@ -34,14 +34,14 @@ class ToolList:
 
 
 def _plain(value: Any) -> Any:
-    """The client libraries of these APIs hold their JSON in Pydantic objects."""
+    """`value` as plain JSON data. The APIs' client libraries hold theirs in Pydantic objects."""
     if isinstance(value, pydantic.BaseModel):
         return value.model_dump(mode="json", by_alias=True, exclude_none=True)
     return value
 
 
 def _without_envelope(body: Mapping[str, Any]) -> Mapping[str, Any]:
-    """An MCP reply's result."""
+    """The result inside an MCP reply, or else `body` itself."""
     if "jsonrpc" in body and "error" in body:
         raise InputError(
             f"The reply is an error: {body['error']!r:.100}. Ask for tools/list again."
@@ -61,7 +61,7 @@ def _listed_in(body: Mapping[str, Any]) -> list[Any]:
 
 
 def _ungrouped(entries: list[Any]) -> Iterator[Any]:
-    """Gemini's entries are groups of functions, which may also switch on a built-in tool."""
+    """The entries, with each of Gemini's groups replaced by the functions in it."""
     for entry in entries:
         if not isinstance(entry, Mapping) or "name" in entry or not entry.keys() & LIST_KEYS:
             yield entry

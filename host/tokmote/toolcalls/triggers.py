@@ -32,24 +32,24 @@ def _unless_declining(opener: str, declines: Sequence[str]) -> syntax.Node:
     )
 
 
-def leading_space(layout: Format, *, fixed: bool) -> syntax.Node:
+def leading_space(call_format: Format, *, fixed: bool) -> syntax.Node:
     """What may stand before a required call, or before the reasoning that leads to it."""
     newline = syntax.Characters(of_characters("\n"))
-    return syntax.Repeat(newline, 0, layout.leading_newlines) if fixed else LEADING_SPACE
+    return syntax.Repeat(newline, 0, call_format.leading_newlines) if fixed else LEADING_SPACE
 
 
 def call_triggers(
-    layout: Format, *, fixed: bool, required: bool, anywhere: bool = False
+    call_format: Format, *, fixed: bool, required: bool, anywhere: bool = False
 ) -> list[Pattern]:
     """A required or bare call counts only at the start of the text, unless `anywhere` is set."""
-    declines = [] if required else layout.declines(fixed=fixed)
+    declines = [] if required else call_format.declines(fixed=fixed)
     patterns = []
-    for opener in layout.openers:
+    for opener in call_format.openers:
         node = over_bytes(
             _unless_declining(opener, declines) if declines else syntax.literal(opener)
         )
-        if not anywhere and (required or layout.is_bare):
-            space = leading_space(layout, fixed=fixed) if required else _ANY_SPACE
+        if not anywhere and (required or call_format.is_bare):
+            space = leading_space(call_format, fixed=fixed) if required else _ANY_SPACE
             node = syntax.Sequence((syntax.Anchor(at_end=False), space, syntax.Capture(1, node)))
         patterns.append(Pattern(opener, node, whole=False))
     return patterns

@@ -9,7 +9,7 @@ from tokmote.grammar.schema.style import KEY_STOPS, Style
 from tokmote.support.strict_json import unique_keys
 from tokmote.toolcalls.scanner import Reading, Scanner, UnexpectedTextError
 
-MAX_DEPTH = 100
+_MAX_DEPTH = 100
 
 _PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
 _WORD = re.compile(r"[\w.+-]*")
@@ -42,7 +42,7 @@ def _refuse_constant(_: str) -> None:
 def _require_plain(value: Any) -> None:
     """Raises ValueError for what the caller could not print or walk."""
     level = [value]
-    for _ in range(MAX_DEPTH + 1):
+    for _ in range(_MAX_DEPTH + 1):
         if any(isinstance(item, str) and _SURROGATE.search(item) for item in level):
             raise ValueError("a string has half of a surrogate pair, which is no character")
         lists = [item for item in level if isinstance(item, list)]
@@ -66,7 +66,7 @@ def load_value(text: str) -> Any:
     except json.JSONDecodeError:
         raise UnexpectedTextError from None
     except RecursionError:
-        raise UnreadableValueError(f"a value nests over {MAX_DEPTH} deep") from None
+        raise UnreadableValueError(f"a value nests over {_MAX_DEPTH} deep") from None
     except ValueError as error:
         raise UnreadableValueError(f"{error!s:.200}") from None
     return value

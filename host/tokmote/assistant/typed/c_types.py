@@ -13,7 +13,7 @@ MAX_NAME_SIZE = 255  # bytes, of a tool, a key or an enum's value
 
 
 def utf8(text: str) -> bytes:
-    """Half of a surrogate pair passes, because the grammar's compiler refuses it by name."""
+    """Encode `text`, even with a lone surrogate, which the grammar's compiler refuses later."""
     return text.encode(errors="surrogatepass")
 
 
@@ -37,7 +37,7 @@ class Integer:
 
     @property
     def bits(self) -> int:
-        """The fewest that hold the range."""
+        """The fewest bits that hold the range."""
         return max(max(self.highest, 0), ~self.lowest).bit_length() + self.is_signed
 
     @property
@@ -70,7 +70,7 @@ class Text:
     """A length, the bytes, and a NUL."""
 
     room: int  # the most bytes
-    characters: int | None  # the most of those; None for JSON text
+    characters: int | None  # the most characters; None for JSON text
     alignment = LENGTH_SIZE
 
     @property
@@ -117,13 +117,13 @@ class Place(NamedTuple):
 
     member: Member
     has_flag: int | None  # the model wrote a value, other than null
-    null_flag: int | None  # only where that does not tell null from absent
+    null_flag: int | None  # it wrote null; only for a member that may be both null and absent
     offset: int
 
 
 @dataclass(frozen=True)
 class Struct:
-    """One with no members has no size, and is left out of the header."""
+    """An object's members. A struct with none has no size, and is left out of the header."""
 
     members: tuple[Member, ...]
 

@@ -70,21 +70,25 @@ def _coded(layout: str) -> str:
     return "".join(map(code, pieces_of(layout)))
 
 
-def _format_texts(layout: Format) -> _FormatTexts:
-    arguments, style = layout.arguments, layout.style
+def _format_texts(call_format: Format) -> _FormatTexts:
+    arguments, style = call_format.arguments, call_format.style
     tags = arguments if isinstance(arguments, Tags) else None
     keywords = arguments if isinstance(arguments, Keywords) else None
-    head, _, tail = map(_coded, layout.unwrapped_call.replace("ARGUMENTS", "\0").partition("\0"))
-    before, after = map(_coded, layout.optional_wrapper or ("", ""))
+    head, _, tail = map(
+        _coded, call_format.unwrapped_call.replace("ARGUMENTS", "\0").partition("\0")
+    )
+    before, after = map(_coded, call_format.optional_wrapper or ("", ""))
     padding, raw_end = (tags.padding, tags.padding + tags.closing) if tags else ("", "")
     verbatim = tags.verbatim if tags else None
     return _FormatTexts(
-        decline=_coded(layout.start + layout.end) if layout.empty_declines else _NEVER,
-        opener=layout.openers[0],
-        other_opener=layout.openers[-1],
-        start=_coded(layout.start),
-        between=_SPACE + _coded(layout.between),
-        end=_SPACE + _coded(layout.end) + _SPACE,
+        decline=_coded(call_format.start + call_format.end)
+        if call_format.empty_declines
+        else _NEVER,
+        opener=call_format.openers[0],
+        other_opener=call_format.openers[-1],
+        start=_coded(call_format.start),
+        between=_SPACE + _coded(call_format.between),
+        end=_SPACE + _coded(call_format.end) + _SPACE,
         wrapper_start=before,
         wrapper_end=after,
         head=head,
@@ -97,7 +101,7 @@ def _format_texts(layout: Format) -> _FormatTexts:
         delimiter=style.delimiter or _NEVER,
         word_stops=",:]}" + (tail[:1] if keywords else ""),
         index_stops=head.partition(_CODES[Field.INDEX])[2][:1],
-        name_stops=f"{NOT_IN_NAMES}{layout.name_stops}\n",
+        name_stops=f"{NOT_IN_NAMES}{call_format.name_stops}\n",
         key_stops=arguments.key_stops if arguments else "",
     )
 
@@ -170,19 +174,19 @@ def _rows(call: CallType) -> tuple[list[_Row], dict[tuple[_Row, ...], int]]:
     return rows, starts
 
 
-def parts_needed(call: CallType, layout: Format) -> int:
+def parts_needed(call: CallType, call_format: Format) -> int:
     """Return the bits of call_parts.h for the parts of the reader that these calls use."""
     kinds = {row.kind for row in _rows(call)[0]}
-    used = _Kind.DOUBLE in kinds, kinds & {_Kind.JSON, _Kind.EXTRA}, layout.arguments
+    used = _Kind.DOUBLE in kinds, kinds & {_Kind.JSON, _Kind.EXTRA}, call_format.arguments
     return sum(1 << bit for bit, is_used in enumerate(used) if is_used)
 
 
-def write_descriptors(call: CallType, layout: Format, max_calls: int) -> bytes:
+def write_descriptors(call: CallType, call_format: Format, max_calls: int) -> bytes:
     rows, starts = _rows(call)
-    texts = [text.encode(errors="surrogateescape") + b"\0" for text in _format_texts(layout)]
-    style = (type(None), Keywords, Tags).index(type(layout.arguments))
-    numbers = [layout.is_bare, not layout.style.delimiter, style]
-    numbers += parts_needed(call, layout), max_calls, len(rows)
+    texts = [text.encode(errors="surrogateescape") + b"\0" for text in _format_texts(call_format)]
+    style = (type(None), Keywords, Tags).index(type(call_format.arguments))
+    numbers = [call_format.is_bare, not call_format.style.delimiter, style]
+    numbers += parts_needed(call, call_format), max_calls, len(rows)
     tables_size = 2 * (len(texts) + len(numbers) + len(rows) * _COLUMNS)
     pool = bytearray()
 

@@ -1,31 +1,20 @@
 """The most bytes that the text of a value can take."""
 
-import graphlib
 import json
 from collections.abc import Sequence
 
 from tokmote.assistant.typed.c_types import Text, utf8
 from tokmote.grammar.schema.reader import Reader
 from tokmote.grammar.schema.shapes import Array, Constant, Number, Shape, String
-from tokmote.regex.dfa import Dfa
 
 _ESCAPE_SIZE = 6  # a control character in JSON, as \u001f
 _NUMERAL_SIZE = 48  # with a sign, 19 digits, 20 decimal places and an exponent
 _MAX_DEPTH = 4
 
 
-def _longest(language: Dfa) -> int:
-    """The most characters in a text of a finite language."""
-    targets = {state: [to for _, to in edges] for state, edges in enumerate(language.edges)}
-    longest: dict[int, int] = {}
-    for state in graphlib.TopologicalSorter(targets).static_order():
-        longest[state] = max((1 + longest[to] for to in targets[state]), default=0)
-    return longest[0]
-
-
 def _characters(shape: String) -> int:
-    is_finite = shape.language.is_acyclic
-    return int(min(shape.most, _longest(shape.language)) if is_finite else shape.most)
+    """The most characters in a string of a bounded shape."""
+    return int(min(shape.most, shape.language.longest))
 
 
 def _widest(shape: String) -> int:
@@ -42,7 +31,7 @@ def string_size(shapes: Sequence[Shape]) -> Text:
 
 
 def json_size(shapes: Sequence[Shape], reader: Reader, limit: int, depth: int = 0) -> int:
-    """An upper bound for JSON with no spaces. Any figure over `limit` may stand for a larger."""
+    """The most bytes of a value as JSON with no spaces. A result over `limit` may be too low."""
 
     def size(shape: Shape) -> int:
         match shape:

@@ -22,7 +22,7 @@ from tokmote.assistant.typed.c_types import (
 )
 from tokmote.assistant.typed.struct_bytes import default_bytes
 from tokmote.assistant.typed.text_sizes import json_size, string_size
-from tokmote.grammar.schema.build import within_reason
+from tokmote.grammar.schema.build import refusing_deep_nesting
 from tokmote.grammar.schema.location import Location, Parts
 from tokmote.grammar.schema.shapes import (
     NULL,
@@ -32,7 +32,7 @@ from tokmote.grammar.schema.shapes import (
     Object,
     Shape,
     String,
-    fits_outwardly,
+    fits_top_level,
 )
 from tokmote.support.errors import InputError
 from tokmote.toolcalls.bounds import ARRAY_ITEMS, BoundedReader
@@ -40,8 +40,8 @@ from tokmote.toolcalls.rules import argument_shapes
 from tokmote.toolcalls.tool import Tool
 
 MAX_DEPTH = 8  # TKM_CALL_DEPTH
-MAX_STRUCT_SIZE = 65_000  # descriptors hold 16-bit offsets
-JSON_ROOM = 1023  # the most bytes of a JSON text
+_MAX_STRUCT_SIZE = 65_000  # descriptors hold 16-bit offsets
+_JSON_ROOM = 1023  # the most bytes of a JSON text
 
 _TOO_WIDE = 2**64  # stands for an integer's missing bound, where its other is beyond 64 bits
 
@@ -97,12 +97,15 @@ def _schemas_of(key: str, shapes: Sequence[Object]) -> Iterator[Parts]:
         if key in shape.names:
             yield shape.member(key)
         else:
-            yield from (parts for keys, parts in shape.further_keys() if fits_outwardly(keys, key))
+            yield from (parts for keys, parts in shape.further_keys() if fits_top_level(keys, key))
 
 
 class TypeChooser:
-    """Alternatives of one JSON type share a C type: a union of objects is one struct, which has
-    every member of each. `reader` must be set up as the grammar's is."""
+    """Gives each tool its struct. `reader` must be set up as the grammar's is.
+
+    Alternatives of one JSON type share a C type, so a union of objects is one struct that has every
+    member of each.
+    """
 
     def __init__(self, reader: BoundedReader) -> None:
         self._reader = reader
@@ -110,7 +113,7 @@ class TypeChooser:
         self.untyped: set[Parts] = set()  # the schemas of the arguments that became JSON text
 
     def typed(self, tool: Tool) -> TypedTool:
-        with within_reason():
+        with refusing_deep_nesting():
             arguments = self._struct(argument_shapes(self._reader, tool.schema), _Site(tool.name))
         return TypedTool(tool.name, tool.description, arguments)
 
@@ -118,10 +121,10 @@ class TypeChooser:
         return [shape for parts in options for shape in self._reader.to_write(parts)]
 
     def _json(self, shapes: Sequence[Shape], site: _Site, why: str) -> Text:
-        size = json_size(shapes, self._reader, JSON_ROOM)
-        limit = f" Over {JSON_ROOM:,} bytes of it fail the turn." if size > JSON_ROOM else ""
+        size = json_size(shapes, self._reader, _JSON_ROOM)
+        limit = f" Over {_JSON_ROOM:,} bytes of it fail the turn." if size > _JSON_ROOM else ""
         self.notes.append(Note(site.path, f"arrives as JSON text, because {why}.{limit}"))
-        return Text(min(size, JSON_ROOM), None)
+        return Text(min(size, _JSON_ROOM), None)
 
     def _array(self, shapes: Sequence[Array], site: _Site) -> CType:
         options = [s.item(i) for s in shapes for i in range(int(min(s.most, len(s.prefix) + 1)))]
@@ -160,7 +163,7 @@ class TypeChooser:
             return
 
     def _type(self, options: Sequence[Parts], shapes: Sequence[Shape], site: _Site) -> CType:
-        """`shapes` are those of `options`, less any null that a flag stands for."""
+        """The C type for `shapes`: those of `options`, less any null that a flag stands for."""
         kinds = set(map(_json_type, shapes))
         ctype: CType
         if kinds == {bool}:
@@ -183,7 +186,7 @@ class TypeChooser:
     def _with_default(
         self, member: Member, place: Location, options: Sequence[Parts], site: _Site
     ) -> Member:
-        """A default of null needs no filling in, as the member then has no value."""
+        """The member, with the default at `place` if that is valid. Null needs no filling in."""
         value: Any = place.data()
         if value is None:
             return member
@@ -242,10 +245,10 @@ class TypeChooser:
 
 
 def _checked_size(ctype: CType, site: _Site) -> CType:
-    if ctype.size > MAX_STRUCT_SIZE:
+    if ctype.size > _MAX_STRUCT_SIZE:
         raise InputError(
             f"{site.path!r:.100} would take {ctype.size:,} bytes of RAM, and a call may take "
-            f"{MAX_STRUCT_SIZE:,}. Give its strings a lower maxLength, or its arrays a lower "
+            f"{_MAX_STRUCT_SIZE:,}. Give its strings a lower maxLength, or its arrays a lower "
             "maxItems."
         )
     return ctype

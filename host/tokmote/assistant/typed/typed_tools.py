@@ -17,10 +17,10 @@ from tokmote.toolcalls.tool_list import ToolList
 
 
 class TypedTools:
-    """`options` are the arguments of `Grammar.from_tools`, and must include the format.
+    """Tools with their structs and descriptors. A tool's number is its position in `tools`.
 
-    Compile the grammar as `Grammar.from_tools(typed.bounded, vocab, **options)`. Every call that it
-    allows then fits its struct. A tool's number is its position in `tools`.
+    `options` are the arguments of `Grammar.from_tools`, and must include the format. Every call
+    that `Grammar.from_tools(typed.bounded, vocab, **options)` allows fits its struct.
     """
 
     call: CallType  # `call.size` is the size of tokmote_call
@@ -39,9 +39,9 @@ class TypedTools:
         self.bounded = ToolList(
             tuple(tools), bounds=Bounds(self.max_calls, frozenset(chooser.untyped))
         )
-        layout = find_format(options["format"])
-        self.descriptors = write_descriptors(self.call, layout, self.max_calls)
-        self.reader_parts = parts_needed(self.call, layout)
+        call_format = find_format(options["format"])
+        self.descriptors = write_descriptors(self.call, call_format, self.max_calls)
+        self.reader_parts = parts_needed(self.call, call_format)
         self.notes = chooser.notes
 
     def calls_in(self, data: bytes) -> list[Call]:

@@ -1,1 +1,1 @@
-"""Compiles triggers and reasoning blocks into the automaton that watches a dormant grammar."""
+"""Compiles triggers and reasoning blocks into the automaton that runs until a grammar wakes."""

@@ -14,12 +14,12 @@ from tokmote.grammar.lazy.trigger import Pattern
 from tokmote.regex import syntax
 from tokmote.regex.dialects import ASCII_SPACE
 from tokmote.regex.program import MATCH, Boundary, Program
-from tokmote.regex.ranges import Ranges, intersection
+from tokmote.regex.ranges import ANY_BYTE, Ranges, intersection
 from tokmote.support.errors import InputError
 
 MAX_REPLAY = 256
 
-_ANY_BYTE = syntax.Characters(((0, 0xFF),))
+_ANY_BYTE = syntax.Characters(ANY_BYTE)
 _WHOLE_MATCH = 1 << 20  # the number of the group to replay if no other has text
 _NO_GROUP = _WHOLE_MATCH + 1
 
@@ -43,6 +43,8 @@ class Closure:
 
 
 class Patterns:
+    """The one NFA of a grammar's trigger patterns."""
+
     def __init__(self) -> None:
         self.program = Program()
         self.matched = self.program.compile(syntax.Repeat(_ANY_BYTE, 0, None))  # takes the rest

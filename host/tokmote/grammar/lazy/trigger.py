@@ -1,3 +1,5 @@
+"""The triggers that wake a lazy grammar, and their meaning as expressions over bytes."""
+
 import numbers
 from dataclasses import dataclass
 from typing import Self
@@ -5,11 +7,9 @@ from typing import Self
 from tokmote.grammar.utf8 import byte_sequences
 from tokmote.regex import syntax
 from tokmote.regex.dialects import TRIGGER
-from tokmote.regex.ranges import NON_ASCII, Ranges, intersection
+from tokmote.regex.ranges import ASCII, NON_ASCII, Ranges, intersection
 from tokmote.support.errors import InputError
 from tokmote.support.tensors import as_number
-
-_ASCII: Ranges = ((0, 0x7F),)
 
 
 @dataclass(frozen=True)
@@ -65,15 +65,16 @@ def _checked(text: object) -> str:
 def _class_over_bytes(ranges: Ranges) -> syntax.Node:
     """A class with every non-ASCII character takes any such byte, as std::regex does."""
     if intersection(ranges, NON_ASCII) == NON_ASCII:
-        return syntax.Characters((*intersection(ranges, _ASCII), (0x80, 0xFF)))
+        return syntax.Characters((*intersection(ranges, ASCII), (0x80, 0xFF)))
     longer = (
         syntax.Sequence(tuple(syntax.Characters((span,)) for span in sequence))
         for sequence in byte_sequences(intersection(ranges, NON_ASCII))
     )
-    return syntax.Choice((syntax.Characters(intersection(ranges, _ASCII)), *longer))
+    return syntax.Choice((syntax.Characters(intersection(ranges, ASCII)), *longer))
 
 
 def over_bytes(node: syntax.Node) -> syntax.Node:
+    """The same expression, matching the bytes of UTF-8 instead of code points."""
     match node:
         case syntax.Characters(ranges):
             return _class_over_bytes(ranges) if intersection(ranges, NON_ASCII) else node
@@ -88,7 +89,7 @@ def over_bytes(node: syntax.Node) -> syntax.Node:
 
 
 def meaning_of(trigger: Trigger) -> int | Pattern:
-    """A token id, or a pattern."""
+    """The token id or the pattern that a trigger waits for."""
     if not isinstance(trigger, Trigger):
         raise InputError(f"Expected a Trigger, not {trigger!r:.60}. Use Trigger.word(), for one.")
     value = trigger._value

@@ -77,6 +77,8 @@ def _entry(nfa_states: Sequence[NfaState]) -> _State:
 
 
 class _Builder:
+    """Finds the DFA's states by subset construction. `cuts` divides the bytes into classes."""
+
     def __init__(self, spec: TriggerSpec) -> None:
         self.spec = spec
         self.patterns = patterns = Patterns()
@@ -164,7 +166,7 @@ class _Builder:
         return flags | (not self.spec.required) * _MAY_END
 
     def edges(self, state: _State, states: list[_State], numbers: dict[_State, int]) -> list[_Edge]:
-        """Any new state is added to `states` and `numbers`."""
+        """The edges of `state`. Any new target is added to `states` and `numbers`."""
         edges: list[_Edge] = []
         for low, end in itertools.pairwise(self.cuts):
             if (stepped := self.step(state, low)) is None:

@@ -15,7 +15,7 @@ from tokmote.grammar.schema.reader import Reader
 from tokmote.grammar.schema.spellcheck import TYPES
 from tokmote.grammar.schema.style import Style
 from tokmote.grammar.schema.values import ValueWriter
-from tokmote.regex.ranges import Ranges
+from tokmote.regex.ranges import ANY_BYTE, Ranges
 from tokmote.support.errors import InputError
 from tokmote.support.values import one_of
 
@@ -24,10 +24,10 @@ _log = logging.getLogger(__name__)
 _MAX_WHITESPACE = 64
 _WRAPPER_KEYS = ("schema", "json_schema", "parameters", "input_schema", "function", "tools")
 _TEXTS = ("title", "description")  # keywords that are also likely names of properties
-_ANY_BYTE: Ranges = ((0, 0xFF),)
 
 
 def keyword_set(ignore: object) -> Collection[str]:
+    """Check a user's `ignore`, which is one keyword or several."""
     keywords = (
         [*ignore] if isinstance(ignore, Iterable) and not isinstance(ignore, str) else [ignore]
     )
@@ -41,7 +41,7 @@ def is_any_order(key_order: object) -> bool:
 
 
 @contextlib.contextmanager
-def within_reason() -> Iterator[None]:
+def refusing_deep_nesting() -> Iterator[None]:
     """Refuse a schema that nests deeper than Python's stack allows."""
     try:
         yield
@@ -68,7 +68,7 @@ def require_finishable(writer: ValueWriter, wanted: Iterable[tuple[Location, int
     rules, obstacles = writer.rules, writer.reader.obstacles
     spellable = find_finishable(rules, rules.alphabet or ())
     if stuck := [(schema, each) for schema, each in wanted if each not in spellable]:
-        satisfiable = find_finishable(rules, _ANY_BYTE)
+        satisfiable = find_finishable(rules, ANY_BYTE)
         for schema, expression in stuck:
             if expression in satisfiable:
                 problem = "this needs bytes that the vocabulary has no token for. Avoid them."
@@ -81,6 +81,7 @@ def require_finishable(writer: ValueWriter, wanted: Iterable[tuple[Location, int
 
 
 def _deepest_stuck(writer: ValueWriter, schema: Location, finishable: set[int]) -> Location:
+    """The innermost part of `schema` that has no text, which is the place to report."""
     stuck = (parts[0] for parts, used in writer.uses if parts and used not in finishable)
     causes = (place for place in stuck if place.document is schema.document and not place.is_false)
     return max(causes, key=lambda place: place.pointer.count("/"), default=schema)
@@ -93,7 +94,7 @@ def _looks_like_schema(value: Any) -> bool:
 
 
 def _refuse_non_schema(schema: Any) -> None:
-    """Its keys would be annotations, and the grammar would take any JSON at all."""
+    """Refuse other data, whose keys would pass as annotations and so allow any JSON at all."""
     if not isinstance(schema, dict) or any(is_assertion(key) for key in schema if key != "type"):
         return
     for key in _WRAPPER_KEYS:
@@ -126,7 +127,7 @@ def schema_rules(
     style = Style(whitespace, any_order=is_any_order(key_order))
     writer = ValueWriter(rules, Reader(keyword_set(ignore), thorough=style.any_order), style)
     root = Location.of(schema, "The schema")
-    with within_reason():
+    with refusing_deep_nesting():
         rules.bodies[ROOT] = writer.value((root,))
         writer.finish()
     require_finishable(writer, [(root, rules.bodies[ROOT])])

@@ -69,6 +69,7 @@ def is_exact(shape: Shape) -> bool:
 
 
 def beyond_bounds(number: Number) -> list[Shape]:
+    """The numbers below a shape's range, and those above it."""
     below = Number(
         high=math.nextafter(number.low, -math.inf), highest_whole=number.lowest_whole - 1
     )
@@ -102,7 +103,10 @@ def _outside_array(array: Array) -> Iterator[Shape]:
 
 
 def _outside_object(rival: Object, mine: Object) -> Iterator[Shape]:
-    """Each side breaks one rule and keeps those before it, so that few texts match two sides."""
+    """Shapes for the objects that `rival` refuses, as far as `mine` can write them.
+
+    Each breaks one of its rules and keeps those before it, so that few texts match two of them.
+    """
     names = dict.fromkeys(rival.names + mine.names)
     if mine.listed and not mine.invited and not mine.patterns:  # it writes no other keys
         if unwritten := [name for name in rival.names if name in rival.required - {*mine.names}]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from tokmote.grammar.schema.location import NOTHING, Location
 from tokmote.grammar.schema.shapes import Object, Shape
-from tokmote.grammar.schema.unions import ANYTHING
+from tokmote.grammar.schema.unions import ANY_BUT_OBJECTS
 
 MAX_CASES = 64
 
@@ -19,6 +19,7 @@ def needed_keys(schema: Location, keyword: str) -> dict[str, list[str]]:
 
 
 def _with_needs(name: str, needs: Mapping[str, list[str]]) -> list[str]:
+    """A key, and all that it needs, directly or through others."""
     names = [name]
     for each in names:
         names += [needed for needed in dict.fromkeys(needs.get(each, ())) if needed not in names]
@@ -52,4 +53,4 @@ def dependent_cases(needs: Mapping[str, list[str]], required: list[str]) -> list
         )
         for case in cases
     )
-    return [*(shape for shape in ANYTHING if not isinstance(shape, Object)), *objects]
+    return [*ANY_BUT_OBJECTS, *objects]

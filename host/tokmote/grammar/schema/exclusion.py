@@ -37,6 +37,8 @@ class OverlapError(Exception):
 
 
 class Exclusion:
+    """Takes from a shape the values of its "rivals", which are the other options' shapes."""
+
     def __init__(self, schemas: Schemas) -> None:
         self._schemas = schemas
         self._is_void = functools.cache(self._has_no_value)

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable
 from fractions import Fraction
 from typing import Any
 
-from tokmote.grammar.schema.shapes import Constant, Number, Shape, fits_outwardly, identity_of
+from tokmote.grammar.schema.shapes import Constant, Number, Shape, fits_top_level, identity_of
 
 MAX_IN_RANGE = 256
 
@@ -19,7 +19,7 @@ def _numbers(shape: Number) -> list[Any] | None:
         return None
     multiples = (count * step for count in range(first, last + 1))
     numbers = (int(exact) if exact.denominator == 1 else float(exact) for exact in multiples)
-    return [number for number in numbers if fits_outwardly(shape, number)]
+    return [number for number in numbers if fits_top_level(shape, number)]
 
 
 def distinct_values(shapes: Iterable[Shape]) -> list[list[Any]] | None:

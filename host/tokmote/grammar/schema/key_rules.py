@@ -84,7 +84,7 @@ def _evaluated_items(schema: Location) -> int | float:
 
 
 def item_schemas(schema: Location) -> tuple[list[Location], Location | None]:
-    """Those of the first items, and that of the rest."""
+    """The schemas of an array's first items, and the schema of the rest."""
     prefix, rest = schema.get("prefixItems"), schema.get("items")
     if rest and isinstance(rest.value, list | tuple):  # a tuple before draft 2020-12
         prefix, rest = rest, schema.get("additionalItems")

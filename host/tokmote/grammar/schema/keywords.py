@@ -63,15 +63,18 @@ def is_keyword(name: str) -> bool:
 
 
 class Keywords:
-    """Where validators disagree, the shapes hold what all accept or, if `wide`, what any might."""
+    """Turns one schema object's own keywords into shapes.
+
+    Where validators disagree, the shapes hold what all accept or, if `wide`, what any might.
+    """
 
     def __init__(
         self, obstacles: Obstacles, read: Callable[[Location], list[Shape]], *, wide: bool
     ) -> None:
         self._obstacles, self._read, self._wide = obstacles, read, wide
 
-    def _refuse_the_rest(self, schema: Location) -> None:
-        """An unknown keyword is an annotation, unless it looks like a slip for one that is not."""
+    def _refuse_unenforced(self, schema: Location) -> None:
+        """Give up on each keyword that is not enforced, or that looks like a misspelt one."""
         give_up = self._obstacles.give_up
         for keyword in filter(schema.has, schema.members()):
             value = schema.value[keyword]
@@ -85,8 +88,8 @@ class Keywords:
                 give_up(schema, keyword, f"Did you mean '{meant}'?")
 
     def unions(self, schema: Location) -> Iterator[list[Shape]]:
-        """A value must be in every one of these."""
-        self._refuse_the_rest(schema)
+        """Unions of shapes, such that a valid value is in every one of them."""
+        self._refuse_unenforced(schema)
         yield list(self._typed(schema))
         with self._obstacles.noting():
             if options := schema.get("enum"):
@@ -115,7 +118,7 @@ class Keywords:
         return None if self._obstacles.names(keyword) else schema.get(keyword)
 
     def is_nullable(self, schema: Location) -> bool:
-        """This is OpenAPI's keyword, so a schema that names a draft of JSON Schema has none."""
+        """Whether OpenAPI's `nullable` is set. It means nothing where `$schema` names a draft."""
         return schema.value.get("nullable") is True and schema.document.draft is None
 
     def close(self, schema: Location, shapes: list[Shape]) -> list[Shape]:

@@ -28,6 +28,11 @@ class Document:
 
 @dataclass(frozen=True)
 class Location:
+    """A value in a schema, with its JSON pointer. `place / key` goes down, and `~place` negates.
+
+    The methods named for a type return the value if it has that type, and otherwise raise.
+    """
+
     document: Document
     pointer: str
     value: Any = field(compare=False)
@@ -46,10 +51,11 @@ class Location:
 
     @property
     def is_false(self) -> bool:
+        """Whether this is the schema `false`, or the negation of `true`."""
         return self.value is self.negated
 
     def has(self, keyword: str) -> bool:
-        """Some libraries write null for each keyword that is not set."""
+        """Whether a keyword is set. Some libraries write null for each one that is not."""
         return keyword in self.value and (
             self.value[keyword] is not None or keyword in ("const", "type")
         )

@@ -23,7 +23,7 @@ class Member:
 
 
 def one_or_more(rules: Rules, item: int, between: int) -> int:
-    """A loop with one copy of `item`."""
+    """`item` once or more, separated by `between`, as a loop that has one copy of `item`."""
     name = rules.declare("loop")
     rules.inline.add(name)
     loop = rules.add(Reference(name))
@@ -85,7 +85,7 @@ class Members:
         return rules.sequence([other, more])
 
     def in_listed_order(self) -> int:
-        """The listed members come first. Each has a rule for every count that can precede it."""
+        """The listed members in order, then any others. Each has a rule per count before it."""
         rules = self.rules
         least, most = self._optional_counts()
         if most is not None and most < least:

@@ -38,7 +38,7 @@ class _Division(NamedTuple):
 
 
 def _decimal(bound: int | float, rounding: str) -> Decimal:
-    """A float stands for its shortest spelling, except where that is not exact for integers."""
+    """A bound as a decimal: its shortest spelling or, from 2**53 up, its exact value."""
     value = Decimal(repr(bound)) if abs(bound) < 2**53 else Decimal(bound)
     if not value.is_finite():
         return value
@@ -156,7 +156,7 @@ def _multiples(step: Fraction) -> Dfa:
 
 
 def _listed_multiples(step: Fraction, low: Decimal, high: Decimal) -> Dfa:
-    """The same, for a step with too many remainders, and a range with few multiples."""
+    """The multiples in a range, listed one by one, for a step too large for long division."""
     if (Fraction(high) - Fraction(low)) / step > _MAX_LISTED:
         raise TooComplexError
     spellings = []

@@ -16,7 +16,7 @@ from tokmote.regex.syntax import Ahead, Anchor, Capture, Characters, Node, Repea
 from tokmote.support.errors import InputError
 
 _START, _END = Anchor(at_end=False), Anchor(at_end=True)
-_MAX_UNROLLED = 300  # a state for each round of a longer count would be too many
+_MAX_UNROLLED = 300  # a longer count would take too many states, so the device counts it
 
 
 def _flattened(node: Node) -> list[Node]:
@@ -65,6 +65,8 @@ def _with_length_ahead(node: Node) -> list[String] | None:
 
 
 class PatternError(InputError):
+    """A pattern that cannot be compiled."""
+
     def __init__(self, error: InputError) -> None:
         super().__init__(str(error))
         self.cause = str(error).rpartition(". ")[0] + "."  # without the remedy

@@ -13,7 +13,7 @@ from tokmote.grammar.schema.exclusion import Exclusion, OverlapError
 from tokmote.grammar.schema.location import NOTHING, Location, Parts
 from tokmote.grammar.schema.reading import Reading
 from tokmote.grammar.schema.shapes import Array, Constant, Object, Shape
-from tokmote.grammar.schema.unions import ANYTHING, Index, intended, unlisted
+from tokmote.grammar.schema.unions import ANY_BUT_OBJECTS, ANYTHING, Index, intended, unlisted
 from tokmote.regex.program import TooComplexError
 
 _MAX_COMPLEMENT = 256  # shapes
@@ -42,7 +42,7 @@ class Reader(Reading):
         return Exclusion(self._wide)
 
     def to_write(self, parts: Parts) -> list[Shape]:
-        """The shapes worth generating."""
+        """The shapes that a grammar offers: the intended ones, less any invalid constant."""
         return [
             shape
             for shape in intended(self.shapes(parts))
@@ -57,7 +57,7 @@ class Reader(Reading):
         return [shape for shape in shapes if not self._exclusion.is_empty(shape)]
 
     def _beside_reference(self, schema: Location) -> list[Shape]:
-        """They are enforced all the same, as the author meant, unless nothing would be left."""
+        """Enforce the keywords beside `$ref`, as the author meant, unless no value is left."""
         return self._all_keywords(schema) or self._applied(schema, "$ref")[0]
 
     def _negation(self, schema: Location) -> list[Shape]:
@@ -89,10 +89,10 @@ class Reader(Reading):
 
     def _dependent(self, name: str, needs: Location) -> list[Shape]:
         """The values that have no such key, and the objects that have it and satisfy `needs`."""
-        others = [shape for shape in ANYTHING if not isinstance(shape, Object)]
         absent = Object(((name, NOTHING),), implied=True)
         present = Object(((name, ()),), frozenset({name}), implied=True)
-        return [*others, absent, *unlisted(self._intersect([present], self.read(needs), needs))]
+        satisfying = unlisted(self._intersect([present], self.read(needs), needs))
+        return [*ANY_BUT_OBJECTS, absent, *satisfying]
 
     def _one_of(self, schema: Location, unions: list[list[Shape]]) -> list[list[Shape]]:
         options = (schema / "oneOf").items()

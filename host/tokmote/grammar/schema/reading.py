@@ -16,7 +16,7 @@ from tokmote.grammar.schema.shapes import (
     Constant,
     Object,
     Shape,
-    fits_outwardly,
+    fits_top_level,
     intersect,
 )
 from tokmote.grammar.schema.unions import ANYTHING, Index, distinct
@@ -35,7 +35,7 @@ def _too_many(where: Location) -> BudgetError:
 
 
 class Reading(abc.ABC):
-    """A subclass decides how to err where a keyword excludes values."""
+    """Reads schemas as shapes. Where it cannot be exact, a subclass errs to more or to fewer."""
 
     _must_be_valid = False  # even where there is an obstacle
 
@@ -49,6 +49,7 @@ class Reading(abc.ABC):
         self._intersections = 0
 
     def shapes(self, parts: Parts) -> list[Shape]:
+        """The shapes of the values that satisfy all of `parts`."""
         shapes = self.read(parts[0]) if parts else list(UNCONSTRAINED)
         for part in parts[1:]:
             try:
@@ -59,10 +60,12 @@ class Reading(abc.ABC):
         return shapes
 
     def admits(self, parts: Parts, value: Any) -> bool:
+        """Whether `value` satisfies all of `parts`."""
         return all(any(self.holds(shape, value) for shape in self.read(part)) for part in parts)
 
     def holds(self, shape: Shape, value: Any) -> bool:
-        if not fits_outwardly(shape, value):
+        """Whether `value` is in `shape`, with all of its items or members."""
+        if not fits_top_level(shape, value):
             return False
         match shape:
             case Constant(_, checks):
@@ -75,6 +78,7 @@ class Reading(abc.ABC):
                 return True
 
     def read(self, schema: Location) -> list[Shape]:
+        """The shapes of one schema, which is read only once."""
         if schema in self._open:
             problem = "this refers to itself with no array or object between. Add one."
             self.obstacles.note(schema.error(problem))

@@ -10,7 +10,7 @@ _MAPS = ("properties", "patternProperties", "$defs", "definitions", "dependentSc
 
 
 def _subschemas(schema: Location) -> Iterator[Location]:
-    """All that might be one, as references also point beneath unknown keywords."""
+    """Every child that might be a schema, since references also point beneath unknown keywords."""
     for keyword, value in schema.value.items():
         if keyword in _DATA:
             continue
@@ -22,7 +22,7 @@ def _subschemas(schema: Location) -> Iterator[Location]:
 
 
 def _resolved(base: str, reference: str) -> tuple[str, str]:
-    """The URI of a resource, and a fragment."""
+    """Split a reference into its resource's URI, resolved against `base`, and its fragment."""
     uri, _, fragment = reference.partition("#")
     try:
         return urllib.parse.urljoin(base, uri) if uri else base, urllib.parse.unquote(fragment)

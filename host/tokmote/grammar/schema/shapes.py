@@ -80,7 +80,7 @@ class Object(_Shape):
         """The schemas that the value of a key must satisfy."""
         if name in self._by_name:
             return self._by_name[name]
-        if not any(fits_outwardly(key, name) for key in self.keys):
+        if not any(fits_top_level(key, name) for key in self.keys):
             return NOTHING
         return next((parts for keys, parts in self.patterns if keys.matches(name)), self.extra)
 
@@ -120,8 +120,8 @@ UNCONSTRAINED: tuple[Shape, ...] = (NULL, TRUE, FALSE, Number(), String(), Array
 
 
 def identity_of(value: Any) -> Hashable:
-    """The same for values that JSON Schema holds equal: 1 equals 1.0, but not true."""
-    if isinstance(value, list):
+    """A key that is the same for values that JSON Schema holds equal: 1 and 1.0, but not true."""
+    if isinstance(value, list | tuple):
         return list, *map(identity_of, value)
     if isinstance(value, dict):
         return frozenset((key, identity_of(inner)) for key, inner in value.items())
@@ -143,7 +143,7 @@ def _holds_number(shape: Number, value: int | float) -> bool:
     return not shape.integer and shape.low <= value <= shape.high
 
 
-def fits_outwardly(shape: Shape, value: Any) -> bool:
+def fits_top_level(shape: Shape, value: Any) -> bool:
     """Whether `value` is in `shape`, leaving aside the schemas of its items or members."""
     match shape:
         case Constant():
@@ -229,7 +229,7 @@ def intersect_objects(a: Object, b: Object) -> Object:
 
 
 def _intersect_constant(constant: Constant, other: Shape) -> Shape | None:
-    if not fits_outwardly(other, constant.value):
+    if not fits_top_level(other, constant.value):
         return None
     if isinstance(other, Constant):
         return replace(constant, checks=constant.checks + other.checks)

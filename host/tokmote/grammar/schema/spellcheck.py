@@ -38,20 +38,20 @@ _GUARDED: dict[str, tuple[tuple[type, ...], str | None]] = {
 }
 
 
-def type_named(name: str) -> str | None:
+def _type_named(name: str) -> str | None:
     lower = name.lower()
     return lower if lower in TYPES else _OTHER_TYPE_NAMES.get(lower)
 
 
 def type_names(named: Location | None) -> list[str] | None:
-    """Those of a `type`; None if any will do."""
+    """The types that a `type` keyword names, or None if any will do."""
     if named is None:
         return None
     names = []
     for place in [named] if isinstance(named.value, str) else named.items():
         if place.value is not None and place.text().lower() == "any":
             return None
-        if (name := type_named(str(place.value))) is None:
+        if (name := _type_named(str(place.value))) is None:
             hint = suggest(place.value, TYPES)
             raise place.error(f"there is no type '{place.value:.40}'. {hint}")
         names.append(name)
@@ -75,6 +75,6 @@ def meant_keyword(schema: Location, unknown: str) -> str | None:
         return None
     values, limited = _GUARDED[meant]
     named = schema.value.get("type")
-    own = type_named(named) if isinstance(named, str) else None
+    own = _type_named(named) if isinstance(named, str) else None
     applies = None in (limited, own) or limited == ("number" if own == "integer" else own)
     return meant if applies and isinstance(schema.value[unknown], values) else None

@@ -9,6 +9,7 @@ from tokmote.grammar.rules import Bytes, Rules
 from tokmote.grammar.utf8 import byte_sequences
 from tokmote.regex.ranges import (
     ANY_CHARACTER,
+    ASCII,
     NON_ASCII,
     Range,
     Ranges,
@@ -88,11 +89,11 @@ def _utf8_trie(rules: Rules, sequences: list[tuple[Range, ...]]) -> int:
 
 
 def _plain(rules: Rules, ranges: Ranges) -> int:
-    """A class such as \\p{L} takes kilobytes, so all its users call one copy of it."""
+    """An unescaped character. A class such as \\p{L} takes kilobytes, so one copy is called."""
     beyond = intersection(ranges, NON_ASCII)
     if len(beyond) <= _MAX_COPIED_RANGES:
         return rules.characters(ranges)
-    within = rules.characters(intersection(ranges, complement(NON_ASCII)))
+    within = rules.characters(intersection(ranges, ASCII))
     return rules.choice([within, rules.call(_utf8_trie(rules, list(byte_sequences(beyond))))])
 
 

@@ -38,7 +38,7 @@ def _uuid(version: str, variant: str) -> str:
 
 
 def _groups(least: int, most: int) -> str:
-    """Of an IPv6 address, with colons between."""
+    """A pattern for `least` to `most` groups of an IPv6 address, with colons between them."""
     groups = f"(?:{_GROUP}(?::{_GROUP}){{{max(least - 1, 0)},{most - 1}}})" if most else "(?:)"
     return groups if least else f"{groups}?"
 

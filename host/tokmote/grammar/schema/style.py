@@ -32,7 +32,7 @@ _NOT_ESCAPES = complement(union(((0, 0x1F), *of_characters("\\/bfnrtux"))))
 
 @dataclass(frozen=True)
 class Style:
-    """The default is JSON."""
+    """How a value's text differs from JSON, which the defaults describe."""
 
     whitespace: int = 1  # the most between two tokens; over 1, it may hold tabs and newlines
     fixed: bool = False  # instead, there is only `separator_space`

@@ -15,7 +15,7 @@ from tokmote.regex.ranges import MAX_CODE_POINT, Ranges
 Speller = Callable[[Ranges], int]
 
 _MAX_UNROLLED = 8  # optional characters; more are counted
-_MAX_PLACES = 8192
+_MAX_PLACES = 8192  # pairs of a state and a length, up to the minimum length
 
 # A grammar with this many states gives up some speed for size, in its larger automata.
 _MANY_STATES = 1000
@@ -23,12 +23,12 @@ _FEW_EDGES = 16
 
 
 def most_rounds(most: int | float) -> int | None:
-    """A bound past what the device can count is lowered to that."""
+    """A maximum as the device counts it: None for no limit, and otherwise at most MAX_ROUNDS."""
     return None if most == math.inf else int(min(most, MAX_ROUNDS))
 
 
 def _calling(rules: Rules, spell: Speller) -> Speller:
-    """A class beyond ASCII takes some 200 bytes for each edge that copies it. This calls it."""
+    """`spell`, but calling each class beyond ASCII, since a copy takes some 200 bytes."""
     return lambda ranges: rules.call(spell(ranges)) if _is_wide(ranges) else spell(ranges)
 
 
@@ -37,6 +37,7 @@ def _is_wide(ranges: Ranges) -> bool:
 
 
 def _graph(rules: Rules, dfa: Dfa, spell: Speller) -> int:
+    """The texts of `dfa`, with a rule for each of its states."""
     wide = sum(_is_wide(ranges) for edges in dfa.edges for ranges, _ in edges)
     if wide > _FEW_EDGES and len(rules.inline) + len(dfa.edges) > _MANY_STATES:
         spell = _calling(rules, spell)

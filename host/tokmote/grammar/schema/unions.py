@@ -15,6 +15,7 @@ from tokmote.grammar.schema.shapes import (
 )
 
 ANYTHING: list[Shape] = [replace(shape, implied=True) for shape in UNCONSTRAINED]
+ANY_BUT_OBJECTS: list[Shape] = [shape for shape in ANYTHING if not isinstance(shape, Object)]
 
 
 class Index:
@@ -29,7 +30,7 @@ class Index:
             self._of_value[kind, value].append(number)
 
     def near(self, shape: Shape) -> list[int]:
-        """Their positions, in order."""
+        """The positions in the union of those that might share one with `shape`, in order."""
         kind, value = _key(shape)
         if value is None:
             return self._of_type[kind]
@@ -46,12 +47,12 @@ def _key(shape: Shape) -> tuple[type, object]:
 
 
 def unlisted(shapes: list[Shape]) -> list[Shape]:
-    """The `properties` of a condition do not mean that no other key should be written."""
+    """The shapes, open to further keys: a condition's `properties` do not list them all."""
     return [replace(s, listed=False) if isinstance(s, Object) else s for s in shapes]
 
 
 def distinct(shapes: Iterable[Shape]) -> list[Shape]:
-    """Of equal shapes, one whose type was named is kept."""
+    """The shapes without repeats. Of two equal ones, one whose type was named wins."""
     kept: dict[Shape, Shape] = {}
     for shape in shapes:
         if kept.setdefault(shape, shape).implied:
@@ -60,7 +61,10 @@ def distinct(shapes: Iterable[Shape]) -> list[Shape]:
 
 
 def intended(shapes: list[Shape]) -> list[Shape]:
-    """A schema with no type, but with keywords for some types, is taken to mean those types."""
+    """The shapes that the author meant.
+
+    A schema with no `type`, but with keywords for some types, is taken to mean those types.
+    """
     if all(shape in UNCONSTRAINED for shape in shapes if shape.implied):
         return shapes
     return [shape for shape in shapes if not (shape.implied and shape in UNCONSTRAINED)]

@@ -9,7 +9,7 @@ from tokmote.grammar.automaton import MAX_ROUNDS
 from tokmote.grammar.rules import Reference, Rules
 from tokmote.grammar.schema.finite import MAX_IN_RANGE, distinct_values
 from tokmote.grammar.schema.location import Parts
-from tokmote.grammar.schema.members import Member, Members, one_or_more
+from tokmote.grammar.schema.members import Member, Members
 from tokmote.grammar.schema.numerals import numerals_of
 from tokmote.grammar.schema.reader import Reader
 from tokmote.grammar.schema.shapes import Array, Constant, Number, Object, Shape, String
@@ -27,6 +27,8 @@ _FEW_SHAPES = 16
 
 
 class ValueWriter:
+    """Adds to `rules` the expressions that match a schema's values, written in one style."""
+
     def __init__(
         self, rules: Rules, reader: Reader, style: Style, markers: Mapping[str, int] | None = None
     ) -> None:
@@ -50,7 +52,7 @@ class ValueWriter:
         return expression
 
     def shape(self, shape: Shape, parts: Parts) -> int:
-        """The rule is written by `finish`, so that a schema can refer to itself."""
+        """A reference to a shape's rule. `finish` writes it later, so that a schema can recur."""
         if isinstance(shape, Constant):
             return self.constant(shape.value)
         if shape not in self._names:
@@ -60,6 +62,7 @@ class ValueWriter:
         return self.rules.add(Reference(self._names[shape]))
 
     def finish(self) -> None:
+        """Write the rule of every shape that has been referred to."""
         while self._pending:
             shape, parts = self._pending.pop()
             try:
@@ -127,9 +130,6 @@ class ValueWriter:
         other = self.rules.choice(further) if further else None
         return self.in_order(members, other, self.comma, shape)
 
-    def one_or_more(self, item: int, between: int) -> int:
-        return one_or_more(self.rules, item, between)
-
     def in_order(
         self, listed: Sequence[Member], other: int | None, between: int, shape: Object
     ) -> int:
@@ -170,7 +170,7 @@ class ValueWriter:
         return Members(rules, items, None, self.comma, shape.least, shape.most).in_any_order()
 
     def _items(self, shape: Array) -> int:
-        """The prefix is spelled out, and at least the first item, which has no comma before it."""
+        """An array's items. The first, and any in the prefix, are unrolled. The rest repeat."""
         rules = self.rules
         if shape.least > MAX_ROUNDS:
             raise TooComplexError
