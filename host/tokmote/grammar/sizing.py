@@ -46,6 +46,14 @@ _Branches = frozenset[_Branch]
 _RETURNED: _Branches = frozenset({()})  # one branch, which is back in its caller
 
 
+class _Effect(NamedTuple):
+    """What one symbol does to a branch's last place, whatever its callers are."""
+
+    arrivals: list[_Place]  # the places that take the symbol
+    entered: list[_Branch]  # the frame, if any, and the first place of each procedure that starts
+    pushed: int  # frames
+
+
 @dataclass(frozen=True)
 class Sizing:
     nesting: int
@@ -64,7 +72,7 @@ class Sizing:
 
 
 def _deepest_stack(tables: Tables) -> int | None:
-    """None if the grammar is recursive."""
+    """The most frames that any text needs, or None if the grammar is recursive."""
     cells = sum(gate.cells for gate in tables.gates.values() if gate.kind == GateKind.OPEN)
     depths, pending = {tables.start: 0}, [tables.start]
     while pending:
@@ -76,6 +84,27 @@ def _deepest_stack(tables: Tables) -> int | None:
                     return None
                 pending.append(target)
     return max(depths.values())
+
+
+def _simple_states(tables: Tables) -> list[list[int] | None]:
+    """The targets of each state in which a byte leads to one state at most and pushes no frame.
+
+    Any other state has None.
+    """
+    pushing = {number for number, gate in tables.gates.items() if gate.cells}
+
+    def targets(state: int) -> list[int] | None:
+        ranges = tables.ranges[state]
+        if tables.links[state] or any(to in pushing for _, _, to in ranges):
+            return None
+        overlap = any(left[1] >= right[0] for left, right in itertools.pairwise(ranges))
+        return None if overlap else tables.byte_targets[state]
+
+    # A literal state takes one byte, and never leads to a gate.
+    return [
+        *map(targets, range(tables.first_literal)),
+        *tables.byte_targets[tables.first_literal :],
+    ]
 
 
 def _frames_beyond_one_stack(branches: Iterable[_Branch]) -> int:
@@ -92,18 +121,20 @@ class _Stepper:
         self.branches = self.pushed = self.spare_frames = 0  # the most seen
         self.counts_differ = False  # two branches differ only in a count, which was cut down
         self.effort = 0
-        self._pushing = 0  # in this step
+        self._pushing = 0  # in the effect that is being worked out
+        self._simple = _simple_states(tables)
+        # A few shared procedures, such as that of a string, are stepped for thousands of callers.
+        self._effects: dict[tuple[_Place, int], _Effect] = {}
+        self._returning = tables.states_with(Link.RETURN)
+        self._repeating = tables.states_with(Link.AGAIN)
 
     @property
     def alternatives(self) -> int:
-        """Each also buys two frames: for the live and the trial stacks, and for one step."""
+        """The least limit that is enough. Each alternative also adds two frames to the pool."""
         return max(1, self.branches, self.pushed, self.spare_frames + (self.pushed + 1) // 2)
 
     def can_return(self, place: _Place) -> bool:
-        return any(
-            kind == Link.RETURN or (kind == Link.AGAIN and place.met)
-            for kind, _, _ in self.tables.links[place.state]
-        )
+        return place.state in self._returning or (place.met and place.state in self._repeating)
 
     def _unwound(self, branch: _Branch) -> Iterator[_Branch]:
         """The branch, and each caller that it can return to now."""
@@ -134,8 +165,7 @@ class _Stepper:
         _, with_token, _, _, first = self.tables.procedures[procedure]
         return bool(with_token if symbol >= _FIRST_TOKEN else first[symbol // 8] >> symbol % 8 & 1)
 
-    def _entered(self, branch: _Branch, symbol: int) -> Iterator[_Branch]:
-        place = branch[-1]
+    def _entered(self, place: _Place, symbol: int) -> Iterator[_Branch]:
         for kind, operand, target in self.tables.links[place.state]:
             if kind in (Link.CALL, Link.AGAIN) and self._can_start(operand, symbol):
                 pushes = kind == Link.CALL and target != TAIL_CALL
@@ -144,7 +174,7 @@ class _Stepper:
                 if start := self._next_round(
                     operand, place.rounds + 1 if kind == Link.AGAIN else 0
                 ):
-                    yield (*branch[:-1], *frame, start)
+                    yield (*frame, start)
 
     def _targets(self, state: int, symbol: int) -> list[int]:
         tables = self.tables
@@ -156,19 +186,30 @@ class _Stepper:
             if kind == Link.TOKEN and bisect.bisect(tables.sets[operand], symbol - _FIRST_TOKEN) % 2
         ]
 
+    def _effect(self, place: _Place, symbol: int) -> _Effect:
+        if (effect := self._effects.get((place, symbol))) is None:
+            self._pushing = 0
+            arrivals = [self._follow(place, to) for to in self._targets(place.state, symbol)]
+            entered = list(self._entered(place, symbol)) if self.tables.links[place.state] else []
+            effect = self._effects[place, symbol] = _Effect(arrivals, entered, self._pushing)
+        return effect
+
     def _step(self, unwound: list[_Branch], symbol: int) -> _Branches:
         arrivals: set[_Branch] = set()
         entered: set[_Branch] = set()
-        self._pushing, pending = 0, unwound.copy()
+        pushed, pending = 0, unwound.copy()
         for branch in pending:
-            for target in self._targets(branch[-1].state, symbol):
-                arrivals.add((*branch[:-1], self._follow(branch[-1], target)))
-            for callee in self._entered(branch, symbol):
-                pending += [] if callee in entered else [callee]
-                entered.add(callee)
+            effect = self._effect(branch[-1], symbol)
+            pushed += effect.pushed
+            for place in effect.arrivals:
+                arrivals.add((*branch[:-1], place))
+            for start in effect.entered:
+                if (callee := branch[:-1] + start) not in entered:
+                    entered.add(callee)
+                    pending.append(callee)
         self.effort += len(pending)
         self.branches = max(self.branches, len(arrivals), len(entered))
-        self.pushed = max(self.pushed, self._pushing)
+        self.pushed = max(self.pushed, pushed)
         if len(arrivals) > 1:
             self.spare_frames = max(self.spare_frames, _frames_beyond_one_stack(arrivals))
             routes = {tuple(place.state for place in branch) for branch in arrivals}
@@ -181,7 +222,7 @@ class _Stepper:
         states = list({branch[-1].state for branch in branches})
         symbols: set[int] = set()
         for state in states:
-            symbols.update(low for low, _, _ in tables.ranges[state])
+            symbols.update([low for low, _, _ in tables.ranges[state]])
             for kind, operand, _ in tables.links[state]:
                 if kind == Link.TOKEN:
                     symbols.update(_FIRST_TOKEN + bound for bound in tables.sets[operand])
@@ -190,32 +231,24 @@ class _Stepper:
                     states += [] if entry in states else [entry]
         return symbols
 
-    def _is_simple(self, state: int) -> bool:
-        """Whether a byte leads to one state at most, and pushes no frame."""
-        ranges, gates = self.tables.ranges[state], self.tables.gates
-        return (
-            not self.tables.links[state]
-            and all(left[1] < right[0] for left, right in itertools.pairwise(ranges))
-            and not any(to in gates and gates[to].cells for _, _, to in ranges)
-        )
-
     def _past_simple_states(self, state: int) -> set[int]:
         """The first other states that a lone branch can reach. These make up most of a grammar."""
         reached, pending, others = {state}, [state], set()
         while pending:
-            if self._is_simple(state := pending.pop()):
-                targets = {self.tables.past_gate(to) for _, _, to in self.tables.ranges[state]}
-                pending += targets - reached
-                reached |= targets
-            else:
+            if (targets := self._simple[state := pending.pop()]) is None:
                 others.add(state)
+                continue
+            for target in targets:
+                if target not in reached:
+                    reached.add(target)
+                    pending.append(target)
         self.effort += len(reached) // _SIMPLE_STATES_PER_EFFORT
         return others
 
     def successors(self, live: _Branches) -> set[_Branches]:
         """What the branches can become by any one symbol, or by any run of simple states."""
         *callers, place = min(live)
-        if len(live) == 1 and self._is_simple(place.state):
+        if len(live) == 1 and self._simple[place.state] is not None:
             states = self._past_simple_states(place.state)
             return {frozenset({(*callers, place.at(state))}) for state in states}
         unwound = [caller for branch in live for caller in self._unwound(branch)]
@@ -246,18 +279,19 @@ class _Search:
 
     def _return(self, live: _Branches, outer: _Branches, frame: _Place) -> None:
         self.stepper.effort += len(live)
-        self._visit(outer, frozenset((frame, *branch) for branch in live))
+        self._visit(outer, frozenset([(frame, *branch) for branch in live]))
 
     def _arrive(self, call: _Branches, live: _Branches) -> None:
         """Moves each frame that all the branches share into a call."""
-        while all(branch[1:] for branch in live) and len(frames := {b[0] for b in live}) == 1:
+        while min(map(len, live)) > 1 and len(frames := {branch[0] for branch in live}) == 1:
             caller = call, frames.pop()
-            call = live = frozenset(branch[1:] for branch in live)
+            call = live = frozenset([branch[1:] for branch in live])
             if caller not in self._callers[call]:
                 self._callers[call].add(caller)
                 for leaving in self._exits[call]:
                     self._return(leaving, *caller)
-        if any(b.count(b[-2]) > _MAX_EQUAL_FRAMES for b in live if b[1:]):
+        is_deep = max(map(len, live)) > _MAX_EQUAL_FRAMES
+        if is_deep and any(b.count(b[-2]) > _MAX_EQUAL_FRAMES for b in live if b[1:]):
             self.complete = False
         else:
             self._visit(call, live)

@@ -3,7 +3,7 @@
 import collections
 import itertools
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from tokmote.grammar.key_sets import KEY_SET, GateKind
@@ -44,7 +44,8 @@ class Tables:
             own, count = edges[word & 0xFFFF : following & 0xFFFF], word >> 16 & 0xFF
             self.ranges.append([(e & 0xFF, e >> 8 & 0xFF, e >> 16) for e in own[:count]])
             self.links.append(list(map(_link, own[count:])))
-        for edge in literal_edges(sections.get("LITS", b""), len(self.ranges)):
+        self.first_literal = len(self.ranges)
+        for edge in literal_edges(sections.get("LITS", b""), self.first_literal):
             self.ranges.append([edge])
             self.links.append([])
         procedures = struct.iter_unpack("<4H32s", sections.get("PROC", b""))
@@ -57,11 +58,18 @@ class Tables:
             number: StoredGate(GateKind(kind), cells[key_set], target)
             for number, (kind, key_set, target) in enumerate(gates, len(self.ranges))
         }
+        past = {number: gate.target for number, gate in self.gates.items()}
+        # For each state, the states that its ranges lead to, through any gate.
+        self.byte_targets = [[past.get(to, to) for _, _, to in each] for each in self.ranges]
 
     @property
     def least_nesting(self) -> int:
         """The frames that the shallowest text needs."""
         return self._states[self.start] >> 24 & 0x7F
+
+    def states_with(self, kind: Link) -> set[int]:
+        """The states that have a link of this kind."""
+        return {state for state, own in enumerate(self.links) for link in own if link[0] == kind}
 
     def first_symbols(self, state: int) -> int:
         """A bitmap of the bytes that it might take without returning. Bit 256 is for any token."""
@@ -77,7 +85,7 @@ class Tables:
         return symbols
 
     def symbols_after_return(self) -> list[int]:
-        """For each state, the same of whatever may come once its procedure has returned."""
+        """For each state, a bitmap of the symbols that may come once its procedure has returned."""
         after: dict[int, int] = {self.start: 0}
         pending = collections.deque(after)
         while pending:
@@ -88,17 +96,18 @@ class Tables:
                     pending.append(target)
         return [after.get(state, 0) for state in range(len(self.ranges))]
 
-    def _pass_on(self, state: int, after: int) -> Iterator[tuple[int, int]]:
+    def _pass_on(self, state: int, after: int) -> list[tuple[int, int]]:
         """Each state that can follow one, with what may come once its own procedure returns."""
-        yield from ((self.past_gate(target), after) for _, _, target in self.ranges[state])
+        following = [(target, after) for target in self.byte_targets[state]]
         for kind, operand, target in self.links[state]:
             inner = after
             if kind == Link.TOKEN or (kind == Link.CALL and target != TAIL_CALL):
-                yield (back := self.past_gate(target)), after
+                following.append((back := self.past_gate(target), after))
                 may_end = any(link[0] in (Link.RETURN, Link.AGAIN) for link in self.links[back])
                 inner = self.first_symbols(back) | (after if may_end else 0)
             if self._enters(kind, operand):
-                yield self.past_gate(self.procedures[operand].entry), inner
+                following.append((self.past_gate(self.procedures[operand].entry), inner))
+        return following
 
     def _enters(self, kind: int, operand: int) -> bool:
         return kind == Link.CALL or (kind == Link.AGAIN and self.procedures[operand].most != 1)
@@ -106,15 +115,15 @@ class Tables:
     def past_gate(self, target: int) -> int:
         return self.gates[target].target if target in self.gates else target
 
-    def moves(self, state: int) -> Iterator[tuple[int, int]]:
+    def moves(self, state: int) -> list[tuple[int, int]]:
         """Each state or gate that can follow one, and how many frames that adds."""
         if gate := self.gates.get(state):
-            yield gate.target, gate.cells if gate.kind == GateKind.OPEN else 0
-            return
-        yield from ((target, 0) for _, _, target in self.ranges[state])
+            return [(gate.target, gate.cells if gate.kind == GateKind.OPEN else 0)]
+        moves = [(target, 0) for _, _, target in self.ranges[state]]
         for kind, operand, target in self.links[state]:
             pushes = kind == Link.CALL and target != TAIL_CALL
             if self._enters(kind, operand):
-                yield self.procedures[operand].entry, int(pushes)
+                moves.append((self.procedures[operand].entry, int(pushes)))
             if pushes or kind == Link.TOKEN:
-                yield target, 0
+                moves.append((target, 0))
+        return moves
