@@ -16,7 +16,7 @@ from tokmote.vocab.inputs import require_token_count
 from tokmote.vocab.merges import merge_ranks
 from tokmote.vocab.normalizer import Normalizer
 from tokmote.vocab.sampler_defaults import pack_defaults
-from tokmote.vocab.source import SPECIAL, Kind, Lines, Source
+from tokmote.vocab.source import SPECIAL, Attribute, Kind, Lines, Source
 from tokmote.vocab.split_tables import compile_patterns
 from tokmote.vocab.tables import pack_bitmap, pack_bits, pack_runs, pack_spans
 
@@ -166,6 +166,9 @@ def write_image(source: Source) -> bytes:
     indexed = _indexed_tokens(source, pieces, ranks)
     by_piece = sorted(filter(pieces.__getitem__, range(len(pieces))), key=pieces.__getitem__)
     attributes = np.array(source.attributes, np.int64)
+    if source.unknown is not None:  # a folder may call it a control token, but any text can give it
+        attributes[source.unknown] &= ~Attribute.CONTROL.value
+        attributes[source.unknown] |= Attribute.UNKNOWN.value
     specials = [token for token in by_piece if attributes[token] & SPECIAL.value]
     specials = [token for token in specials if token not in source.unmatched]
     special_pieces = [pieces[token] for token in specials]

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import json
 import random
 
 import pytest
@@ -125,6 +126,18 @@ def test_unknown_text_is_counted_and_decodes_as_the_model_says(tmp_path):
         assert device.detokenize(ids) == b"a[unknown]b"
     decoder = Decoder(OpenVocab(vocab))
     assert [decoder.feed([0], room=4)[1] for _ in range(3)] == [b"[unk", b"nown", b"]"]
+
+
+def test_a_folder_keeps_the_unknown_token_and_gives_options_to_its_own(tmp_path):
+    _, theirs = trained(tmp_path, **TRAINERS_DEFAULTS)
+    (tmp_path / "m.model").rename(tmp_path / "tokenizer.model")
+    mask = len(theirs)
+    added = {0: {"content": "<unk>", "special": True}, mask: {"content": "<m>", "lstrip": True}}
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps({"added_tokens_decoder": added}))
+    ours = OpenVocab(tokmote.pack(tmp_path))
+    assert ours.ids("the\u3000\n<m>".encode()) == [*theirs.encode("the"), mask]
+    assert lib.tkm_vocab_attributes(ours.pointer, 0) == lib.TKM_ATTR_UNKNOWN
+    assert ours.text([0]).decode() == theirs.decode([0])
 
 
 def test_untrusted_text_is_no_symbol_even_once_its_spaces_are_removed(tmp_path):
