@@ -13,7 +13,7 @@ typedef union {
     int8_t byte;
 } any_logit;
 
-static tkm_status begin_row(tkm_server *server, tkm_request *request) {
+TKM_OUTLINE tkm_status begin_row(tkm_server *server, tkm_request *request) {
     tkm_row_options options = {
         .stats = (request->options & TKM_SAMPLE_STATS) != 0,
         .sparse = (request->options & TKM_SAMPLE_SPARSE) != 0,
@@ -74,7 +74,7 @@ void tkm_put_odds(tkm_output *out, tkm_odds odds) {
     tkm_put_float(out, odds.runner_up_probability);
 }
 
-static tkm_status finish_row(tkm_server *server, tkm_request *request) {
+TKM_OUTLINE tkm_status finish_row(tkm_server *server, tkm_request *request) {
     tkm_choice choice;
     tkm_status status =
         tkm_turn_finish_row(&server->as.parts.turn, &server->as.parts.work.row, &choice);
