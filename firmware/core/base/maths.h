@@ -71,6 +71,11 @@ TKM_INLINE bool tkm_is_finite(float value) {
     return (tkm_float_bits(value) & TKM_BITS_INFINITY) != TKM_BITS_INFINITY;
 }
 
+/* As value == 0, which would be a call with no FPU. */
+TKM_INLINE bool tkm_is_zero(float value) {
+    return tkm_float_bits(value) << 1 == 0;
+}
+
 /* Whether a row may hold `value`: it is finite or -infinity. */
 TKM_INLINE bool tkm_is_logit(float value) {
     return tkm_is_finite(value) || tkm_float_bits(value) == TKM_BITS_MINUS_INFINITY;

@@ -113,7 +113,8 @@ static float uncapped(const tkm_row_options *options, int32_t key) {
 }
 
 float tkm_soft_cap(float cap, float logit) {
-    return cap == 0.0f || !tkm_is_finite(logit) ? logit : tkm_multiply(cap, tkm_tanh(logit / cap));
+    return tkm_is_zero(cap) || !tkm_is_finite(logit) ? logit
+                                                     : tkm_multiply(cap, tkm_tanh(logit / cap));
 }
 
 float tkm_logit_value(const tkm_row *row, int32_t key) {

@@ -316,7 +316,7 @@ static tkm_candidate candidate_of(const tkm_row *row, const tkm_ranked *item) {
 
 /* Reports a draw from more tokens than the shortlist holds, and uses up its random number. */
 static int32_t report_winner(const tkm_row *row, tkm_choice *choice) {
-    tkm_random_uniform(&row->sampler->random);
+    tkm_random_skip(&row->sampler->random);
     choice->chosen = candidate_of(row, &row->passes->winner);
     for (size_t i = 0; i < TKM_WEIGHED_TOKENS; i++) {
         row->work[i].candidate = candidate_of(row, &row->best[i].ranked);

@@ -6,8 +6,8 @@
 #include "history.h"
 
 static bool has_penalties(const tkm_sampler_config *config) {
-    return config->repeat_penalty != 1.0f || config->frequency_penalty != 0.0f ||
-           config->presence_penalty != 0.0f;
+    return tkm_float_bits(config->repeat_penalty) != tkm_float_bits(1.0f) ||
+           !tkm_is_zero(config->frequency_penalty) || !tkm_is_zero(config->presence_penalty);
 }
 
 static tkm_token next_in(const tkm_token *ids, size_t count, tkm_token first) {

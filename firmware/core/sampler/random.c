@@ -49,6 +49,11 @@ double tkm_random_uniform(tkm_random_ *random) {
     return uniform_of(low, next_word(random));
 }
 
+void tkm_random_skip(tkm_random_ *random) {
+    next_word(random);
+    next_word(random);
+}
+
 double tkm_random_peek(const tkm_random_ *random) {
     return uniform_of(temper(twist(random->words, random->index)),
                       temper(twist(random->words, wrap(random->index + 1))));

@@ -9,6 +9,9 @@ void tkm_random_seed(tkm_random_ *random, uint32_t seed);
 /* Uniform in [0, 1), from two words. */
 double tkm_random_uniform(tkm_random_ *random);
 
+/* Advances as tkm_random_uniform() does. */
+void tkm_random_skip(tkm_random_ *random);
+
 /* What tkm_random_uniform() will return next. */
 double tkm_random_peek(const tkm_random_ *random);
 

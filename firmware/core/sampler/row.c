@@ -21,7 +21,8 @@
 #define MAX_SCALE 0x1p90f
 
 static bool are_valid(const tkm_row_options *options) {
-    bool scaled = options->scale > 0.0f && options->scale <= MAX_SCALE;
+    int32_t scale = tkm_rank_of(options->scale);
+    bool scaled = scale > 0 && scale <= tkm_rank_of(MAX_SCALE);
     return (scaled || !tkm_logit_is_integer(options->type)) &&
            (!options->sparse || tkm_is_logit(options->bound));
 }
@@ -103,8 +104,11 @@ tkm_status tkm_row_begin(tkm_row *row, tkm_sampler *sampler, const tkm_row_optio
         row->heap = (void *)row->best;
         row->heap_capacity = TKM_WEIGHED_TOKENS;
     }
-    mark_next(row, 0);
-    row->has_penalties = tkm_penalties_next(sampler, 0) != TKM_NO_TOKEN;
+    row->marked = tkm_penalties_next(sampler, 0);
+    row->has_penalties = row->marked != TKM_NO_TOKEN;
+    if (row->listed != NULL) {
+        mark_next(row, 0);
+    }
     return row->status;
 }
 
@@ -356,6 +360,8 @@ TKM_OUTLINE tkm_status choose(tkm_row *row, tkm_choice *choice) {
         if (status != TKM_OK) {
             return status == TKM_NEED_AGAIN ? rewind_row(row) : status;
         }
+    } else if (tkm_stages_are_greedy(&row->sampler->config)) {
+        key = tkm_stages_choose_greedily(row->sampler, choice, row->work);
     } else {
         key = tkm_stages_choose(row->sampler, choice, (void *)row->work, row->heap_size);
     }

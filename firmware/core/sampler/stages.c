@@ -16,13 +16,15 @@ typedef struct {
     float peak, total;
 } softmax;
 
+/* These two are asked at every row, so they compare ranks, which is cheap with no FPU. */
 bool tkm_stages_has_xtc(const tkm_sampler_config *config) {
-    return config->xtc_probability > 0.0f && config->xtc_threshold <= 0.5f;
+    return tkm_rank_of(config->xtc_probability) > 0 &&
+           tkm_rank_of(config->xtc_threshold) <= tkm_rank_of(0.5f);
 }
 
 bool tkm_stages_are_greedy(const tkm_sampler_config *config) {
-    return config->temp <= 0.0f && config->dynatemp_range <= 0.0f && config->typical_p >= 1.0f &&
-           !tkm_stages_has_xtc(config);
+    return tkm_rank_of(config->temp) <= 0 && tkm_rank_of(config->dynatemp_range) <= 0 &&
+           tkm_rank_of(config->typical_p) >= tkm_rank_of(1.0f) && !tkm_stages_has_xtc(config);
 }
 
 size_t tkm_stages_width(const tkm_sampler *sampler) {
@@ -271,6 +273,16 @@ static int32_t draw(const shortlist *list, tkm_random_ *random, tkm_choice *choi
     choice->candidates = &entries->candidate;
     choice->candidate_count = list->count;
     return key;
+}
+
+int32_t tkm_stages_choose_greedily(tkm_sampler *sampler, tkm_choice *choice,
+                                   tkm_top_k_entry *best) {
+    const tkm_ranked winner = best->ranked;
+    tkm_random_skip(&sampler->random);
+    best->candidate = choice->chosen = (tkm_candidate){winner.token, winner.logit, 1.0f};
+    choice->candidates = &best->candidate;
+    choice->candidate_count = 1;
+    return winner.key;
 }
 
 int32_t tkm_stages_choose(tkm_sampler *sampler, tkm_choice *choice, tkm_ranked *best,

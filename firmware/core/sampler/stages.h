@@ -17,6 +17,9 @@ size_t tkm_stages_width(const tkm_sampler *sampler);
  * and the candidates, advances the generators, and returns the chosen token's key. */
 int32_t tkm_stages_choose(tkm_sampler *sampler, tkm_choice *choice, tkm_ranked *best, size_t count);
 
+/* The same where tkm_stages_are_greedy(). It needs no float arithmetic. */
+int32_t tkm_stages_choose_greedily(tkm_sampler *sampler, tkm_choice *choice, tkm_top_k_entry *best);
+
 /* The same for top-k off, once the filters have been applied: only temperature and the draw. */
 int32_t tkm_stages_draw(tkm_sampler *sampler, tkm_choice *choice, tkm_ranked *best, size_t count);
 
