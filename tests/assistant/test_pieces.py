@@ -17,6 +17,7 @@ from tokmote.assistant.script import Exchange
 from tokmote.assistant.session import open_session
 from tokmote.models.chat_source import read_chat_template
 from tokmote.sources.downloads import llama_cpp_data
+from tokmote.toolcalls.tool import Tool
 from tokmote.vocab.source import SPECIAL
 from tokmote.vocab.vocab import contents_of
 
@@ -166,3 +167,8 @@ def test_a_template_that_rewrites_earlier_calls_still_runs_first_turns(caplog):
         assert session.ask("note it").calls == (LOG,)
         with pytest.raises(tokmote.Error, match="no second turns"):
             session.tell("ok")
+
+
+def test_half_of_a_surrogate_pair_in_a_tool_is_refused_with_its_place():
+    with pytest.raises(tokmote.Error, match=r"surrogate pair.*Dims a lamp \\ud83d'"):
+        compiled(tools=[Tool("dim", "Dims a lamp \ud83d", {})])

@@ -44,6 +44,17 @@ def _with_result_as_user(message: Message) -> Message:
     return {"role": "user", "content": _RESULT.format(result=message["content"])}
 
 
+def _require_unicode(prompt: str) -> None:
+    try:
+        prompt.encode()
+    except UnicodeEncodeError as error:
+        ending = prompt[max(error.start - 40, 0) : error.start + 1]
+        raise InputError(
+            f"A message or a tool has half of a surrogate pair, at the end of {ending!r}. That is "
+            "no character, so remove it."
+        ) from None
+
+
 class Prompter:
     """Fits messages in OpenAI's shape to whatever a model's chat template can write."""
 
@@ -148,6 +159,7 @@ class Prompter:
             tools=self._markers.escaped(tools) if self.knows_tools else None,
             enable_thinking=self._thinking,
         )
+        _require_unicode(text)
         return self._opening + text.removeprefix(self._opening)
 
     def _without_fragments(self, message: Message) -> Message:
