@@ -10,6 +10,7 @@ import pytest
 
 import tokmote
 from tests.support import vocabs
+from tests.support.objects import VOCAB
 from tests.support.schemas import INT, record
 from tests.support.walks import accepts, calls_in
 from tokmote.grammar.recipe import Recipe
@@ -287,3 +288,16 @@ def test_an_optional_argument_that_can_never_be_written_gets_a_warning(caplog):
 def test_tools_that_are_still_text_are_refused_with_the_remedy():
     with pytest.raises(tokmote.Error, match=r"json\.loads"):
         image(json.dumps(CHAT))
+
+
+def test_an_empty_list_of_allowed_tools_is_not_taken_for_all_of_them():
+    allowed = {"mode": "auto", "tools": []}
+    for choice in (allowed, {"allowed_tools": allowed}):
+        with pytest.raises(tokmote.Error, match="empty list of tools"):
+            tokmote.Grammar.from_tools(CHAT, VOCAB, tool_choice={"type": "allowed_tools", **choice})
+
+
+def test_a_count_of_geminis_with_too_many_digits_is_refused():
+    schema = {"type": "OBJECT", "properties": {"a": {"type": "STRING", "maxLength": "9" * 5000}}}
+    with pytest.raises(tokmote.Error, match="a/maxLength"):
+        tokmote.Grammar.from_tools([{"name": "f", "parameters": schema}], VOCAB)

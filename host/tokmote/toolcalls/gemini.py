@@ -1,5 +1,6 @@
 """Gemini's schemas, which differ from JSON Schema in how they spell some keywords and counts."""
 
+import re
 from typing import Any
 
 from pydantic.alias_generators import to_camel
@@ -8,6 +9,7 @@ from tokmote.grammar.schema.build import refusing_deep_nesting
 from tokmote.grammar.schema.keywords import is_assertion
 
 _RENAMED = {"ref": "$ref", "defs": "$defs"}
+_COUNT = re.compile(r"\d{1,20}")
 
 
 def _keyword(key: str) -> str:
@@ -25,7 +27,7 @@ def _value(keyword: str, value: Any) -> Any:
             return _translated(value)
         case "$ref", str():
             return value.replace("#/defs/", "#/$defs/", 1)
-        case _, str() if keyword.startswith(("min", "max")) and value.isdecimal():
+        case _, str() if keyword.startswith(("min", "max")) and _COUNT.fullmatch(value):
             return int(value)  # its REST API writes a 64-bit integer as a string
         case _:
             return value

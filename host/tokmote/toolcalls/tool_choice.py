@@ -28,6 +28,8 @@ def _mode_and_names(choice: Mapping[str, Any]) -> tuple[str | None, Any]:
         return "required", [name]
     if isinstance(nested := choice.get("allowed_tools"), Mapping):
         choice = nested
+    if choice.get("tools") == []:  # OpenAI's list; only Gemini's means all when it is empty
+        raise InputError("tool_choice allows an empty list of tools. List some, or use none.")
     keys = ("tools", "allowedFunctionNames", "allowed_function_names")
     names = next((choice[key] for key in keys if choice.get(key)), None)
     return _MODES.get(str(choice.get("mode", choice.get("type"))).lower()), names
