@@ -144,12 +144,15 @@ def test_a_layout_that_the_boot_rom_cannot_write_is_refused(tmp_path, change):
         load_board(copy_board("pico", tmp_path / "mine", ("memory.ld", *change)))
 
 
-def test_the_second_stage_leaves_the_flash_in_continuous_quad_reads(uf2):
-    """The settings for the pads and for reading are those that the Pico SDK gives this flash."""
-    seen = probe_pico(uf2)
+@pytest.mark.parametrize("is_quad_enabled", [True, False])
+def test_the_second_stage_leaves_the_flash_in_continuous_quad_reads(uf2, is_quad_enabled):
+    """The commands, and the settings for the pads and for reading, are those of the Pico SDK."""
+    seen = probe_pico(uf2, is_quad_enabled=is_quad_enabled)
+    write_and_wait = [[0x06, 0x00070000, 0], [0x010002, 0x00170000, 0]]
+    write_and_wait += [[0x0500, 0x000F0000, 0]] * 4
     assert seen["sentToFlash"] == [
-        [0x50, 0x00070000, 0],
-        [0x010002, 0x00170000, 0],
+        [0x3500, 0x000F0000, 0],
+        *([] if is_quad_enabled else write_and_wait),
         [0xEB, 0x005F0300, 0x00002221],
         [0xA0, 0x005F0300, 0x00002221],
     ]

@@ -4,7 +4,7 @@
 import { readFileSync } from "node:fs";
 
 const [driver, library, uf2, plan] = process.argv.slice(2);
-const { typed, broken } = JSON.parse(plan);
+const { typed, broken, isQuadEnabled } = JSON.parse(plan);
 const { Pico } = await import(driver);
 const pico = await Pico.flashed(library, readFileSync(uf2));
 const { chip } = pico;
@@ -17,13 +17,32 @@ if (broken) {
   part.readUint32 = (offset) => read(offset) & 0x7fffffff;
 }
 
+// The status registers of a W25Q16JV, which answers each command in the same frame. A write needs
+// its enable first, and is then busy for three looks.
+const flash = { isQuadEnabled, isWriteEnabled: false, busyFor: 0 };
+function answer(frame, bits) {
+  const command = frame >>> (bits - 8);
+  if (command === 0x05) {
+    return flash.busyFor-- > 0 ? 0x03 : 0x00;
+  } else if (command === 0x35) {
+    return flash.isQuadEnabled ? 0x02 : 0x00;
+  } else if (command === 0x06) {
+    flash.isWriteEnabled = true;
+  } else if (command === 0x01 && bits === 24 && flash.isWriteEnabled) {
+    Object.assign(flash, { isQuadEnabled: Boolean(frame & 0x02), busyFor: 3 });
+  }
+  return 0;
+}
+
 // Each word sent to the flash, with the settings in force. Like the real SSI, this takes settings
-// only while it is disabled, and data only while it is enabled.
+// only while it is disabled, and data only while it is enabled. The data line reads high while the
+// command goes out.
 const sentToFlash = [];
 const writeSsi = ssi.writeUint32.bind(ssi);
 ssi.writeUint32 = (offset, value) => {
   if (offset === 0x60 && ssi.ssienr) {
     sentToFlash.push([value, ssi.crtlr0, ssi.spictlr0]);
+    ssi.dr0 = 0xff00 | answer(value, ((ssi.crtlr0 >> 16) & 31) + 1);
   } else if (offset === 0x08 || !ssi.ssienr) {
     writeSsi(offset, value);
   }

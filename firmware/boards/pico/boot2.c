@@ -34,11 +34,14 @@ __attribute__((naked, used, section(".boot2"))) void boot2(void) {
             ".equ SERIAL_COMMAND, (2 << 8) | 1\n"        /* INST_L and TRANS_TYPE */
             ".equ NO_COMMAND, (0 << 8) | 2\n"
 
-            ".equ FLASH_VOLATILE_WRITE_ENABLE, 0x50\n"
             ".equ FLASH_WRITE_STATUS, 0x01\n"
+            ".equ FLASH_READ_STATUS_1, 0x05\n"
+            ".equ FLASH_WRITE_ENABLE, 0x06\n"
+            ".equ FLASH_READ_STATUS_2, 0x35\n"
             ".equ FLASH_FAST_READ_QUAD_IO, 0xEB\n"
-            ".equ FLASH_STATUS_QE, 0x02\n"
             ".equ FLASH_CONTINUOUS_READ, 0xA0\n"
+            ".equ STATUS_1_BUSY_BIT, 0\n"
+            ".equ STATUS_2_QE_BIT, 1\n"
 
             ".equ SCB_VTOR, 0xE000ED08\n"
             ".equ VECTOR_TABLE, 0x10000100\n"
@@ -48,6 +51,21 @@ __attribute__((naked, used, section(".boot2"))) void boot2(void) {
             "ldr r1, =\\value\n"
             "movs r2, #\\offset\n"
             "str r1, [r0, r2]\n"
+            ".endm\n"
+
+            /* Exchanges the low `size` bytes of r3 with the flash, most significant first. They are
+             * one frame, so that the chip stays selected throughout. */
+            ".macro exchange size\n"
+            "movs r1, #(8 * \\size - 1)\n"
+            "bl .Lexchange\n"
+            ".endm\n"
+
+            /* Reads a status register, and leaves one of its bits in the carry flag. */
+            ".macro test_status command, bit\n"
+            "movs r3, #\\command\n"
+            "lsls r3, #8\n"
+            "exchange 2\n"
+            "lsrs r3, #(\\bit + 1)\n"
             ".endm\n"
 
             /* For 62.5 MHz: a stronger clock, and data inputs without the Schmitt trigger's lag. */
@@ -64,21 +82,22 @@ __attribute__((naked, used, section(".boot2"))) void boot2(void) {
             "put RX_SAMPLE_DLY, 1\n"
             "put CTRLR1, 0\n" /* one frame for each read */
 
-            /* Set the flash's Quad Enable bit. A volatile write wears nothing and takes no time.
-             * Each command is one frame, so that the chip stays selected throughout it. */
-            "put CTRLR0, (7<<DFS_32)\n"
-            "bl .Lstart\n"
-            "put DR0, FLASH_VOLATILE_WRITE_ENABLE\n"
-            "bl .Lfinish\n"
-            "put CTRLR0, (23<<DFS_32)\n"
-            "bl .Lstart\n"
-            "put DR0, ((FLASH_WRITE_STATUS<<16)|FLASH_STATUS_QE)\n"
-            "bl .Lfinish\n"
+            /* Quad Enable is kept over a power cycle, so write it only if it is clear. */
+            "test_status FLASH_READ_STATUS_2, STATUS_2_QE_BIT\n"
+            "bcs .Lquad_is_enabled\n"
+            "movs r3, #FLASH_WRITE_ENABLE\n"
+            "exchange 1\n"
+            "ldr r3, =((FLASH_WRITE_STATUS << 16) | (1 << STATUS_2_QE_BIT))\n"
+            "exchange 3\n"
+            ".Lis_writing:\n"
+            "test_status FLASH_READ_STATUS_1, STATUS_1_BUSY_BIT\n"
+            "bcs .Lis_writing\n"
+            ".Lquad_is_enabled:\n"
 
             /* Read address 0, with the mode byte that lets later reads leave out the command. */
             "put CTRLR0, (QUAD_READ|(31<<DFS_32))\n"
             "put SPI_CTRLR0, (SERIAL_COMMAND|ADDRESS_PHASE)\n"
-            "bl .Lstart\n"
+            "put SSIENR, 1\n"
             "movs r1, #FLASH_FAST_READ_QUAD_IO\n"
             "movs r2, #FLASH_CONTINUOUS_READ\n"
             "str r1, [r0, #DR0]\n"
@@ -87,7 +106,7 @@ __attribute__((naked, used, section(".boot2"))) void boot2(void) {
 
             /* From now on, each miss of the cache is such a read. */
             "put SPI_CTRLR0, (NO_COMMAND|ADDRESS_PHASE|(FLASH_CONTINUOUS_READ<<XIP_CMD))\n"
-            "bl .Lstart\n"
+            "put SSIENR, 1\n"
 
             /* Start the firmware as a reset would. */
             "ldr r0, =VECTOR_TABLE\n"
@@ -97,21 +116,23 @@ __attribute__((naked, used, section(".boot2"))) void boot2(void) {
             "mov sp, r1\n"
             "bx r2\n"
 
-            /* Waits for the transfer, which the SSI clocks itself, and goes on to stop. */
+            /* Sends r3 as a frame of r1 + 1 bits on one data line, and finishes. */
+            ".Lexchange:\n"
+            "lsls r1, #DFS_32\n"
+            "str r1, [r0, #CTRLR0]\n"
+            "put SSIENR, 1\n"
+            "str r3, [r0, #DR0]\n"
+            /* Waits for the transfer, leaves the frame that came back in r3, and stops. */
             ".Lfinish:\n"
             "ldr r1, [r0, #SR]\n"
             "movs r2, #(TFE|BUSY)\n"
             "ands r1, r2\n"
             "cmp r1, #TFE\n"
             "bne .Lfinish\n"
-            /* The SSI takes settings only while stopped. That also drops what it has received. */
+            "ldr r3, [r0, #DR0]\n"
+            /* The SSI takes settings only while stopped. */
             ".Lstop:\n"
-            "movs r1, #0\n"
-            "str r1, [r0, #SSIENR]\n"
-            "bx lr\n"
-            ".Lstart:\n"
-            "movs r1, #1\n"
-            "str r1, [r0, #SSIENR]\n"
+            "put SSIENR, 0\n"
             "bx lr\n"
             ".ltorg");
 }
