@@ -8,6 +8,8 @@ import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
+import pytest
+
 import tokmote
 from tests.support import vocabs
 from tests.support.builds import replace_in
@@ -18,8 +20,10 @@ from tokmote.formats.limits import Limits
 from tokmote.formats.options import OPTIONS
 from tokmote.formats.protocol import LOGIT_TYPES
 from tokmote.replay.cases import BUNDLED, only_cases
+from tokmote.replay.conformance import plan
 from tokmote.replay.conformance.plan import draft_for, fit
 from tokmote.replay.runner import Pass, greet, run_suite
+from tokmote.support.errors import InputError
 from tokmote.toolchain.build import Link, build_firmware
 from tokmote.vocab.source import Attribute, Kind, Source, Spacing
 from tokmote.vocab.writer import write_image
@@ -129,6 +133,16 @@ def test_a_vocabulary_with_no_ascii_loses_only_the_cases_that_it_cannot_spell():
     assert list(result.suite.left_out) == [f"grammar: {name}" for name in unspelled]
 
 
+def test_a_vocabulary_with_few_characters_still_gets_the_gbnf_cases():
+    texts = ["▁", *"ACGT", "AC", "GT"]
+    source = Source(Kind.SPM, texts, [Attribute.NORMAL] * len(texts), scores=[0.0] * len(texts))
+    bases = tokmote.Vocab(write_image(source))
+    names = ["literals and choices", "counted repeats", "forced text and confidence", "a trigger"]
+    board = StandInBoard.holding(bases, BOARD.limits)
+    result = conform(board, bases, *(f"grammar: {name}" for name in names))
+    assert (result.passed, result.suite.left_out) == (len(names), {})
+
+
 def test_the_least_limits_still_get_a_rounding_case_and_a_reason_for_the_rest():
     result = conform(StandInBoard.holding(vocabs.toy(), LEAST_LIMITS), vocabs.toy())
     assert result.passed == len(result.cases)
@@ -161,12 +175,21 @@ def test_on_a_port_it_needs_the_boards_vocabulary_and_reports_what_is_left_out(
         )
     assert "the vocabulary that the board holds. Name that one with --vocab" in wrong.err
     assert re.search(r"[\d,]+ bytes, which take \d+ seconds at 115200 baud", right.err)
+    assert "more than once" not in right.err  # the total has counted those rows
     report = json.loads(right.out)
     ((name, reason),) = report["suites"][0]["left_out"].items()
     assert (name, report["failed"], "1,536 bytes" in reason) == ("sampler: XTC", 0, True)
     skipped = ElementTree.parse(tmp_path / "out.xml").find(".//testcase[skipped]")
     assert skipped.get("name") == name
     assert f"| conformance | {name} | {reason[:30]}" in (tmp_path / "out.md").read_text()
+
+
+def test_no_other_packing_is_sought_for_a_board_with_another_count_of_tokens(monkeypatch):
+    """The search packs the vocabulary again, and for a sample it may ask the Hub."""
+    board = StandInBoard.holding(greek(), BOARD.limits)
+    monkeypatch.setattr(plan, "find_packing", lambda *_: pytest.fail("It was sought."))
+    with pytest.raises(InputError, match="Name that one with --vocab"):
+        plan.draft_on(Pass(board, False), None)
 
 
 def test_a_folder_of_suites_with_its_name_still_runs(tmp_path, run_with_model):

@@ -215,7 +215,8 @@ def _run_pass(
         greeting = _greeting_with(suite.vocab, device)
         if this_pass.dense and this_pass.target.is_slow:
             _announce_dense_time(suite, this_pass.target)
-        if this_pass.target.is_slow:
+        is_timed = suite.is_fitted and not this_pass.dense  # fitting has announced all its bytes
+        if this_pass.target.is_slow and not is_timed:
             _announce_repeated_rows(suite, this_pass)
         channel = ComparingChannel(device, greeting, _images_held(device, suite), wire)
         steps, runs = this_pass.max_steps, []

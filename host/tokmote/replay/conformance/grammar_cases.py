@@ -1,5 +1,6 @@
 """The cases for grammars. The GBNF ones are written in the vocabulary's own characters."""
 
+import itertools
 import json
 import string
 from collections.abc import Iterator
@@ -70,8 +71,8 @@ def _scripted(name: str, script: str, sampler: Table) -> Table:
 
 def grammar_cases(vocab: Contents, rows: RowBook, sampler: SamplerCases) -> Iterator[Table]:
     tokens = _characters(vocab)
-    # A vocabulary with too few characters gets the usual ones, and its cases are left out.
-    letters = list(dict.fromkeys([*tokens, *_PREFERRED]))[: len(_PREFERRED)]
+    # Too few characters are repeated. With none at all, the cases are left out by name.
+    letters = list(itertools.islice(itertools.cycle(tokens or _PREFERRED), len(_PREFERRED)))
     escaped = list(map(_escaped, letters))
     singles = [tokens[letter] for letter in letters if letter in tokens]
     # Parts of characters are left to a script, as llama.cpp lets some broken ones through.

@@ -83,7 +83,8 @@ def draft_on(this_pass: Pass, vocab_name: str | None) -> Draft:
     try:
         greeting = greet(this_pass.target, vocab)
     except OtherVocabError as reason:
-        if (other := reason.greeting) and (held := find_packing(name, path, other)):
+        other = reason.greeting
+        if other and other.vocab_size == vocab.size and (held := find_packing(name, path, other)):
             return draft_for(path, name, held, other)
         remedy = (
             "Use a smaller vocabulary or a larger board."
