@@ -10,7 +10,6 @@ import pytest
 
 import tokmote
 from tests.support import vocabs
-from tests.support.objects import VOCAB
 from tests.support.schemas import INT, record
 from tests.support.walks import accepts, calls_in
 from tokmote.grammar.recipe import Recipe
@@ -294,10 +293,10 @@ def test_an_empty_list_of_allowed_tools_is_not_taken_for_all_of_them():
     allowed = {"mode": "auto", "tools": []}
     for choice in (allowed, {"allowed_tools": allowed}):
         with pytest.raises(tokmote.Error, match="empty list of tools"):
-            tokmote.Grammar.from_tools(CHAT, VOCAB, tool_choice={"type": "allowed_tools", **choice})
+            tokmote.Grammar.from_tools(CHAT, BYTES, tool_choice={"type": "allowed_tools", **choice})
 
 
 def test_a_count_of_geminis_with_too_many_digits_is_refused():
     schema = {"type": "OBJECT", "properties": {"a": {"type": "STRING", "maxLength": "9" * 5000}}}
     with pytest.raises(tokmote.Error, match="a/maxLength"):
-        tokmote.Grammar.from_tools([{"name": "f", "parameters": schema}], VOCAB)
+        tokmote.Grammar.from_tools([{"name": "f", "parameters": schema}], BYTES)
