@@ -12,10 +12,10 @@ def work_area(size):
 
 
 class OpenVocab:
-    def __init__(self, image):
+    def __init__(self, image, opener=lib.tkm_vocab_open):
         self.memory = ffi.new("char[]", bytes(image))
         self.pointer = ffi.new("tkm_vocab *")
-        self.status = lib.tkm_vocab_open(self.pointer, self.memory, len(bytes(image)))
+        self.status = opener(self.pointer, self.memory, len(bytes(image)))
 
     @functools.cached_property
     def _buffers(self):

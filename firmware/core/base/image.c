@@ -45,8 +45,7 @@ static tkm_status read_directory(tkm_section *sections, const tkm_image_kind *ki
     return TKM_OK;
 }
 
-tkm_status tkm_image_open(tkm_section *sections, uint32_t *checksum, const tkm_image_kind *kind,
-                          const void *image, size_t size) {
+static tkm_status check_header(const tkm_image_kind *kind, const void *image, size_t size) {
     if (!tkm_is_aligned(image)) {
         return TKM_ERR_ARGUMENT;
     }
@@ -54,17 +53,36 @@ tkm_status tkm_image_open(tkm_section *sections, uint32_t *checksum, const tkm_i
     if (size < sizeof *head || head->magic != kind->magic) {
         return TKM_ERR_IMAGE;
     }
-    const size_t unchecked = offsetof(header, size);
-    if (head->size < sizeof *head || head->size > size ||
-        tkm_crc32((const uint8_t *)image + unchecked, head->size - unchecked) != head->checksum) {
-        return TKM_ERR_CHECKSUM;
+    return head->size < sizeof *head || head->size > size ? TKM_ERR_CHECKSUM : TKM_OK;
+}
+
+tkm_status tkm_image_open_trusted(tkm_section *sections, uint32_t *checksum,
+                                  const tkm_image_kind *kind, const void *image, size_t size) {
+    tkm_status status = check_header(kind, image, size);
+    if (status != TKM_OK) {
+        return status;
     }
+    const header *head = image;
     uint32_t version = tkm_low_half(head->version_and_count);
     if (version == 0 || version > kind->version) {
         return TKM_ERR_VERSION;
     }
     *checksum = head->checksum;
     return read_directory(sections, kind, image, false);
+}
+
+tkm_status tkm_image_open(tkm_section *sections, uint32_t *checksum, const tkm_image_kind *kind,
+                          const void *image, size_t size) {
+    tkm_status status = check_header(kind, image, size);
+    if (status != TKM_OK) {
+        return status;
+    }
+    const header *head = image;
+    const size_t unchecked = offsetof(header, size);
+    if (tkm_crc32((const uint8_t *)image + unchecked, head->size - unchecked) != head->checksum) {
+        return TKM_ERR_CHECKSUM;
+    }
+    return tkm_image_open_trusted(sections, checksum, kind, image, size);
 }
 
 tkm_section tkm_image_section(const uint32_t *image, uint32_t tag) {

@@ -23,6 +23,10 @@ typedef struct {
 tkm_status tkm_image_open(tkm_section *sections, uint32_t *checksum, const tkm_image_kind *kind,
                           const void *image, size_t size);
 
+/* The same, without reading the whole image to check its checksum. */
+tkm_status tkm_image_open_trusted(tkm_section *sections, uint32_t *checksum,
+                                  const tkm_image_kind *kind, const void *image, size_t size);
+
 /* One section of an image that has been opened, for a reader that does not keep them all. */
 tkm_section tkm_image_section(const uint32_t *image, uint32_t tag);
 

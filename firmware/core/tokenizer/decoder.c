@@ -18,7 +18,7 @@ void tkm_decoder_keep(tkm_decoder *decoder, const tkm_token *tokens, size_t coun
     decoder->kept_count = count;
 }
 
-static bool has_room(const stream *io, size_t size) {
+TKM_INLINE bool has_room(const stream *io, size_t size) {
     return io->out_size - io->done->written >= size;
 }
 
@@ -95,17 +95,12 @@ static bool write_token(tkm_decoder *decoder, const stream *io, tkm_token token)
     return true;
 }
 
-tkm_status tkm_decoder_feed(tkm_decoder *decoder, uint8_t *out, size_t out_size,
-                            const tkm_token *tokens, size_t token_count, tkm_progress *done) {
-    *done = (tkm_progress){0, 0};
-    for (size_t i = 0; i < token_count; i++) {
-        if (tokens[i] >= decoder->vocab->size) {
-            return TKM_ERR_TOKEN;
-        }
-    }
-    const stream io = {out, out_size, done};
+/* Writes the tokens from done->read on, whatever they hold and wherever the output fills. */
+TKM_OUTLINE tkm_status write_tokens(tkm_decoder *decoder, const stream *io, const tkm_token *tokens,
+                                    size_t token_count) {
+    tkm_progress *done = io->done;
     tkm_decoder advanced = *decoder;
-    while (done->read < token_count && write_token(&advanced, &io, tokens[done->read])) {
+    while (done->read < token_count && write_token(&advanced, io, tokens[done->read])) {
         done->read++;
     }
     if (done->read < token_count && done->written == 0) {
@@ -114,6 +109,45 @@ tkm_status tkm_decoder_feed(tkm_decoder *decoder, uint8_t *out, size_t out_size,
     }
     *decoder = advanced;
     return done->read < token_count ? TKM_OUTPUT_FULL : TKM_OK;
+}
+
+/* The quick way, for a token that is not hidden, is all ASCII and fits. Returns whether it was. */
+TKM_INLINE bool copy_plain(const tkm_vocab *vocab, const stream *io, tkm_token token) {
+    if (tkm_range_value(&vocab->attributes, TKM_ATTRIBUTE_BITS, token) & TKM_ATTR_HIDDEN) {
+        return false;
+    }
+    const tkm_bytes piece = tkm_vocab_piece(vocab, token);
+    if (piece.size == 0 || !has_room(io, piece.size)) {
+        return false;
+    }
+    uint8_t *out = io->out + io->done->written;
+    const uint8_t *byte = piece.data;
+    do {
+        if (*byte >= 0x80) {
+            return false;
+        }
+        *out++ = *byte++;
+    } while (byte != piece.data + piece.size);
+    io->done->written += piece.size;
+    return true;
+}
+
+tkm_status tkm_decoder_feed(tkm_decoder *decoder, uint8_t *out, size_t out_size,
+                            const tkm_token *tokens, size_t token_count, tkm_progress *done) {
+    const tkm_vocab *vocab = decoder->vocab;
+    done->read = done->written = 0;
+    for (size_t i = 0; i < token_count; i++) {
+        if (tokens[i] >= vocab->size) {
+            return TKM_ERR_TOKEN;
+        }
+    }
+    const stream io = {out, out_size, done};
+    if ((decoder->offset | decoder->partial_size | decoder->strip_space) == 0) {
+        while (done->read < token_count && copy_plain(vocab, &io, tokens[done->read])) {
+            done->read++;
+        }
+    }
+    return done->read == token_count ? TKM_OK : write_tokens(decoder, &io, tokens, token_count);
 }
 
 tkm_status tkm_decoder_finish(tkm_decoder *decoder, uint8_t *out, size_t out_size,

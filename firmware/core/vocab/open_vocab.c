@@ -1,4 +1,5 @@
-/* Opens a vocabulary image, and checks every index in it so that no reader has to. */
+/* Opens a vocabulary image in two steps. Viewing finds the tables, in constant time, and needs
+ * only their headers to be there. Checking tests every index in them, so that no reader has to. */
 #include "../base/image.h"
 #include "lookup.h"
 #include "normalizer_tables.h"
@@ -44,15 +45,18 @@ typedef struct {
     uint32_t size, kind, flags, bos, eos, longest_piece, special_window;
 } head_section;
 
-static bool is_token_or_none(const tkm_vocab *vocab, tkm_token token) {
-    return token < vocab->size || token == TKM_NO_TOKEN;
+static const tkm_image_kind KIND = {TKM_TAG('T', 'K', 'M', 'V'), VERSION, TAGS, TAG_COUNT};
+
+static tkm_words_ words_of(tkm_section section) {
+    return (tkm_words_){section.words, section.size / 4};
 }
 
-static bool open_head(tkm_vocab *vocab, tkm_section section) {
-    if (section.size < sizeof(head_section)) {
-        return false;
-    }
-    const head_section *head = (const head_section *)section.words;
+/* An absent section gives an empty table. */
+static tkm_packed_ packed_of(tkm_section section) {
+    return section.size < 8 ? (tkm_packed_){NULL, 0, 0} : tkm_packed_of(section.words);
+}
+
+static void view_head(tkm_vocab *vocab, const head_section *head) {
     vocab->size = head->size;
     vocab->kind = (uint16_t)head->kind;
     vocab->flags = head->flags;
@@ -60,6 +64,70 @@ static bool open_head(tkm_vocab *vocab, tkm_section section) {
     vocab->eos = head->eos;
     vocab->longest_piece = (uint16_t)head->longest_piece;
     vocab->special_window = head->special_window;
+}
+
+static bool view_pieces(tkm_vocab *vocab, const tkm_section *sections) {
+    const uint32_t base_count = vocab->size / TKM_SPANS_PER_BASE + 1;
+    if (sections[OFFS].size / 4 <= base_count) {
+        return false;
+    }
+    const uint32_t *bases = sections[OFFS].words + 1;
+    vocab->pieces = (tkm_spans_){bases, bases + base_count, sections[OFFS].words[0]};
+    vocab->pilots = (tkm_bytes){(const uint8_t *)sections[PILO].words, sections[PILO].size};
+    vocab->slots = packed_of(sections[SLOT]);
+    vocab->joins = sections[JOIN].words;
+    return true;
+}
+
+static bool view_patterns(tkm_patterns_ *patterns, tkm_section moves, tkm_section classes) {
+    if (moves.size < 8 || moves.words[0] > moves.size / 4 - 2 || classes.size < ASCII_COUNT) {
+        return false;
+    }
+    patterns->class_count = moves.words[1];
+    patterns->starts = (tkm_words_){moves.words + 2, moves.words[0]};
+    patterns->moves = moves.words + 2 + moves.words[0];
+    patterns->ascii_classes = (const uint8_t *)classes.words;
+    patterns->class_ranges =
+        (tkm_words_){classes.words + ASCII_COUNT / 4, (classes.size - ASCII_COUNT) / 4};
+    return true;
+}
+
+static tkm_status view(tkm_vocab *vocab, const tkm_section *sections) {
+    if (!TOKMOTE_NORMALIZER && sections[NORM].size > 0) {
+        return TKM_ERR_UNSUPPORTED;
+    }
+    if (sections[HEAD].size < sizeof(head_section)) {
+        return TKM_ERR_IMAGE;
+    }
+    const head_section *head = (const head_section *)sections[HEAD].words;
+    if (head->flags > TKM_VOCAB_KNOWN_FLAGS) {
+        return TKM_ERR_VERSION;
+    }
+    view_head(vocab, head);
+    vocab->text = (const uint8_t *)sections[TEXT].words;
+    vocab->attributes = words_of(sections[ATTR]);
+    vocab->defaults = words_of(sections[DFLT]);
+    vocab->sorted = packed_of(sections[SORT]);
+    vocab->specials = packed_of(sections[SPEC]);
+    vocab->ranks = packed_of(sections[RANK]);
+    vocab->special_leads = sections[LEAD].words;
+    vocab->byte_tokens = sections[BYTE].words;
+    if (sections[NORM].size > 0) {
+        vocab->normalizer = (const tkm_normalizer_head *)sections[NORM].words;
+    }
+    bool found = view_pieces(vocab, sections);
+    if (vocab->kind == TKM_KIND_BYTE_BPE) {
+        vocab->joins = NULL;
+        found = found && view_patterns(&vocab->patterns, sections[SPLT], sections[CLAS]);
+    }
+    return found ? TKM_OK : TKM_ERR_IMAGE;
+}
+
+static bool is_token_or_none(const tkm_vocab *vocab, tkm_token token) {
+    return token < vocab->size || token == TKM_NO_TOKEN;
+}
+
+static bool is_valid_head(const tkm_vocab *vocab, const head_section *head) {
     return head->size > 0 && head->size <= TKM_MAX_VOCAB_SIZE && head->kind < TKM_KIND_COUNT &&
            is_token_or_none(vocab, head->bos) && is_token_or_none(vocab, head->eos) &&
            head->longest_piece <= MAX_PIECE_SIZE && head->special_window > 0 &&
@@ -67,39 +135,31 @@ static bool open_head(tkm_vocab *vocab, tkm_section section) {
 }
 
 /* Every entry must be below `limit`. */
-static bool open_packed(tkm_packed_ *table, tkm_section section, uint32_t limit) {
-    if (section.size < 8) {
+static bool is_valid_packed(tkm_section section, uint32_t limit) {
+    const tkm_packed_ table = packed_of(section);
+    if (table.count > MAX_PACKED_COUNT || table.bits > MAX_PACKED_BITS ||
+        section.size / 4 < 2 + table.count * table.bits / 32 + 2) {
         return false;
     }
-    *table = tkm_packed_of(section.words);
-    if (table->count > MAX_PACKED_COUNT || table->bits > MAX_PACKED_BITS ||
-        section.size / 4 - 2 < table->count * table->bits / 32 + 2) {
-        return false;
-    }
-    for (uint32_t i = 0; i < table->count; i++) {
-        if (tkm_packed_at(table, i) >= limit) {
+    for (uint32_t i = 0; i < table.count; i++) {
+        if (tkm_packed_at(&table, i) >= limit) {
             return false;
         }
     }
     return true;
 }
 
-/* The spans must follow one another within `total` items, none longer than `longest`. */
-static bool open_spans(tkm_spans_ *spans, tkm_section section, uint32_t total, uint32_t longest) {
-    if (section.size < 4 || section.words[0] > TKM_MAX_VOCAB_SIZE) {
+/* The pieces must follow one another within the text, none longer than the longest. */
+static bool are_valid_spans(const tkm_vocab *vocab, tkm_section section, uint32_t text_size) {
+    const uint32_t count = vocab->pieces.count;
+    if (count != vocab->size ||
+        section.size < 4 + 4 * (count / TKM_SPANS_PER_BASE + 1) + 2 * (count + 1)) {
         return false;
     }
-    uint32_t count = section.words[0];
-    uint32_t base_count = count / TKM_SPANS_PER_BASE + 1;
-    if (section.size < 4 + 4 * base_count + 2 * (count + 1)) {
-        return false;
-    }
-    const uint32_t *bases = section.words + 1;
-    *spans = (tkm_spans_){bases, bases + base_count, count};
     uint32_t start = 0;
     for (uint32_t i = 0; i <= count; i++) {
-        uint32_t end = tkm_span_start(spans, i);
-        if (end < start || end > total || end - start > longest) {
+        uint32_t end = tkm_span_start(&vocab->pieces, i);
+        if (end < start || end > text_size || end - start > vocab->longest_piece) {
             return false;
         }
         start = end;
@@ -120,66 +180,48 @@ static bool are_valid_ranges(const tkm_words_ *ranges, uint32_t bits, uint32_t k
     return ranges->count > 0;
 }
 
-static bool open_tokens(tkm_vocab *vocab, const tkm_section *sections) {
-    vocab->text = (const uint8_t *)sections[TEXT].words;
-    vocab->attributes = (tkm_words_){sections[ATTR].words, sections[ATTR].size / 4};
-    vocab->defaults = (tkm_words_){sections[DFLT].words, sections[DFLT].size / 4};
-    vocab->special_leads = sections[LEAD].words;
-    return open_spans(&vocab->pieces, sections[OFFS], sections[TEXT].size, vocab->longest_piece) &&
-           vocab->pieces.count == vocab->size &&
-           are_valid_ranges(&vocab->attributes, TKM_ATTRIBUTE_BITS, vocab->size,
-                            2 * TKM_ATTR_END) &&
-           open_packed(&vocab->sorted, sections[SORT], vocab->size) &&
-           open_packed(&vocab->specials, sections[SPEC], vocab->size) &&
-           sections[LEAD].size == 256 * 4;
+static bool are_valid_pieces(const tkm_vocab *vocab, const tkm_section *sections) {
+    return are_valid_spans(vocab, sections[OFFS], sections[TEXT].size) &&
+           is_valid_packed(sections[SLOT], vocab->size << TKM_SLOT_ID_SHIFT) &&
+           vocab->slots.count > 0 && vocab->pilots.size > 0 &&
+           (vocab->joins == NULL || sections[JOIN].size == 256 * 256 / 8);
 }
 
-static bool open_merges(tkm_vocab *vocab, const tkm_section *sections) {
-    if (!open_packed(&vocab->slots, sections[SLOT], vocab->size << TKM_SLOT_ID_SHIFT) ||
-        vocab->slots.count == 0 || sections[PILO].size == 0 || sections[BYTE].size != 256 * 4) {
+static bool are_valid_tokens(const tkm_vocab *vocab, const tkm_section *sections) {
+    return are_valid_ranges(&vocab->attributes, TKM_ATTRIBUTE_BITS, vocab->size,
+                            2 * TKM_ATTR_END) &&
+           is_valid_packed(sections[SORT], vocab->size) &&
+           is_valid_packed(sections[SPEC], vocab->size) && sections[LEAD].size == 256 * 4;
+}
+
+static bool are_valid_merges(const tkm_vocab *vocab, const tkm_section *sections) {
+    if (sections[BYTE].size != 256 * 4) {
         return false;
     }
-    vocab->pilots = (tkm_bytes){(const uint8_t *)sections[PILO].words, sections[PILO].size};
-    vocab->byte_tokens = sections[BYTE].words;
     for (uint32_t byte = 0; byte < 256; byte++) {
         if (!is_token_or_none(vocab, vocab->byte_tokens[byte])) {
             return false;
         }
     }
-    return sections[RANK].size == 0 || (open_packed(&vocab->ranks, sections[RANK], UINT32_MAX) &&
-                                        vocab->ranks.count == vocab->size);
+    return sections[RANK].size == 0 ||
+           (is_valid_packed(sections[RANK], UINT32_MAX) && vocab->ranks.count == vocab->size);
 }
 
-static bool open_classes(tkm_patterns_ *patterns, tkm_section section) {
-    if (section.size < ASCII_COUNT) {
-        return false;
-    }
-    patterns->ascii_classes = (const uint8_t *)section.words;
-    patterns->class_ranges =
-        (tkm_words_){section.words + ASCII_COUNT / 4, (section.size - ASCII_COUNT) / 4};
+static bool are_valid_classes(const tkm_patterns_ *patterns) {
     for (uint32_t i = 0; i < ASCII_COUNT; i++) {
         if (patterns->ascii_classes[i] >= patterns->class_count) {
             return false;
         }
     }
-    return are_valid_ranges(&patterns->class_ranges, TKM_CLASS_BITS, CODE_POINT_COUNT,
+    return patterns->class_count < 1u << TKM_CLASS_BITS &&
+           are_valid_ranges(&patterns->class_ranges, TKM_CLASS_BITS, CODE_POINT_COUNT,
                             patterns->class_count);
 }
 
-static bool open_patterns(tkm_patterns_ *patterns, tkm_section section) {
-    if (section.size < 8) {
-        return false;
-    }
-    uint32_t count = section.words[0];
-    patterns->class_count = section.words[1];
-    if (count == 0 || count > TKM_MAX_PATTERNS_ || section.size < 8 + 4 * count ||
-        patterns->class_count == 0 || patterns->class_count >= 1u << TKM_CLASS_BITS) {
-        return false;
-    }
-    patterns->starts = (tkm_words_){section.words + 2, count};
-    patterns->moves = section.words + 2 + count;
-    uint32_t move_count = (section.size - 8 - 4 * count) / 2;
-    if (move_count <= patterns->class_count) {
+static bool are_valid_patterns(const tkm_patterns_ *patterns, tkm_section section) {
+    const uint32_t count = patterns->starts.count;
+    const uint32_t move_count = (section.size - 8 - 4 * count) / 2;
+    if (count == 0 || count > TKM_MAX_PATTERNS_ || move_count <= patterns->class_count) {
         return false;
     }
     uint32_t state_limit = move_count - patterns->class_count;
@@ -193,46 +235,33 @@ static bool open_patterns(tkm_patterns_ *patterns, tkm_section section) {
             return false;
         }
     }
-    return true;
-}
-
-static bool open_cuts(tkm_vocab *vocab, const tkm_section *sections) {
-    if (vocab->kind == TKM_KIND_BYTE_BPE) {
-        return open_patterns(&vocab->patterns, sections[SPLT]) &&
-               open_classes(&vocab->patterns, sections[CLAS]);
-    }
-    vocab->joins = sections[JOIN].words;
-    return sections[JOIN].size == 256 * 256 / 8;
+    return are_valid_classes(patterns);
 }
 
 static bool are_code_point_ranges(const tkm_vocab *vocab, uint32_t table, uint32_t value_limit) {
-    tkm_section section = tkm_normalizer_table(vocab, table);
-    return are_valid_ranges(&(tkm_words_){section.words, section.size / 4}, TKM_CLASS_BITS,
-                            CODE_POINT_COUNT, value_limit);
+    const tkm_words_ ranges = words_of(tkm_normalizer_table(vocab, table));
+    return are_valid_ranges(&ranges, TKM_CLASS_BITS, CODE_POINT_COUNT, value_limit);
 }
 
 static bool are_valid_nfc_tables(const tkm_vocab *vocab) {
-    tkm_packed_ rows, order;
+    const tkm_section rows = tkm_normalizer_table(vocab, TKM_NORM_DECOMPOSITIONS);
+    const uint32_t row_count = packed_of(rows).count / TKM_DECOMPOSITION_WIDTH;
     return are_code_point_ranges(vocab, TKM_NORM_COMBINING, 1u << TKM_CLASS_BITS) &&
-           open_packed(&rows, tkm_normalizer_table(vocab, TKM_NORM_DECOMPOSITIONS),
-                       CODE_POINT_COUNT) &&
-           rows.count >= TKM_DECOMPOSITION_WIDTH &&
-           open_packed(&order, tkm_normalizer_table(vocab, TKM_NORM_COMPOSITIONS),
-                       rows.count / TKM_DECOMPOSITION_WIDTH);
+           is_valid_packed(rows, CODE_POINT_COUNT) && row_count > 0 &&
+           is_valid_packed(tkm_normalizer_table(vocab, TKM_NORM_COMPOSITIONS), row_count);
 }
 
-static bool open_normalizer(tkm_vocab *vocab, tkm_section section) {
-    if (!TOKMOTE_NORMALIZER || section.size < sizeof(tkm_normalizer_head)) {
-        return section.size == 0;
+static bool is_valid_normalizer(const tkm_vocab *vocab, tkm_section section) {
+    if (section.size < sizeof(tkm_normalizer_head)) {
+        return false;
     }
-    const tkm_normalizer_head *head = (const tkm_normalizer_head *)section.words;
+    const tkm_normalizer_head *head = vocab->normalizer;
     for (uint32_t i = 0; i < TKM_NORM_TABLE_COUNT; i++) {
         if (head->tables[i].offset > section.size / 4 ||
             head->tables[i].size > section.size - 4 * head->tables[i].offset) {
             return false;
         }
     }
-    vocab->normalizer = head;
     return head->longest_special > 0 && head->longest_special <= MAX_PIECE_SIZE &&
            vocab->special_window >= TKM_NORMALIZER_STATE_SIZE + tkm_spelling_size(head) &&
            is_token_or_none(vocab, head->unknown) &&
@@ -241,25 +270,39 @@ static bool open_normalizer(tkm_vocab *vocab, tkm_section section) {
            (!(vocab->flags & TKM_VOCAB_NFC) || are_valid_nfc_tables(vocab));
 }
 
+static bool is_valid(const tkm_vocab *vocab, const tkm_section *sections) {
+    return is_valid_head(vocab, (const head_section *)sections[HEAD].words) &&
+           are_valid_pieces(vocab, sections) && are_valid_tokens(vocab, sections) &&
+           are_valid_merges(vocab, sections) &&
+           (vocab->joins != NULL || are_valid_patterns(&vocab->patterns, sections[SPLT])) &&
+           (!tkm_has_normalizer(vocab) || is_valid_normalizer(vocab, sections[NORM]));
+}
+
 tkm_status tkm_vocab_open(tkm_vocab *vocab, const void *image, size_t size) {
-    const tkm_image_kind kind = {TKM_TAG('T', 'K', 'M', 'V'), VERSION, TAGS, TAG_COUNT};
     tkm_section sections[TAG_COUNT];
     tkm_vocab opened = {0};
-    tkm_status status = tkm_image_open(sections, &opened.checksum, &kind, image, size);
-    if (status != TKM_OK) {
-        return status;
+    tkm_status status = tkm_image_open(sections, &opened.checksum, &KIND, image, size);
+    if (status == TKM_OK) {
+        status = view(&opened, sections);
     }
-    if (!TOKMOTE_NORMALIZER && sections[NORM].size > 0) {
-        return TKM_ERR_UNSUPPORTED;
+    if (status == TKM_OK && !is_valid(&opened, sections)) {
+        status = TKM_ERR_IMAGE;
     }
-    if (!open_head(&opened, sections[HEAD]) || !open_tokens(&opened, sections) ||
-        !open_merges(&opened, sections) || !open_cuts(&opened, sections) ||
-        !open_normalizer(&opened, sections[NORM])) {
-        return TKM_ERR_IMAGE;
+    if (status == TKM_OK) {
+        *vocab = opened;
     }
-    if (opened.flags > TKM_VOCAB_KNOWN_FLAGS) {
-        return TKM_ERR_VERSION;
+    return status;
+}
+
+tkm_status tkm_vocab_open_trusted(tkm_vocab *vocab, const void *image, size_t size) {
+    tkm_section sections[TAG_COUNT];
+    tkm_vocab opened = {0};
+    tkm_status status = tkm_image_open_trusted(sections, &opened.checksum, &KIND, image, size);
+    if (status == TKM_OK) {
+        status = view(&opened, sections);
     }
-    *vocab = opened;
-    return TKM_OK;
+    if (status == TKM_OK) {
+        *vocab = opened;
+    }
+    return status;
 }

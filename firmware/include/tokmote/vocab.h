@@ -74,6 +74,11 @@ typedef struct tkm_vocab {
  * `size` may exceed the image's own, so that a whole flash region can be passed. */
 tkm_status tkm_vocab_open(tkm_vocab *vocab, const void *image, size_t size);
 
+/* The same in constant time, for an image that is as `tokmote pack` wrote it, such as one that is
+ * linked into the program. It refuses an image that is cut short, newer or of another kind, but
+ * checks neither the checksum nor the tables, so a damaged image is undefined behaviour. */
+tkm_status tkm_vocab_open_trusted(tkm_vocab *vocab, const void *image, size_t size);
+
 /* The bytes that `token` stands for, which need not be whole characters. A control token gives
  * its spelling. Empty for an unused token or an id outside the vocabulary. */
 tkm_bytes tkm_vocab_piece(const tkm_vocab *vocab, tkm_token token);

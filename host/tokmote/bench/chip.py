@@ -53,6 +53,8 @@ class Call(enum.IntEnum):
     FEED_ROW = enum.auto()
     FINISH_ROW = enum.auto()
     ACCEPT = enum.auto()
+    OPEN_TRUSTED_VOCAB = enum.auto()
+    DECODE = enum.auto()
 
 
 class Reply(NamedTuple):

@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from tokmote.bench import inputs
-from tokmote.bench.chip import CORES, M0, M4, M55, Chip, open_chip
+from tokmote.bench.chip import CORES, M0, M4, M55, Call, Chip, open_chip
 from tokmote.bench.figure import Figure
 from tokmote.device.rows import Row
+from tokmote.formats.image import words
+from tokmote.support.errors import MismatchError
 from tokmote.vocab.vocab import Vocab
 
 _Counts = Iterator[tuple[str, float]]
@@ -23,6 +25,8 @@ _LABEL = "take the bread out, now!"  # as long as the maxLength of set_timer's l
 _TARGETS: Mapping[str, Mapping[str, float]] = {
     "512 tokens: greedy": {M0: 7_000},
     "512 tokens: the default chain": {M0: 140_000},
+    "32,000 tokens: opening a trusted image": {M4: 40_000},
+    "32,000 tokens: decoding a token": {M4: 180},
     "32,000 tokens: greedy, fed 32 logits at a time": {M4: 165_000},
     "32,000 tokens: greedy int16, a logit": {M4: 3.6},
     "32,000 tokens: greedy int32, a logit": {M4: 3.6},
@@ -40,6 +44,22 @@ def _mean(chip: Chip, dtype: str = "float32", count: int = _ROWS, **how: Any) ->
     """Return the mean cost of sampling the first rows of the `long` suite."""
     rows = map(inputs.workload(chip.vocab).plain.rows.row, range(count))
     return statistics.mean(chip.sample(inputs.as_type(row, dtype), **how) for row in rows)
+
+
+def _opening(chip: Chip) -> _Counts:
+    size = len(bytes(chip.vocab))
+    yield "opening an image", chip.call(Call.OPEN_VOCAB, size).instructions
+    yield "opening a trusted image", chip.call(Call.OPEN_TRUSTED_VOCAB, size).instructions
+
+
+def _decoding(chip: Chip) -> _Counts:
+    """Decode the sample text with one call for each token, as when a model writes it."""
+    text = inputs.sample_text()
+    ids = chip.host.tokenize(text).ids
+    reply = chip.call(Call.DECODE, len(ids), data=words(ids))
+    if reply.result != len(text):
+        raise MismatchError("A board decoded the sample text wrongly. Report this as a bug.")
+    yield "decoding a token", reply.instructions / len(ids)
 
 
 def _plain_rows(chip: Chip) -> _Counts:
@@ -100,6 +120,8 @@ def _plan() -> Iterator[tuple[Vocab, Mapping[_Job, Iterable[str]]]]:
     yield (
         inputs.vocab_named("llama-spm"),
         {
+            _opening: CORES,
+            _decoding: CORES,
             _plain_rows: CORES,
             _ways_to_feed: CORES,
             _statistics: CORES,

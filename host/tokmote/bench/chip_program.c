@@ -6,6 +6,7 @@
 #include "../core/sampler/logits.h"
 #include "../core/sampler/options.h"
 #include "runtime.h"
+#include "tokmote/tokenizer.h"
 #include "tokmote/turn.h"
 
 #define DATA_SIZE (128u * 1024u) /* as in chip.py */
@@ -36,6 +37,25 @@ static uint32_t grammar_image[4096], matcher_work[1024], sampler_work[1024], row
 
 static tkm_status open_vocab(const uint32_t *arguments) {
     return tkm_vocab_open(&vocab, board_images_start, arguments[0]);
+}
+
+static tkm_status open_trusted_vocab(const uint32_t *arguments) {
+    return tkm_vocab_open_trusted(&vocab, board_images_start, arguments[0]);
+}
+
+/* The data are ids, which are decoded one to a call. The result is the size of their text. */
+static tkm_status decode(const uint32_t *arguments) {
+    const tkm_token *token = data, *end = token + arguments[0];
+    tkm_status status = TKM_OK;
+    tkm_decoder decoder;
+    tkm_decoder_init(&decoder, &vocab, 0);
+    for (output.result = 0; token != end && status == TKM_OK; token++) {
+        uint8_t text[128];
+        tkm_progress done;
+        status = tkm_decoder_feed(&decoder, text, sizeof text, token, 1, &done);
+        output.result += (uint32_t)done.written;
+    }
+    return status;
 }
 
 /* The data are pairs of words: an option's key, and its value. */
@@ -104,7 +124,8 @@ static tkm_status accept(const uint32_t *arguments) {
 }
 
 static tkm_status (*const CALLS[])(const uint32_t *) = {
-    open_vocab, set_sampler, set_grammar, begin_row, feed_row, finish_row, accept,
+    open_vocab, set_sampler, set_grammar,        begin_row, feed_row,
+    finish_row, accept,      open_trusted_vocab, decode,
 };
 
 /* The host waits for each reply, so nothing arrives after a request's data. */

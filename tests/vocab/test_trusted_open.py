@@ -1,0 +1,41 @@
+"""tkm_vocab_open_trusted() gives what tkm_vocab_open() does, without reading the whole image."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.support.core import OpenVocab, ffi, lib
+from tokmote.formats.vocab_image import VOCAB_IMAGE
+
+IMAGES = sorted(Path(__file__).parents[1].glob("released/*/*.tkv"))
+IMAGE = IMAGES[0].read_bytes()
+
+
+@pytest.mark.parametrize("path", IMAGES, ids=lambda path: path.name)
+def test_both_ways_to_open_give_the_same_vocabulary(path):
+    checked, trusted = OpenVocab(path.read_bytes()), ffi.new("tkm_vocab *")
+    assert checked.status == lib.TKM_OK
+    assert lib.tkm_vocab_open_trusted(trusted, checked.memory, len(checked.memory)) == lib.TKM_OK
+    assert ffi.buffer(trusted)[:] == ffi.buffer(checked.pointer)[:]
+
+
+def test_only_the_default_way_checks_the_checksum():
+    image = IMAGE[:4] + bytes(4) + IMAGE[8:]
+    assert OpenVocab(image).status == lib.TKM_ERR_CHECKSUM
+    assert OpenVocab(image, lib.tkm_vocab_open_trusted).status == lib.TKM_OK
+
+
+@pytest.mark.parametrize(
+    ("image", "status"),
+    [
+        (IMAGE[:-4], lib.TKM_ERR_CHECKSUM),
+        (b"TKMG" + IMAGE[4:], lib.TKM_ERR_IMAGE),
+        (VOCAB_IMAGE.edited(IMAGE, {"HEAD": b""}), lib.TKM_ERR_IMAGE),
+        (VOCAB_IMAGE.edited(IMAGE, {"NEXT": b""}), lib.TKM_ERR_VERSION),
+        (IMAGE[:12] + b"\x63" + IMAGE[13:], lib.TKM_ERR_VERSION),
+    ],
+    ids=["cut short", "a grammar", "no head", "a newer section", "a newer version"],
+)
+def test_the_wrong_image_is_still_refused(image, status):
+    opened = OpenVocab(image, lib.tkm_vocab_open_trusted)
+    assert (opened.status, opened.pointer.size) == (status, 0)
