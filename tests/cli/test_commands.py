@@ -49,6 +49,7 @@ def test_build_writes_an_elf_file(tmp_path, run_tokmote):
         (["pack", "missing.gguf"], 2, "Cannot read missing.gguf"),
         (["pack", "qwen"], 2, "Did you mean 'qwen2'"),
         (["build", "--board", "mps2"], 2, "no board named 'mps2'"),
+        (["replay", "small", "--on", "emulator"], 2, "No board is named"),
         (["replay", "samplr"], 2, "Did you mean 'sampler'"),
         (["replay", "."], 2, "holds no .toml file"),
         (

@@ -260,6 +260,11 @@ def test_a_pointer_under_a_generated_id_may_start_from_the_root():
     assert taken({**DRAFT_4, "allOf": parts, "definitions": {"n": INT}}, SCALARS) == [2, 3]
 
 
+def test_a_pointer_does_not_count_from_the_end_of_a_list():
+    with pytest.raises(tokmote.Error, match="#/anyOf/-1"):
+        compiled({"anyOf": [{"$ref": "#/anyOf/-1"}, INT]})
+
+
 def test_the_alternatives_of_an_object_do_not_each_copy_a_large_value():
     rng = random.Random(0)
     place = record(zone={"enum": ["".join(rng.choices("abcdefgh", k=12)) for _ in range(2000)]})

@@ -161,6 +161,11 @@ def test_what_is_not_understood_is_refused_by_name(from_file, tools, cause):
             compiled(tools)
 
 
+def test_the_text_false_is_not_taken_for_true():
+    with pytest.raises(tokmote.Error, match="Use True or False"):
+        image(CHAT, parallel="false")
+
+
 @pytest.mark.parametrize(
     ("data", "cause"),
     [

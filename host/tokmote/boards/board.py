@@ -73,9 +73,8 @@ def _find_folder(name: str) -> Path:
         return Path(name).resolve()
     if Path(name).name == "board.toml" and os.path.isfile(name):  # noqa: PTH113
         return Path(name).parent.resolve()
-    raise InputError(
-        f"There is no board named '{name}', and no such folder. {suggest(name, board_names())}"
-    )
+    cause = f"There is no board named '{name}', and no such folder" if name else "No board is named"
+    raise InputError(f"{cause}. {suggest(name, board_names())}")
 
 
 def _read_regions(script: Path) -> list[Region]:

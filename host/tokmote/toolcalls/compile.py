@@ -44,6 +44,8 @@ def compile_tools(
 ) -> bytes:
     any_order = is_any_order(key_order)
     fixed = one_of("spacing", spacing, ("free", "fixed")) == "fixed"
+    if isinstance(parallel, str):  # "false" would count as true
+        raise InputError(f"parallel is the text {parallel!r:.40}. Use True or False.")
     contents, call_format = contents_of(vocab), find_format(format_name)
     listed = read_tools(tools)
     allowed, required = choose_tools(

@@ -34,7 +34,8 @@ def _follow(place: Location | None, pointer: str) -> Location | None:
     for step in pointer.split("/")[1:]:
         key = step.replace("~1", "/").replace("~0", "~")
         try:
-            place = place and place / (int(key) if isinstance(place.value, list | tuple) else key)
+            is_index = place and isinstance(place.value, list | tuple) and key.isdecimal()
+            place = place and place / (int(key) if is_index else key)
         except (LookupError, TypeError, ValueError):
             return None
     return place
