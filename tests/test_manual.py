@@ -15,7 +15,7 @@ from tokmote.sources.vocabularies import find_source
 from tokmote.support.programs import host_compiler
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"(?ms)^(?:(<!-- not run: [^>]+>)\n|`(\S+)`:\n\n)?```(\w+)\n(.*?)^```$")
 
 

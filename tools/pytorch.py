@@ -10,7 +10,7 @@ VERSION = "2.13.0"
 
 _SIZE_ON_LINUX = (
     "PyPI's build for Linux brings CUDA, and is a download of about 3 GB. The CPU build is enough:"
-    " to use that, stop this and see 'Working on the repository' in docs/architecture.md."
+    " to use that, stop this and see 'PyTorch' in CONTRIBUTING.md."
 )
 
 

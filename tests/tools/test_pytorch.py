@@ -20,5 +20,5 @@ def test_the_size_is_said_before_the_download(monkeypatch, capsys, installed, do
 
 
 def test_the_manual_has_the_command_for_the_cpu_build_of_that_version():
-    page = (ROOT / "docs" / "architecture.md").read_text()
+    page = (ROOT / "CONTRIBUTING.md").read_text()
     assert f"pip install torch=={pytorch.VERSION} --index-url" in page
