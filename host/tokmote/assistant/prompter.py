@@ -30,6 +30,8 @@ def _with_system_as_user(messages: Sequence[Message]) -> list[Message]:
     """Move the system messages' text to the start of the first user message."""
     system = [message["content"] for message in messages if message["role"] == "system"]
     rest = [message for message in messages if message["role"] != "system"]
+    if not rest:
+        return [{"role": "user", "content": "\n\n".join(system)}]
     first = rest[0]["content"]
     if isinstance(first, str):
         content = "\n\n".join([*system, first])
@@ -96,9 +98,13 @@ class Prompter:
         return self.knows_tools and detect.writes_results(self.template, self._format)
 
     @functools.cached_property
-    def _instructions(self) -> str:
+    def _listing(self) -> str:
+        """The tools in words, if the template cannot write them itself."""
+        return "" if self.knows_tools else "\n".join(map(summary, self._tools))
+
+    def _instructions(self, listing: str) -> str:
         return _INSTRUCTIONS.format(
-            tools=self._markers.escaped("\n".join(map(summary, self._tools))),
+            tools=self._markers.escaped(listing),
             form="JSON" if self._format.is_bare else "the call",
             example=write_calls(self._format, [_EXAMPLE_CALL]),
         )
@@ -122,12 +128,13 @@ class Prompter:
         content = message["content"] + write_calls(self._format, calls)
         return {"role": message["role"], "content": content}
 
-    def _with_instructions(self, messages: Sequence[Message]) -> list[Message]:
+    def _with_instructions(self, messages: Sequence[Message], listing: str) -> list[Message]:
         system = [message["content"] for message in messages if message["role"] == "system"]
+        content = "\n\n".join([*system, self._instructions(listing)])
         rest = (message for message in messages if message["role"] != "system")
-        return [{"role": "system", "content": "\n\n".join([*system, self._instructions])}, *rest]
+        return [{"role": "system", "content": content}, *rest]
 
-    def _fitted(self, messages: Sequence[Message]) -> list[Message]:
+    def _fitted(self, messages: Sequence[Message], listing: str) -> list[Message]:
         """Rewrite each part of escaped messages that the template would drop or refuse."""
         fitted = list(messages)
         has_results = any(message["role"] == "tool" for message in fitted)
@@ -136,25 +143,29 @@ class Prompter:
             fitted = list(map(_with_result_as_user, fitted))
         if any("tool_calls" in m for m in fitted) and (lacks_role or not self._writes_calls):
             fitted = list(map(self._with_calls_as_text, fitted))
-        if self._tools and not self.knows_tools:
-            fitted = self._with_instructions(fitted)
+        if listing:
+            fitted = self._with_instructions(fitted, listing)
         if any(message["role"] == "system" for message in fitted) and not self._writes_system:
             fitted = _with_system_as_user(fitted)
         return fitted
 
-    def text(self, messages: Sequence[Message]) -> str:
+    def text(self, messages: Sequence[Message], *, checks: bool = True) -> str:
         """Return the prompt, with any BOS. Markers that are not the template's own are escaped.
 
         The calls of a message that is marked `verbatim` are spelled as a grammar with fixed spacing
-        has them, even where the template would, say, sort their keys.
+        has them, even where the template would, say, sort their keys. With `checks`, a prompt in
+        which the template has assembled a control token is refused.
         """
-        return self._text(messages, [tool.in_openai_shape() for tool in self._tools])
+        text = self._text(messages, [tool.in_openai_shape() for tool in self._tools], self._listing)
+        if checks:
+            self._refuse_assembled_controls(messages, text)
+        return text
 
-    def _text(self, messages: Sequence[Message], tools: list[dict[str, Any]]) -> str:
+    def _text(self, messages: Sequence[Message], tools: list[dict[str, Any]], listing: str) -> str:
         escaped = map(self._escaped, messages)
         given = [self._with_calls_as_text(m) if m.get("verbatim") else m for m in escaped]
         text = self.template.render(
-            self._fitted(given),
+            self._fitted(given, listing),
             prompt=True,
             tools=self._markers.escaped(tools) if self.knows_tools else None,
             enable_thinking=self._thinking,
@@ -165,6 +176,8 @@ class Prompter:
     def _without_fragments(self, message: Message) -> Message:
         escape = self._markers.without_fragments
         escaped = {key: x if key == "role" else escape(x) for key, x in message.items()}
+        if isinstance(parts := message.get("content"), list):  # a part's type may make <image>
+            escaped["content"] = [{**escape(part), "type": part["type"]} for part in parts]
         if "tool_calls" in message:
             escaped["tool_calls"] = calls = copy.deepcopy(message["tool_calls"])
             for call in calls:
@@ -174,7 +187,7 @@ class Prompter:
                 function["arguments"] = json.dumps(arguments, ensure_ascii=False)
         return escaped
 
-    def refuse_assembled_controls(self, messages: Sequence[Message], text: str) -> None:
+    def _refuse_assembled_controls(self, messages: Sequence[Message], text: str) -> None:
         """Raise if the template made a control token in `text` out of pieces that spell none.
 
         A template may put a key between angle brackets, or cut a word out of a message. A token
@@ -184,7 +197,8 @@ class Prompter:
         tools = [tool.in_openai_shape() for tool in self._tools]
         for tool in tools:
             tool["function"] = {key: escape(value) for key, value in tool["function"].items()}
-        careful = self._text(list(map(self._without_fragments, messages)), tools)
+        escaped = list(map(self._without_fragments, messages))
+        careful = self._text(escaped, tools, escape(self._listing))
         for token in self._markers.count_controls(text) - self._markers.count_controls(careful):
             raise InputError(
                 f"The chat template would make the control token {token} out of pieces of the "

@@ -131,15 +131,25 @@ class Script:
         pairs = map(self._answered, examples)
         return [m for asked, answer in pairs for m in (asked, {**answer, "verbatim": True})]
 
+    @functools.cached_property
+    def _opening(self) -> list[Message]:
+        """The messages before the first turn, checked once with the tools.
+
+        Later text needs no check, because the device splices it in and runs no template.
+        """
+        system = self.assistant.system
+        messages: list[Message] = [{"role": "system", "content": system}] if system else []
+        messages += self._examples
+        self.prompter.text([*messages, _question("Go on.")])
+        return messages
+
     def render(self, turns: Sequence[Exchange]) -> str:
         """Return the prompt that ends with the last turn's text or, if it has one, its result.
 
         Markers that the template did not write are escaped in it: see markers.py.
         """
         *earlier, last = turns
-        system = self.assistant.system
-        messages: list[Message] = [{"role": "system", "content": system}] if system else []
-        messages += self._examples
+        messages = list(self._opening)
         messages += (message for turn in earlier for message in self._answered(turn))
         messages += [_question(last.text)] if last.result is None else self._answered(last)
-        return self.prompter.text(messages)
+        return self.prompter.text(messages, checks=False)

@@ -118,7 +118,7 @@ class Conversation:
     def ask(self, question: str, show: Callable[[Part], None]) -> Answer:
         """Run a turn, and add the question and its answer to the messages."""
         messages = [*self.messages, {"role": "user", "content": question}]
-        answer = self.answer(self.setup.prompt(messages), show)
+        answer = self.answer(self.setup.prompter.text(messages), show)
         self.messages = [*messages, answer.message]
         return answer
 
@@ -128,7 +128,7 @@ class Conversation:
         show: Callable[[Part], None],
         before_step: Callable[[], None] = lambda: None,
     ) -> Answer:
-        """Run the turn after a text from `Setup.prompt`. No earlier turn has any effect on it.
+        """Run the turn after a text from `Prompter.text`. No earlier turn has any effect on it.
 
         `show` gets text as it comes, and calls once the turn has ended as complete. `before_step`
         may raise to abandon the turn.

@@ -1,14 +1,13 @@
 """Fits a user's tools to a model: the format, the prompt, and the grammar."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 from tokmote.assistant.prompter import Prompter
 from tokmote.grammar.recipe import Recipe
 from tokmote.models.chat_source import read_chat_template
-from tokmote.models.chat_template import Message
 from tokmote.models.model import Model
 from tokmote.support.errors import InputError
 from tokmote.toolcalls.detect import has_thinking_switch
@@ -83,12 +82,6 @@ class Setup:
         single = {contents.specials[text]: text for text in texts if text in contents.specials}
         hidden = {token: text for token, text in single.items() if contents.has(token, HIDDEN)}
         return replace(self, plain_format=name, hidden_tags=hidden)
-
-    def prompt(self, messages: Sequence[Message]) -> str:
-        """Return the text that the model is to continue. This needs no device."""
-        text = self.prompter.text(messages)
-        self.prompter.refuse_assembled_controls(messages, text)
-        return text
 
     def parser_after(self, prompt: str) -> Parser | None:
         if self.recipe and self.recipe.kind == "tools":

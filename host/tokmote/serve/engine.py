@@ -75,11 +75,17 @@ class Engine:
             self._requests -= 1
 
     def _check_sampler(self, options: dict[str, Any]) -> None:
+        """Blame the option that alone has the same fault as all of them together."""
+        if fault := self._fault_in(options):
+            blamed = (name for name in options if self._fault_in({name: options[name]}) == fault)
+            raise invalid(next(blamed, None), fault)
+
+    def _fault_in(self, options: dict[str, Any]) -> str | None:
         try:
             check_sampler(self._link.device, options)
         except InputError as error:
-            named = (word for word in str(error).split() if word in options)
-            raise invalid(next(named, None), str(error)) from None
+            return str(error)
+        return None
 
     def _thinking(self, request: ChatRequest) -> bool | None:
         """Return the value for the template's switch, or refuse what a model with none can't do."""
@@ -105,7 +111,7 @@ class Engine:
         with blaming(request.constraint.param if request.constraint else None):
             setup = self._setup(request.constraint, thinking)
         with blaming("messages"):
-            prompt = setup.prompt(request.messages)
+            prompt = setup.prompter.text(request.messages)
             # The turn checks this too, but only after a device has spent long on such a text.
             if len(prompt.encode()) >= (self.model.context_size or math.inf):
                 require_room(self.model, setup.prompter.count_ids(prompt))
