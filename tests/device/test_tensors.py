@@ -118,6 +118,15 @@ def test_generate_gives_the_tokens_of_chat(generate, device, folder, run_with_mo
     assert first + generate([another], "Hi", after=first, max_new_tokens=11) == expected[2]
 
 
+def test_a_prompt_that_extends_the_last_one_needs_a_new_processor(generate, device):
+    processor = tokmote.logits_processor(device)
+    device.set_sampler(seed=1)
+    start = generate([processor])[:1]
+    with pytest.raises(tokmote.Error, match="make a new processor"):
+        generate([processor], after=start)
+    assert len(generate([tokmote.logits_processor(device)], after=start)) == device.turn.tokens
+
+
 def test_the_seed_that_was_chosen_is_used_once(generate, device):
     processor, seed = tokmote.logits_processor(device), device.set_sampler()
     tokens = generate([processor])

@@ -68,6 +68,23 @@ def test_one_seed_gives_the_reply_of_chat(served, run_with_model, tmp_path, opti
     assert served.both(seed=7, max_tokens=20).message.content != expected
 
 
+@pytest.mark.parametrize("parallel", [False, True])
+def test_the_calls_are_those_of_chat(served, run_with_model, tmp_path, parallel):
+    byte_vocab().save(tmp_path / "bytes.tkv")
+    (tmp_path / "tools.json").write_text(json.dumps(TOOLS))
+    model = StandIn()
+    model.vocab_source = "bytes.tkv"
+    for each in (model, served.model):
+        each.says(f"{DIM}\n{LOG}")
+    flags, fields = (["--parallel"], {"parallel_tool_calls": True}) if parallel else ([], {})
+    output = run_with_model(
+        model, "chat", "-pHi", "--seed=7", "--json", "--tools=tools.json", *flags
+    )
+    expected = json.loads(output.out)["message"]["tool_calls"]
+    assert served.both(tools=TOOLS, seed=7, **fields).message.to_dict()["tool_calls"] == expected
+    assert (served.model.prompt, len(expected)) == (model.prompt, 1 + parallel)
+
+
 def test_any_whole_number_is_a_seed(served):
     for seed in (0, -5, 2**32 - 1, 2**63 - 1):
         served.both(seed=seed, max_tokens=10)
@@ -215,6 +232,16 @@ def test_parts_and_the_developer_role_reach_the_prompt(served):
         "<|im_start|>system\nOne<|im_end|>\n<|im_start|>user\nOne\ntwo<|im_end|>\n"
         "<|im_start|>assistant\n"
     )
+
+
+@pytest.mark.parametrize("role", ["system", "user"])
+def test_a_system_message_may_come_alone(role):
+    """It becomes the user's where the template has no such role."""
+    kept = "messages" if role == "system" else "messages if m.role != 'system'"
+    source = "{% for m in " + kept + " %}{{ m.role }}: {{ m.content }};{% endfor %}"
+    with serving(StandIn(source)) as served:
+        served.ask([{"role": "system", "content": "Greet me."}], max_tokens=1)
+        assert served.model.prompt_text == f"{role}: Greet me.;"
 
 
 def test_an_answer_ends_at_the_end_of_the_context(served, monkeypatch):

@@ -110,10 +110,6 @@ def test_two_hundred_hang_ups_in_mid_stream_leave_nothing_behind(served):
         growth = memory_after(200) - before
     finally:
         tracemalloc.stop()
-    print(
-        "growth:",
-        growth,
-    )
     assert growth < 50_000  # 250 bytes for each, which is less than any request's own objects
     assert content(served) == expected
 

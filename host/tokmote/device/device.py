@@ -9,12 +9,13 @@ import numpy.typing as npt
 
 from tokmote.device.client import Client
 from tokmote.device.rows import Row
+from tokmote.device.sampler_options import encode_options
 from tokmote.device.step import Step, Turn
 from tokmote.formats.protocol import Frame, Opcode
 from tokmote.grammar.grammar import Grammar
 from tokmote.support import values
 from tokmote.support.errors import InputError, LinkError
-from tokmote.vocab.vocab import Vocab
+from tokmote.vocab.vocab import Vocab, contents_of
 
 
 class Device:
@@ -222,4 +223,5 @@ def restart_turn(device: Device) -> None:
 
 def check_sampler(device: Device, options: Mapping[str, object]) -> None:
     """Raise for options that are out of range. Nothing is sent, so any thread may call this."""
-    device._client.sampler_payload({**options, "dry_sequence_breakers": None})
+    client = device._client
+    encode_options(options, contents_of(client.vocab), client.greeting, tokenize=lambda _: [])

@@ -54,7 +54,8 @@ class DeviceProcessor:
                 return
             raise InputError(
                 "generate() has replaced or taken back a token that the device chose. Put this "
-                "processor last, and use no assistant model or prompt lookup."
+                "processor last, and use no assistant model or prompt lookup. If this is a new "
+                "prompt that extends the last one, make a new processor for it."
             )
         restart_turn(self._device)
         self._device.prime(ids)

@@ -1,12 +1,16 @@
 """Errors as OpenAI's API gives them."""
 
 import contextlib
+import re
 from collections.abc import Iterator, Mapping
 from http import HTTPStatus
 from typing import Any
 
 from tokmote.chat.conversation import ContextError
 from tokmote.support.errors import Error, InputError
+
+# The schema compiler offers this remedy too, but a request has no field for it.
+_ADVICE_TO_IGNORE = re.compile(r", or ignore it \(.*?\)")
 
 
 class ApiError(Error):
@@ -56,4 +60,4 @@ def blaming(param: str | None) -> Iterator[None]:
         status = HTTPStatus.BAD_REQUEST
         raise ApiError(status, "context_length_exceeded", str(error), "messages") from None
     except InputError as error:
-        raise invalid(param, str(error)) from None
+        raise invalid(param, _ADVICE_TO_IGNORE.sub("", str(error))) from None

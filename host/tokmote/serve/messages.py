@@ -105,6 +105,6 @@ def template_messages(given: Sequence[GivenMessage]) -> list[Message]:
         role = "system" if each.role == "developer" else each.role
         present = {key: value for key, value in extras.items() if value}
         messages.append({"role": role, "content": each.content or each.refusal or "", **present})
-    if all(message["role"] == "system" for message in messages):
+    if not messages:
         raise invalid("messages", "There is no message to answer. Add one with the role 'user'.")
     return messages

@@ -17,6 +17,7 @@ from tokmote.serve.messages import GivenMessage, template_messages
 from tokmote.support.errors import suggest
 
 _SEEDS = 0xFFFFFFFF  # how many the device has
+_UNSET_SEED = -1  # as in llama.cpp
 _SAMPLER_EXTRAS = (*OPTIONS, "logit_bias", "dry_sequence_breakers")
 
 # These are for a provider's records and caches, and cannot change an answer.
@@ -150,14 +151,14 @@ def _sampler(body: _Body) -> dict[str, Any]:
             options[name] = value
         else:
             _refuse_unsupported(name, value)
-    if body.temperature is not None and options.setdefault("temp", body.temperature) != (
-        body.temperature
-    ):
-        raise invalid("temp", "temp and temperature differ. Give one of them.")
+    if body.temperature is not None:
+        if options.get("temp", body.temperature) != body.temperature:
+            raise invalid("temp", "temp and temperature differ. Give one of them.")
+        options["temp"] = body.temperature
     if limits := [n for n in (body.max_tokens, body.max_completion_tokens) if n is not None]:
         options["max_tokens"] = min(limits)
-    if body.seed not in (None, -1):  # which is llama.cpp's "unset"
-        options["seed"] = (body.seed or 0) % _SEEDS
+    if body.seed is not None and body.seed != _UNSET_SEED:
+        options["seed"] = body.seed % _SEEDS
     try:
         return with_token_keys(options)
     except ValueError:  # more digits than int() takes
