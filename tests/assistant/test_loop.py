@@ -13,6 +13,7 @@ from tests.support.core import OpenVocab, ffi, lib, work_area
 from tokmote.assistant.cases import Call
 from tokmote.assistant.image import ASSISTANT_IMAGE
 from tokmote.formats.image import words
+from tokmote.toolcalls.tool import Tool
 
 RELEASED = Path(__file__).parents[1] / "released"
 
@@ -192,3 +193,15 @@ def test_the_callbacks_are_asked_again_for_a_sampler_over_the_whole_row():
     assert once.run(LOG) == again.run(LOG) == lib.TKM_OUTCOME_CALL
     assert again.first_call() == once.first_call()
     assert again.pointer.result.logits > once.pointer.result.logits
+
+
+@pytest.mark.parametrize("top_k", [0, 1, 2])
+def test_top_n_sigma_asks_for_no_pass_where_the_grammar_leaves_one_token(top_k):
+    """Text that spells a marker is not forced, so such steps come inside this value."""
+    schema = {"type": "object", "properties": {"v": {"const": "<|im_end|>"}}, "required": ["v"]}
+    sampler = {"temp": 1, "top_k": top_k, "top_n_sigma": 1}
+    assistant = compiled(tools=[Tool("t", "Do it.", schema)], sampler=sampler)
+    firmware = Firmware(assistant.image, work_size=assistant.work_size)
+    firmware.ask(assistant.script.answer([Call("t", {"v": "<|im_end|>"})]))
+    assert lib.tkm_assistant_run(firmware.pointer, firmware.model) == lib.TKM_OUTCOME_CALL
+    assert firmware.pointer.result.model_calls <= 2

@@ -24,7 +24,7 @@ def test_the_version_header_has_the_packages_version():
 
 @pytest.mark.parametrize(
     ("status", "name"),
-    [(0, b"TKM_OK"), (17, b"TKM_ERR_SPACE"), (35, b"TKM_ERR_FAULT"), (5, b"unknown status")],
+    [(0, b"TKM_OK"), (17, b"TKM_ERR_SPACE"), (35, b"TKM_ERR_FAULT"), (15, b"unknown status")],
 )
 def test_a_status_is_named_as_the_header_spells_it(status, name):
     assert ffi.string(lib.tkm_status_name(status)) == name

@@ -61,9 +61,10 @@ TKM_INLINE tkm_quantile_pool *tkm_passes_pool(const tkm_row *row) {
     return (void *)row->work;
 }
 
-/* Whether these options can take more than one pass. */
+/* Whether these options can take more than one pass. Top-n-sigma never removes the best token, so
+ * it changes nothing where top-k keeps only that. */
 TKM_INLINE bool tkm_passes_apply_to(const tkm_sampler_config *config) {
-    return (config->top_k == 0 || tkm_rank_of(config->top_n_sigma) > 0) &&
+    return (config->top_k == 0 || (tkm_rank_of(config->top_n_sigma) > 0 && config->top_k > 1)) &&
            !tkm_stages_are_greedy(config);
 }
 
