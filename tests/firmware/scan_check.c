@@ -6,6 +6,7 @@
 
 #define MOST_FLOATS     140u /* over two of the largest blocks */
 #define MOST_BYTES      280u
+#define MOST_INTEGERS   40u
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
 static const uint32_t THRESHOLDS[] = {
@@ -67,6 +68,11 @@ static uint32_t check_floats(uint32_t threshold, size_t count, size_t offset, bo
     return faults;
 }
 
+/* At the threshold, just above it, or anywhere in a range of `size` values. */
+static uint32_t near_integer(uint32_t threshold, uint32_t size) {
+    return random_below(2) ? (threshold + random_below(2)) % size : random_below(size);
+}
+
 static uint32_t check_bytes(uint32_t threshold, uint32_t flip, size_t count, size_t offset) {
     static uint32_t storage[MOST_BYTES / 4 + 9];
     uint8_t *row = (uint8_t *)storage + offset;
@@ -75,7 +81,7 @@ static uint32_t check_bytes(uint32_t threshold, uint32_t flip, size_t count, siz
         row[i] = (uint8_t)(random_below(i < count ? threshold + 1 : 256) ^ flip);
     }
     for (size_t at = 0; at <= count; at++) {
-        uint32_t value = random_below(2) ? (threshold + random_below(2)) % 256 : random_below(256);
+        uint32_t value = near_integer(threshold, 256);
         size_t expected = at < count && value > threshold ? at : count;
         row[at] = (uint8_t)(value ^ flip);
         faults += tkm_scan_bytes(row, count, threshold, flip) != expected;
@@ -85,9 +91,58 @@ static uint32_t check_bytes(uint32_t threshold, uint32_t flip, size_t count, siz
     return faults;
 }
 
+static uint32_t check_halves(uint32_t threshold, uint32_t flip, size_t count, size_t offset) {
+    static uint16_t storage[MOST_INTEGERS + 24];
+    uint16_t *row = storage + offset;
+    uint32_t faults = 0;
+    for (size_t i = 0; i < count + 16; i++) {
+        row[i] = (uint16_t)(random_below(i < count ? threshold + 1 : 0x10000) ^ flip);
+    }
+    for (size_t at = 0; at <= count; at++) {
+        uint32_t value = near_integer(threshold, 0x10000);
+        size_t expected = at < count && value > threshold ? at : count;
+        row[at] = (uint16_t)(value ^ flip);
+        faults += tkm_scan_halves(row, count, threshold, flip) != expected;
+        faults += portable_halves(row, count, threshold, flip) != expected;
+        row[at] = (uint16_t)(threshold ^ flip);
+    }
+    return faults;
+}
+
+static uint32_t check_i32(size_t level, size_t count, size_t offset) {
+    static const int32_t LEVELS[] = {INT32_MIN, -65536, -1, 0, 1, 65536, INT32_MAX - 1, INT32_MAX};
+    static int32_t storage[MOST_INTEGERS + 16];
+    int32_t *row = storage + offset;
+    uint32_t faults = 0;
+    for (size_t i = 0; i < count + 8; i++) {
+        row[i] = LEVELS[random_below(i < count ? level + 1 : COUNT_OF(LEVELS))];
+    }
+    for (size_t at = 0; at <= count; at++) {
+        row[at] = LEVELS[random_below(COUNT_OF(LEVELS))];
+        size_t expected = at < count && row[at] > LEVELS[level] ? at : count;
+        faults += tkm_scan_i32(row, count, LEVELS[level]) != expected;
+        faults += portable_i32(row, count, LEVELS[level]) != expected;
+        row[at] = LEVELS[level];
+    }
+    return faults;
+}
+
+static uint32_t check_wide_integers(void) {
+    static const uint16_t LIMITS[] = {0, 1, 0xFF, 0x7FFF, 0x8000, 0xFC00, 0xFFFE, 0xFFFF};
+    static const uint16_t FLIPS[] = {0, 0x8000, 0xFFFF};
+    uint32_t faults = 0;
+    for (size_t count = 0; count <= MOST_INTEGERS; count++) {
+        for (size_t way = 0; way < 8 * COUNT_OF(LIMITS); way++) {
+            faults += check_halves(LIMITS[way / 8], FLIPS[random_below(3)], count, way % 8);
+            faults += check_i32(way / 8, count, way % 8);
+        }
+    }
+    return faults;
+}
+
 uint32_t scan_check(void) {
     static const uint8_t BYTE_THRESHOLDS[] = {0, 1, 126, 127, 128, 200, 254, 255};
-    uint32_t faults = 0;
+    uint32_t faults = check_wide_integers();
     for (size_t count = 0; count <= MOST_FLOATS; count++) {
         for (size_t way = 0; way < 4 * COUNT_OF(THRESHOLDS); way++) {
             faults += check_floats(THRESHOLDS[way / 4], count, way % 4, random_below(2));

@@ -28,8 +28,10 @@
 
 #if CHOSEN_KERNEL == KERNEL_portable
 #include "kernels/scan_portable.h"
-#define kernel_f32   portable_f32
-#define kernel_bytes portable_bytes
+#define kernel_f32    portable_f32
+#define kernel_bytes  portable_bytes
+#define kernel_halves portable_halves
+#define kernel_i32    portable_i32
 #elif CHOSEN_KERNEL == KERNEL_thumb2
 #include "kernels/scan_thumb2.h"
 #elif CHOSEN_KERNEL == KERNEL_helium
@@ -46,4 +48,12 @@ size_t tkm_scan_f32(const float *logits, size_t count, uint32_t threshold) {
 
 size_t tkm_scan_bytes(const uint8_t *logits, size_t count, uint32_t threshold, uint32_t flip) {
     return kernel_bytes(logits, count, threshold, flip);
+}
+
+size_t tkm_scan_halves(const void *logits, size_t count, uint32_t threshold, uint32_t flip) {
+    return kernel_halves(logits, count, threshold, flip);
+}
+
+size_t tkm_scan_i32(const int32_t *logits, size_t count, int32_t threshold) {
+    return kernel_i32(logits, count, threshold);
 }

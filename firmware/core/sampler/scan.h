@@ -21,6 +21,12 @@ size_t tkm_scan_bytes(const uint8_t *logits, size_t count, uint32_t threshold, u
 
 #define TKM_SCAN_SIGNED 0x80u
 
+/* The same for 16-bit items, with any `flip` of 16 bits. */
+size_t tkm_scan_halves(const void *logits, size_t count, uint32_t threshold, uint32_t flip);
+
+/* The index of the first logit that is above `threshold`; `count` if there is none. */
+size_t tkm_scan_i32(const int32_t *logits, size_t count, int32_t threshold);
+
 /* Whether the scan may skip `logit`. */
 TKM_INLINE bool tkm_scan_passes(float logit, uint32_t threshold, bool negative_threshold) {
     uint32_t bits = tkm_float_bits(logit);
@@ -48,6 +54,22 @@ TKM_INLINE size_t tkm_scan_singly(const float *logits, size_t at, size_t count,
 TKM_INLINE size_t tkm_scan_bytes_singly(const uint8_t *logits, size_t at, size_t count,
                                         uint32_t threshold, uint32_t flip) {
     while (at < count && (logits[at] ^ flip) <= threshold) {
+        at++;
+    }
+    return at;
+}
+
+TKM_INLINE size_t tkm_scan_halves_singly(const void *logits, size_t at, size_t count,
+                                         uint32_t threshold, uint32_t flip) {
+    while (at < count && (tkm_half_at(logits, at) ^ flip) <= threshold) {
+        at++;
+    }
+    return at;
+}
+
+TKM_INLINE size_t tkm_scan_i32_singly(const int32_t *logits, size_t at, size_t count,
+                                      int32_t threshold) {
+    while (at < count && logits[at] <= threshold) {
         at++;
     }
     return at;

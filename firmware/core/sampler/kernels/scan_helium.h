@@ -12,6 +12,7 @@
 
 #define FLOAT_BLOCK 64u
 #define BYTE_BLOCK  128u
+#define ALL_LANES   0xFFFFu
 
 /* clang-format off */
 /* Advances `block` over `blocks` of them, or to the first for which `test` clears a lane.
@@ -29,7 +30,7 @@
             "2: sub %[block], %[block], #" #block_size "\n"                                        \
             "3:\n"                                                                                 \
             : [block] "+&r"(block)                                                                 \
-            : [blocks] "r"(blocks), [limit] "r"(limit_value), [all] "r"(0xFFFFu),                  \
+            : [blocks] "r"(blocks), [limit] "r"(limit_value), [all] "r"(ALL_LANES),                \
               [lowest] "r"(TKM_BITS_MINUS_INFINITY >> 16)                                          \
             : "r12", "lr", "d0", "d1", "d2", "d3", "d4", "d5", "d6", "d7", "d8", "d9", "cc",       \
               "memory")
@@ -61,24 +62,23 @@
     ".endr\n"                                                                                      \
     "vcmp" type " " at_least ", q4, q0\n"
 
-/* Loads vectors until `test` of q0 clears a lane or `left` logits are done, and sets `passing` to
- * the last predicate. Lanes past the end are not loaded; they may fail, at an index past the end. */
-#define FIND_LANE(load, bits, lanes, test, limit_value)                                            \
+/* Loads vectors until `test` of q0 clears a lane or `left` logits are done, and sets
+ * `passing` to the last predicate. Lanes past the end are not loaded; they may fail, at an index past
+ * the end. */
+#define FIND_LANE(load, bits, test, limit_value, q2_value)                                         \
     __asm__("vdup." #bits " q1, %[limit]\n"                                                        \
-            "vdup.32 q2, %[lowest]\n"                                                              \
-            "1: vctp." #bits " %[left]\n"                                                          \
-            "vpst\n"                                                                               \
-            load " q0, [%[block]], #16\n"                                                          \
+            "vdup." #bits " q2, %[other]\n"                                                        \
+            "wlstp." #bits " lr, %[left], 2f\n"                                                    \
+            "1:" load " q0, [%[block]], #16\n"                                                     \
             test                                                                                   \
             "vmrs %[passing], p0\n"                                                                \
             "cmp %[passing], %[all]\n"                                                             \
             "bne 2f\n"                                                                             \
-            "subs %[left], #" #lanes "\n"                                                          \
-            "bhi 1b\n"                                                                             \
-            "2:\n"                                                                                 \
-            : [block] "+&r"(block), [left] "+&r"(left), [passing] "=&r"(passing)                   \
-            : [limit] "r"(limit_value), [all] "r"(0xFFFFu), [lowest] "r"(TKM_BITS_MINUS_INFINITY)  \
-            : "d0", "d1", "d2", "d3", "d4", "d5", "cc", "memory")
+            "letp lr, 1b\n"                                                                        \
+            "2: lctp\n"                                                                            \
+            : [block] "+&r"(block), [passing] "+&r"(passing)                                       \
+            : [left] "r"(left), [limit] "r"(limit_value), [all] "r"(ALL_LANES), [other] "r"(q2_value)\
+            : "lr", "d0", "d1", "d2", "d3", "d4", "d5", "cc", "memory")
 
 #define TEST_FLOATS(within_limit) "vpt" within_limit "\n vcmpt.u32 cs, q2, q0\n"
 /* clang-format on */
@@ -92,26 +92,27 @@ TKM_INLINE size_t offset_of(const void *start, const void *after_vector, uint32_
 }
 
 static inline size_t kernel_f32(const float *logits, size_t count, uint32_t threshold) {
-    size_t at = 0;
-    uint32_t passing = 0xFFFFu;
-    while (at < count && passing == 0xFFFFu) {
-        const float *block = logits + at;
-        size_t blocks = (count - at) / FLOAT_BLOCK;
+    const float *block = logits;
+    const float *end = logits + count;
+    uint32_t passing = ALL_LANES;
+    do {
+        size_t blocks = (size_t)(end - block) / FLOAT_BLOCK;
         size_t left = 0;
         if (threshold & TKM_BITS_SIGN) {
             SKIP_BLOCKS("vdup.16 q4, %[lowest]", TEST_HALVES("vmin.u16", ".u16 hi"),
                         threshold >> 16, 256);
-            left = tkm_min(count - (size_t)(block - logits), FLOAT_BLOCK);
-            FIND_LANE("vldrwt.u32", 32, 4, TEST_FLOATS(".u32 cs, q0, q1"), threshold);
+            left = tkm_min((size_t)(end - block), FLOAT_BLOCK);
+            FIND_LANE("vldrw.u32", 32, TEST_FLOATS(".u32 cs, q0, q1"), threshold,
+                      TKM_BITS_MINUS_INFINITY);
         } else {
             SKIP_BLOCKS("vdup.16 q4, %[lowest]", TEST_HALVES("vmax.s16", ".s16 lt"),
                         threshold >> 16, 256);
-            left = tkm_min(count - (size_t)(block - logits), FLOAT_BLOCK);
-            FIND_LANE("vldrwt.u32", 32, 4, TEST_FLOATS(".s32 ge, q1, q0"), threshold);
+            left = tkm_min((size_t)(end - block), FLOAT_BLOCK);
+            FIND_LANE("vldrw.u32", 32, TEST_FLOATS(".s32 ge, q1, q0"), threshold,
+                      TKM_BITS_MINUS_INFINITY);
         }
-        at = offset_of(logits, block, passing) / sizeof *logits;
-    }
-    return tkm_min(at, count);
+    } while (passing == ALL_LANES && block < end);
+    return tkm_min(offset_of(logits, block, passing) / sizeof *logits, count);
 }
 
 static inline size_t kernel_bytes(const uint8_t *logits, size_t count, uint32_t threshold,
@@ -119,17 +120,34 @@ static inline size_t kernel_bytes(const uint8_t *logits, size_t count, uint32_t 
     const uint8_t *block = logits;
     size_t blocks = count / BYTE_BLOCK;
     size_t left = 0;
-    uint32_t passing = 0;
+    uint32_t passing = ALL_LANES;
     if (flip == TKM_SCAN_SIGNED) {
         SKIP_BLOCKS("vdup.8 q4, %[limit]", TEST_BYTES(".s8", "ge"), threshold ^ flip, 128);
         left = count - (size_t)(block - logits);
-        FIND_LANE("vldrbt.u8", 8, 16, "vcmp.s8 ge, q1, q0\n", threshold ^ flip);
+        FIND_LANE("vldrb.u8", 8, "vcmp.s8 ge, q1, q0\n", threshold ^ flip, 0);
     } else {
         SKIP_BLOCKS("vdup.8 q4, %[limit]", TEST_BYTES(".u8", "cs"), threshold, 128);
         left = count - (size_t)(block - logits);
-        FIND_LANE("vldrbt.u8", 8, 16, "vcmp.u8 cs, q1, q0\n", threshold);
+        FIND_LANE("vldrb.u8", 8, "vcmp.u8 cs, q1, q0\n", threshold, 0);
     }
     return tkm_min(offset_of(logits, block, passing), count);
+}
+
+static inline size_t kernel_halves(const void *logits, size_t count, uint32_t threshold,
+                                   uint32_t flip) {
+    const void *block = logits;
+    size_t left = count;
+    uint32_t passing = ALL_LANES;
+    FIND_LANE("vldrh.u16", 16, "veor q0, q0, q2\n vcmp.u16 cs, q1, q0\n", threshold, flip);
+    return tkm_min(offset_of(logits, block, passing) / 2, count);
+}
+
+static inline size_t kernel_i32(const int32_t *logits, size_t count, int32_t threshold) {
+    const int32_t *block = logits;
+    size_t left = count;
+    uint32_t passing = ALL_LANES;
+    FIND_LANE("vldrw.u32", 32, "vcmp.s32 ge, q1, q0\n", threshold, 0);
+    return tkm_min(offset_of(logits, block, passing) / sizeof *logits, count);
 }
 
 #endif

@@ -45,4 +45,28 @@ static inline size_t portable_bytes(const uint8_t *logits, size_t count, uint32_
     return tkm_scan_bytes_singly(logits, (size_t)(block - logits), count, threshold, flip);
 }
 
+static inline size_t portable_halves(const void *logits, size_t count, uint32_t threshold,
+                                     uint32_t flip) {
+    const uint8_t *block = logits;
+    const uint8_t *end = block + 2 * (count - count % 4);
+    while (block != end && (tkm_half_at(block, 0) ^ flip) <= threshold &&
+           (tkm_half_at(block, 1) ^ flip) <= threshold &&
+           (tkm_half_at(block, 2) ^ flip) <= threshold &&
+           (tkm_half_at(block, 3) ^ flip) <= threshold) {
+        block += 8;
+    }
+    size_t at = (size_t)(block - (const uint8_t *)logits) / 2;
+    return tkm_scan_halves_singly(logits, at, count, threshold, flip);
+}
+
+static inline size_t portable_i32(const int32_t *logits, size_t count, int32_t threshold) {
+    const int32_t *block = logits;
+    const int32_t *end = logits + (count - count % 4);
+    while (block != end && block[0] <= threshold && block[1] <= threshold &&
+           block[2] <= threshold && block[3] <= threshold) {
+        block += 4;
+    }
+    return tkm_scan_i32_singly(logits, (size_t)(block - logits), count, threshold);
+}
+
 #endif
