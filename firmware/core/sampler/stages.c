@@ -1,9 +1,10 @@
 /* Each sum has llama.cpp's order and width, because the token depends on their rounding.
- * Softmax weights are computed again when needed, which saves the RAM to store them. */
+ * Most softmax weights are computed again when needed, which saves the RAM to store them. */
 #include "stages.h"
 
 #include "../base/maths.h"
 #include "random.h"
+#include "weights.h"
 
 typedef struct {
     const tkm_sampler_config *config;
@@ -69,7 +70,7 @@ static void sort(const shortlist *list) {
 
 static tkm_ranked *best_of(const shortlist *list) {
     tkm_ranked *best = list->items;
-    for (size_t i = 1; i < list->count; i++) {
+    for (size_t i = 1; list->is_shuffled && i < list->count; i++) {
         best = outranks(&list->items[i], best) ? &list->items[i] : best;
     }
     return best;
@@ -145,9 +146,32 @@ static void apply_typical(shortlist *list) {
     list->is_shuffled = true;
 }
 
+/* Applies top-p to a sorted list by rough weights, which cost far less than exp, unless the cut is
+ * so close that exact ones could move it. The margin is twice what the weights' errors and the
+ * rounding of both ways' sums can come to. */
+static bool settle_top_p_roughly(shortlist *list) {
+    const float peak = list->items->logit;
+    const float margin = tkm_multiply((float)(list->count + 128), 0x1p-21f);
+    float total = 0.0f;
+    for (size_t i = 0; i < list->count; i++) {
+        total += tkm_rough_weight_at(peak - list->items[i].logit);
+    }
+    const float nearly = tkm_multiply(list->config->top_p - margin, total);
+    float mass = 0.0f;
+    for (size_t kept = 1; kept < list->count; kept++) {
+        mass += tkm_rough_weight_at(peak - list->items[kept - 1].logit);
+        if (mass >= nearly && kept >= list->config->min_keep) {
+            bool is_clear = mass >= tkm_multiply(list->config->top_p + margin, total);
+            list->count = is_clear ? kept : list->count;
+            return is_clear;
+        }
+    }
+    return true;
+}
+
 static void apply_top_p(shortlist *list) {
     const tkm_sampler_config *config = list->config;
-    if (config->top_p >= 1.0f) {
+    if (config->top_p >= 1.0f || (!list->is_shuffled && settle_top_p_roughly(list))) {
         return;
     }
     softmax sums = softmax_of(list);
@@ -243,32 +267,42 @@ static void apply_temperature(shortlist *list) {
     }
 }
 
-static tkm_candidate candidate_of(const tkm_ranked *item, float peak, double total) {
-    double weight = (double)tkm_exp(item->logit - peak);
-    return (tkm_candidate){item->token, item->logit, (float)(weight / total)};
-}
+/* The weights of the first tokens of a draw. With the default filters, few draws have more. */
+#define KEPT_WEIGHTS 16
 
 static int32_t draw(const shortlist *list, tkm_random_ *random, tkm_choice *choice) {
-    float peak = best_of(list)->logit;
+    const float peak = best_of(list)->logit;
+    float weights[KEPT_WEIGHTS];
     double total = 0.0;
     for (size_t i = 0; i < list->count; i++) {
-        total += (double)tkm_exp(list->items[i].logit - peak);
-    }
-    double target = total * tkm_random_uniform(random);
-    const tkm_ranked *winner = list->items;
-    for (double reached = 0.0; winner + 1 < list->items + list->count; winner++) {
-        reached += (double)tkm_exp(winner->logit - peak);
-        if (reached >= target) {
-            break;
+        float weight = tkm_exp(list->items[i].logit - peak);
+        if (i < KEPT_WEIGHTS) {
+            weights[i] = weight;
         }
+        total += (double)weight;
     }
-    int32_t key = winner->key;
-    choice->chosen = candidate_of(winner, peak, total);
+    const double target = total * tkm_random_uniform(random);
+    double reached = 0.0;
+    bool is_drawn = false;
+    int32_t key = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        tkm_ranked *item = &list->items[i];
+        double weight = (double)(i < KEPT_WEIGHTS ? weights[i] : tkm_exp(item->logit - peak));
+        float probability = (float)(weight / total);
+        if (!is_drawn) {
+            reached += weight;
+            is_drawn = reached >= target;
+            key = item->key;
+            choice->chosen = (tkm_candidate){item->token, item->logit, probability};
+        }
+        item->key = (int32_t)tkm_float_bits(probability); /* which carries it through the sort */
+    }
     sort(list);
     tkm_top_k_entry *entries = (void *)list->items;
     for (size_t i = 0; i < list->count; i++) {
-        tkm_candidate candidate = candidate_of(&list->items[i], peak, total);
-        entries[i].candidate = candidate;
+        tkm_ranked item = list->items[i];
+        entries[i].candidate =
+            (tkm_candidate){item.token, item.logit, tkm_float_from_bits((uint32_t)item.key)};
     }
     choice->candidates = &entries->candidate;
     choice->candidate_count = list->count;

@@ -46,11 +46,12 @@ TKM_INLINE float deep_weight(float depth) {
     return tkm_float_from_bits(power[0] - fall - (halvings >> 24 << FRACTION_BITS));
 }
 
-float tkm_weight_at(float depth) {
-    if (depth < DEEP) {
-        return tkm_exp(-depth);
-    }
+float tkm_rough_weight_at(float depth) {
     return depth < TKM_MAX_DEPTH ? deep_weight(depth) : 0.0f;
+}
+
+float tkm_weight_at(float depth) {
+    return depth < DEEP ? tkm_exp(-depth) : tkm_rough_weight_at(depth);
 }
 
 /* The bits of a depth from which a weight is under half of the last place of `sum`, and so adding

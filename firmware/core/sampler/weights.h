@@ -25,6 +25,9 @@ tkm_mass tkm_mass_times(tkm_mass mass, double factor);
  * its bits are rounded away in any sum. */
 float tkm_weight_at(float depth);
 
+/* Within 2 parts in 100,000 at any depth below TKM_MAX_DEPTH. */
+float tkm_rough_weight_at(float depth);
+
 /* Adds the weights of `logits` to *sum, in order and as floats. Stops at a logit that is NaN or
  * above `peak`, and returns how many it added. */
 size_t tkm_weights_add(float *sum, const float *logits, size_t count, float peak);
