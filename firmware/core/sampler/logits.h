@@ -6,12 +6,15 @@
 #ifndef TKM_LOGITS_H
 #define TKM_LOGITS_H
 
+#include "../base/base.h"
 #include "tokmote/sampler.h"
 
 /* In bytes; 0 for an unknown type. */
 size_t tkm_logit_size(uint32_t type);
 
-bool tkm_logit_is_integer(uint32_t type);
+TKM_INLINE bool tkm_logit_is_integer(uint32_t type) {
+    return type >= TKM_LOGITS_I8;
+}
 
 /* The key of logits[index]. */
 int32_t tkm_logit_key(uint32_t type, const void *logits, size_t index);
@@ -24,6 +27,11 @@ size_t tkm_logit_scan(uint32_t type, const void *logits, size_t count, int32_t t
 
 /* The logit after scale and soft cap. */
 float tkm_logit_value(const tkm_row *row, int32_t key);
+
+/* Finds a key such that no logit at or below it can be in the row's top k. `logits` holds k blocks
+ * of `block` logits. Each block's highest is a rival, so the floor is just under the weakest of
+ * those. Returns false if there is no such key. An invalid logit is always above it. */
+bool tkm_logit_find_floor(const tkm_row *row, const uint8_t *logits, size_t block, int32_t *floor);
 
 /* cap * tanh(logit / cap). A cap of 0, an infinity and a NaN leave the logit as it is. */
 float tkm_soft_cap(float cap, float logit);

@@ -20,6 +20,10 @@
 /* Up to this scale, no integer logit overflows a float. */
 #define MAX_SCALE 0x1p90f
 
+/* The floor is sought in blocks of at least this many logits, within this many bytes. */
+#define LEAST_FLOOR_BLOCK 8u
+#define MOST_FLOOR_BYTES  16384u
+
 static bool are_valid(const tkm_row_options *options) {
     int32_t scale = tkm_rank_of(options->scale);
     bool scaled = scale > 0 && scale <= tkm_rank_of(MAX_SCALE);
@@ -199,6 +203,18 @@ TKM_INLINE tkm_status take_one(tkm_row *row, tkm_token token, int32_t key, bool 
     return status == TKM_OK ? offer(row, token, logit, key) : status;
 }
 
+/* Most of the logits that enter the heap come early and are soon pushed out. Looking ahead for a
+ * floor keeps many of them from entering. It works only on logits that count as they stand. */
+TKM_OUTLINE void seed_threshold(tkm_row *row, const uint8_t *logits, tkm_token end) {
+    size_t count = tkm_min(tkm_min(row->marked, end) - row->next,
+                           MOST_FLOOR_BYTES / tkm_logit_size(row->options.type));
+    int32_t floor = 0;
+    if (count >= LEAST_FLOOR_BLOCK * row->heap_capacity &&
+        tkm_logit_find_floor(row, logits, count / row->heap_capacity, &floor)) {
+        set_scan_threshold(row, floor);
+    }
+}
+
 /* Reads the logits of the ids from row->next up to `end`; `logits` starts at row->next. `feeds` is
  * a constant, so that rows which take one pass have a loop that never tests for others. */
 TKM_INLINE tkm_status take(tkm_row *row, const uint8_t *logits, tkm_token end, bool feeds) {
@@ -211,6 +227,10 @@ TKM_INLINE tkm_status take(tkm_row *row, const uint8_t *logits, tkm_token end, b
     if (row->listed != NULL &&
         tkm_logit_scan(type, logits, count, tkm_logit_highest_key(type)) < count) {
         return TKM_ERR_LOGIT;
+    }
+    if (!feeds && row->heap_size == 0 && row->heap_capacity > TKM_WEIGHED_TOKENS &&
+        row->options.mask == NULL) {
+        seed_threshold(row, logits, end);
     }
     tkm_status status = TKM_OK;
     while (status == TKM_OK) {
@@ -259,7 +279,14 @@ static tkm_status omit(tkm_row *row, tkm_token end) {
     return TKM_OK;
 }
 
-tkm_status tkm_row_feed(tkm_row *row, const void *logits, tkm_token first, size_t count) {
+/* How many of the next ids need nothing but the scan, unless it stops. */
+static size_t count_plain(const tkm_row *row) {
+    bool only_scans =
+        row->scans && row->listed == NULL && !row->options.stats && !feeds_passes(row);
+    return only_scans ? tkm_min(row->marked, row->sampler->vocab_size) - row->next : 0;
+}
+
+TKM_OUTLINE tkm_status feed(tkm_row *row, const void *logits, tkm_token first, size_t count) {
     if (row->status != TKM_OK) {
         return row->status;
     }
@@ -275,7 +302,25 @@ tkm_status tkm_row_feed(tkm_row *row, const void *logits, tkm_token first, size_
         row->status =
             feeds_passes(row) ? take(row, logits, end, true) : take(row, logits, end, false);
     }
+    row->plain_count = count_plain(row);
     return row->status;
+}
+
+/* In most small chunks the scan finds nothing, and then there is nothing else to do. */
+tkm_status tkm_row_feed(tkm_row *row, const void *logits, tkm_token first, size_t count) {
+    if (row->status == TKM_OK && first == row->next && count - 1 < row->plain_count &&
+        tkm_is_aligned(logits)) {
+        size_t passed = tkm_logit_scan(row->options.type, logits, count, row->scan_threshold);
+        row->next += (tkm_token)passed;
+        row->plain_count -= passed;
+        if (passed == count) {
+            return TKM_OK;
+        }
+        logits = (const uint8_t *)logits + passed * tkm_logit_size(row->options.type);
+        first = row->next;
+        count -= passed;
+    }
+    return feed(row, logits, first, count);
 }
 
 /* An omitted id wins a tie if it is the lower one, so it could enter by equalling the root. */
@@ -304,7 +349,9 @@ static tkm_status check_complete(tkm_row *row) {
 /* Sorts the heap, and turns ranks back into logits. A rank does not keep the sign of a zero, so a
  * zero is computed again from its key. */
 static void sort_top_k(tkm_row *row) {
-    tkm_top_k_heapify(row->heap, row->heap_size);
+    if (row->heap_size < row->heap_capacity) {
+        tkm_top_k_heapify(row->heap, row->heap_size);
+    }
     tkm_top_k_sort(row->heap, row->heap_size);
     tkm_top_k_entry *entries = (void *)row->heap;
     for (size_t i = 0; i < row->heap_size; i++) {
@@ -377,5 +424,6 @@ TKM_OUTLINE tkm_status choose(tkm_row *row, tkm_choice *choice) {
 tkm_status tkm_row_finish(tkm_row *row, tkm_choice *choice) {
     tkm_status status = row->status != TKM_OK ? row->status : check_complete(row);
     row->status = TKM_ERR_ROW; /* for any call that comes after the end */
+    row->plain_count = 0;
     return status == TKM_OK ? choose(row, choice) : status;
 }

@@ -225,7 +225,7 @@ typedef struct tkm_row {
     tkm_row_options options;
     struct tkm_contender_ *heap;
     tkm_token *listed, next, marked;
-    size_t heap_size, heap_capacity, listed_count;
+    size_t heap_size, heap_capacity, listed_count, plain_count;
     float omitted_plain, omitted_marked;
     int32_t scan_threshold, rank_to_beat;
     bool scans, has_penalties, feeds_passes;
