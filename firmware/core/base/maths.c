@@ -3,7 +3,6 @@
 /* ln 2 in two parts. The first has 15 significant bits, so small multiples of it are exact. */
 #define LN2_HIGH 0.693145751953125f
 #define LN2_LOW  1.42860682e-6f
-#define LOG2_E   1.44269504f
 #define SQRT_2   1.41421356f
 
 #define FRACTION_BITS 23
@@ -45,7 +44,7 @@ float tkm_exp(float x) {
         return 0.0f;
     }
     /* x = n ln 2 + r with |r| <= ln 2 / 2; then Taylor's series for exp r. */
-    int32_t n = (int32_t)(tkm_multiply(x, LOG2_E) - 0.5f);
+    int32_t n = (int32_t)(tkm_multiply(x, TKM_LOG2_E) - 0.5f);
     float high = x - tkm_multiply((float)n, LN2_HIGH);
     float low = tkm_multiply((float)n, LN2_LOW);
     float r = high - low;

@@ -54,6 +54,8 @@ TKM_INLINE float tkm_multiply(float left, float right) {
 #define TKM_BITS_MINUS_INFINITY 0xFF800000u
 #define TKM_MINUS_INFINITY      tkm_float_from_bits(TKM_BITS_MINUS_INFINITY)
 
+#define TKM_LOG2_E 1.44269504f
+
 typedef union {
     float value;
     uint32_t bits;

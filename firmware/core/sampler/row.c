@@ -15,14 +15,16 @@
 #include "passes.h"
 #include "penalties.h"
 #include "row_stats.h"
+#include "scan.h"
 #include "stages.h"
 
 /* Up to this scale, no integer logit overflows a float. */
 #define MAX_SCALE 0x1p90f
 
-/* The floor is sought in blocks of at least this many logits, within this many bytes. */
+/* The floor is sought in blocks of at least this many logits. That may read them twice, so it keeps
+ * within this many bytes and one more for each eight tokens of the vocabulary. */
 #define LEAST_FLOOR_BLOCK 8u
-#define MOST_FLOOR_BYTES  16384u
+#define MOST_FLOOR_BYTES  8192u
 
 static bool are_valid(const tkm_row_options *options) {
     int32_t scale = tkm_rank_of(options->scale);
@@ -35,6 +37,13 @@ static bool are_valid(const tkm_row_options *options) {
 static void set_scan_threshold(tkm_row *row, int32_t key) {
     row->scan_threshold = key;
     row->scans = true;
+}
+
+/* Scans against the row's threshold. float32 goes straight to its kernel. */
+TKM_INLINE size_t scan(const tkm_row *row, const void *logits, size_t count) {
+    return row->options.type == TKM_LOGITS_F32
+               ? tkm_scan_f32(logits, count, (uint32_t)row->scan_threshold)
+               : tkm_logit_scan(row->options.type, logits, count, row->scan_threshold);
 }
 
 TKM_INLINE bool has_passes(const tkm_row *row) {
@@ -180,8 +189,7 @@ static tkm_status judge_overflow(const tkm_row *row, tkm_token token) {
  * heap. After the first pass none can. */
 TKM_INLINE tkm_status pass_over(tkm_row *row, const void *logits, size_t *count, bool feeds) {
     if (!feeds || tkm_passes_are_first(row->passes)) {
-        *count =
-            row->scans ? tkm_logit_scan(row->options.type, logits, *count, row->scan_threshold) : 0;
+        *count = row->scans ? scan(row, logits, *count) : 0;
     }
     return feeds ? tkm_passes_take_run(row, logits, *count) : TKM_OK;
 }
@@ -206,8 +214,9 @@ TKM_INLINE tkm_status take_one(tkm_row *row, tkm_token token, int32_t key, bool 
 /* Most of the logits that enter the heap come early and are soon pushed out. Looking ahead for a
  * floor keeps many of them from entering. It works only on logits that count as they stand. */
 TKM_OUTLINE void seed_threshold(tkm_row *row, const uint8_t *logits, tkm_token end) {
-    size_t count = tkm_min(tkm_min(row->marked, end) - row->next,
-                           MOST_FLOOR_BYTES / tkm_logit_size(row->options.type));
+    size_t most =
+        (MOST_FLOOR_BYTES + row->sampler->vocab_size / 8) / tkm_logit_size(row->options.type);
+    size_t count = tkm_min(tkm_min(row->marked, end) - row->next, most);
     int32_t floor = 0;
     if (count >= LEAST_FLOOR_BLOCK * row->heap_capacity &&
         tkm_logit_find_floor(row, logits, count / row->heap_capacity, &floor)) {
@@ -310,7 +319,7 @@ TKM_OUTLINE tkm_status feed(tkm_row *row, const void *logits, tkm_token first, s
 tkm_status tkm_row_feed(tkm_row *row, const void *logits, tkm_token first, size_t count) {
     if (row->status == TKM_OK && first == row->next && count - 1 < row->plain_count &&
         tkm_is_aligned(logits)) {
-        size_t passed = tkm_logit_scan(row->options.type, logits, count, row->scan_threshold);
+        size_t passed = scan(row, logits, count);
         row->next += (tkm_token)passed;
         row->plain_count -= passed;
         if (passed == count) {

@@ -4,7 +4,7 @@
 
 #include "../base/maths.h"
 #include "random.h"
-#include "weights.h"
+#include "rough_weight.h"
 
 typedef struct {
     const tkm_sampler_config *config;

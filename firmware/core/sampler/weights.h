@@ -1,13 +1,8 @@
-/* Softmax weights, for sums over a whole row. A logit's "depth" is how far it lies below the row's
- * highest, and its weight is e^-depth. */
+/* Softmax weights, for sums over a whole row. rough_weight.h says what a depth is. */
 #ifndef TKM_WEIGHTS_H
 #define TKM_WEIGHTS_H
 
-#include "../base/maths.h"
-
-/* From this depth on, a weight counts as 0. The largest vocabulary's tokens together would not
- * change a float sum that holds the highest logit's weight of 1. */
-#define TKM_MAX_DEPTH 32.0f
+#include "rough_weight.h"
 
 /* A weight or a probability, or a sum of those, in units of 2^-40. Sums of integers do not depend
  * on their order, so one pass over a row can rely on what another found. */
@@ -24,9 +19,6 @@ tkm_mass tkm_mass_times(tkm_mass mass, double factor);
 /* The weight at a depth of 0 or more. A deep token's is only within 1 part in 100,000, as most of
  * its bits are rounded away in any sum. */
 float tkm_weight_at(float depth);
-
-/* Within 2 parts in 100,000 at any depth below TKM_MAX_DEPTH. */
-float tkm_rough_weight_at(float depth);
 
 /* Adds the weights of `logits` to *sum, in order and as floats. Stops at a logit that is NaN or
  * above `peak`, and returns how many it added. */
