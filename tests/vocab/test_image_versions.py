@@ -8,7 +8,7 @@ import tokmote
 from tests.support import vocabs
 from tests.support.builds import output_of
 from tests.support.core import OpenVocab, lib
-from tests.support.vocab_files import sentencepiece_model
+from tests.support.vocab_files import bpe_keys, sentencepiece_model, write_gguf
 from tokmote.codegen.export import export_library
 from tokmote.device.channel import PortChannel
 from tokmote.device.client import Client
@@ -16,6 +16,7 @@ from tokmote.device.reference import HOST_LIMITS, ReferencePort
 from tokmote.formats.image import words
 from tokmote.formats.vocab_image import VOCAB_IMAGE
 from tokmote.replay.cases import BUNDLED, load_suite
+from tokmote.vocab.pack import pack_path
 
 SMALL = BUNDLED / "vocabs" / "small.json"
 
@@ -51,6 +52,20 @@ def test_a_suite_of_version_1_gets_the_image_that_it_was_made_with(tmp_path, cap
     (tmp_path / "old.toml").write_text(suite)
     assert load_suite(tmp_path / "old.toml").vocab.checksum == RELEASED[source]
     assert "as release 0.1 did" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "released"), [("top_k", 0, 0x5B0A3C40), ("mirostat", 2, 0xEBD8EF12)]
+)
+def test_a_gguf_keeps_its_checksum_whatever_its_defaults_now_mean(tmp_path, key, value, released):
+    keys = bpe_keys() | {f"general.sampling.{key}": value, "general.sampling.temp": 0.5}
+    assert tokmote.pack(write_gguf(tmp_path / "m.gguf", keys)).checksum == released
+
+
+def test_a_board_with_the_earlier_packing_is_not_told_to_flash_only_an_image_that_it_would_refuse():
+    earlier = pack_path(vocabs.SPACES, legacy=True).vocab
+    with pytest.raises(tokmote.Error, match=r"release 0\.1 packed it.*firmware and images"):
+        Client(PortChannel(ReferencePort(bytes(earlier))), tokmote.pack(vocabs.SPACES))
 
 
 def test_only_nfc_pays_for_its_tables():

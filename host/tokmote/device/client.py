@@ -15,7 +15,7 @@ from tokmote.device.sampler_options import SamplerPayload, encode_options
 from tokmote.device.session import RefusedError, Session, explaining, explaining_each
 from tokmote.device.step import Candidate, Odds, Stats, Step, Turn
 from tokmote.formats import protocol
-from tokmote.formats.image import checksum_of, words
+from tokmote.formats.image import checksum_of, version_of, words
 from tokmote.formats.limits import MAX_PASSES
 from tokmote.formats.protocol import Decode, Encode, Frame, Greeting, Opcode, Reply, Sample, Status
 from tokmote.formats.vocab_image import NO_TOKEN
@@ -77,6 +77,26 @@ def require_usable_vocab(greeting: Greeting, name: str) -> None:
         raise InputError(f"{name} has {fault}. {remedy}")
 
 
+def _require_same_vocab(greeting: Greeting, vocab: Vocab, name: str) -> None:
+    if greeting.vocab_checksum == vocab.checksum:
+        return
+    if greeting.vocab_size == vocab.size and version_of(bytes(vocab)) > 1:
+        remedy = (
+            "If release 0.1 packed it from the same source, it lacks rules that this release "
+            "follows. Pass the .tkv file that it has, or update its firmware and images with "
+            "`tokmote flash`."
+        )
+    else:
+        remedy = (
+            "Pass the one that it has or, if that is stale, replace it with "
+            "`tokmote flash --images-only`."
+        )
+    raise InputError(
+        f"{name} has the vocabulary {greeting.vocab_checksum:08x} ({greeting.vocab_size:,} "
+        f"tokens), not {vocab.checksum:08x} ({vocab.size:,} tokens). {remedy}"
+    )
+
+
 class Client:
     """A device in a fresh state. Token ids and rows are taken as already checked."""
 
@@ -88,13 +108,7 @@ class Client:
         self.vocab = vocab
         self.greeting = self._session.greeting
         require_usable_vocab(self.greeting, channel.name)
-        if self.greeting.vocab_checksum != vocab.checksum:
-            raise InputError(
-                f"{channel.name} has the vocabulary {self.greeting.vocab_checksum:08x} "
-                f"({self.greeting.vocab_size:,} tokens), not {vocab.checksum:08x} "
-                f"({vocab.size:,} tokens). Pass the one that it has or, if that is stale, replace "
-                "it with `tokmote flash --images-only`."
-            )
+        _require_same_vocab(self.greeting, vocab, channel.name)
 
     @property
     def session(self) -> Session:

@@ -26,6 +26,10 @@ def checksum_of(image: bytes) -> int:
     return int.from_bytes(image[4:_UNCHECKED], "little")
 
 
+def version_of(image: bytes) -> int:
+    return int(_HEADER.unpack_from(image)[3])
+
+
 def with_checksum(image: bytes, checksum: int) -> bytes:
     """Return the image with `checksum`, and its last word set so that the checksum is right."""
     checked, register = image[_UNCHECKED:-4], checksum ^ 0xFFFFFFFF
@@ -78,8 +82,8 @@ class ImageKind:
     def edited(self, image: bytes, changes: Mapping[str, bytes | None]) -> bytes:
         """Return the image with some sections replaced or appended, or removed for None."""
         sections = {**self.parse(image, "The image"), **changes}
-        _, _, _, version, _ = _HEADER.unpack_from(image)
-        return self.build({tag: x for tag, x in sections.items() if x is not None}, version)
+        kept = {tag: data for tag, data in sections.items() if data is not None}
+        return self.build(kept, version_of(image))
 
     def damaged(self, origin: StrPath) -> InputError:
         return InputError(f"{origin} is a truncated or damaged {self.name}. {self.remedy}")

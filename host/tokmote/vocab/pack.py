@@ -22,6 +22,7 @@ from tokmote.vocab.from_sentencepiece import read_sentencepiece
 from tokmote.vocab.inputs import read_bounded
 from tokmote.vocab.model_folder import TOKENIZER_FILES, choose_tokenizer_file
 from tokmote.vocab.normalizer import for_version_1
+from tokmote.vocab.sampler_defaults import MIROSTAT, pack_defaults
 from tokmote.vocab.source import Source
 from tokmote.vocab.vocab import Vocab, contents_of
 from tokmote.vocab.writer import write_image
@@ -123,14 +124,14 @@ def _missing_bytes(vocab: Vocab, source: Source) -> list[str]:
     return [sentence] if missing and source.unknown is None else []
 
 
-def _with_checksum_of_tokenizer(image: bytes) -> bytes:
-    """Give a folder's image the checksum that it would have with no sampler defaults.
+def _with_checksum_for(vocab: Vocab, defaults: bytes | None) -> Vocab:
+    """Give an image the checksum that it would have with this section of sampler defaults.
 
     Boards, grammars and assistants know a vocabulary by its checksum, and none of them reads the
-    defaults from it. So they stay valid when generation_config.json changes.
+    defaults from it. So they stay valid when only the defaults change.
     """
-    bare = VOCAB_IMAGE.edited(image, {"dflt": None})
-    return with_checksum(VOCAB_IMAGE.edited(image, {"same": bytes(4)}), checksum_of(bare))
+    checksum = checksum_of(VOCAB_IMAGE.edited(bytes(vocab), {"dflt": defaults}))
+    return Vocab(with_checksum(VOCAB_IMAGE.edited(bytes(vocab), {"same": bytes(4)}), checksum))
 
 
 def pack_path(path: Path, *, legacy: bool = False) -> Packed:
@@ -149,5 +150,7 @@ def pack_path(path: Path, *, legacy: bool = False) -> Packed:
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     if path.is_dir() and source.sampler_defaults:
-        vocab = Vocab(_with_checksum_of_tokenizer(bytes(vocab)))
+        vocab = _with_checksum_for(vocab, None)
+    elif source.sampler_defaults.get("top_k") == 0:  # which release 0.1 stored as it did mirostat
+        vocab = _with_checksum_for(vocab, pack_defaults({**source.sampler_defaults, MIROSTAT: 1}))
     return Packed(vocab, [*source.differences, *_missing_bytes(vocab, source)])

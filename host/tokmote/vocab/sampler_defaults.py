@@ -5,8 +5,9 @@ from typing import Any
 
 from tokmote.formats.options import OPTIONS, STORED_TOP_K_OFF, Option, stages_needing_top_k
 
+MIROSTAT = "mirostat"  # among the defaults, it marks them as ones that cannot be run
+
 _PREFIX = "general.sampling."
-_MIROSTAT = "mirostat"  # among the defaults, it marks them as ones that cannot be run
 _MAX_COUNT = 1 << 20
 _MAX_REAL = 1e30
 _DECIMALS = 6  # llama.cpp reads these keys back from text
@@ -87,7 +88,7 @@ def read_sampler_defaults(metadata: Mapping[str, Any]) -> tuple[dict[str, float]
     if sequence := stored.get("sequence"):
         unmet += _read_order(str(sequence), defaults)
     if stored.get("mirostat"):
-        defaults[_MIROSTAT] = 1
+        defaults[MIROSTAT] = 1
         unmet.append(
             "The model asks for mirostat, which tokmote does not have. "
             "The device will not sample until you set top_k."
@@ -103,7 +104,7 @@ def read_sampler_defaults(metadata: Mapping[str, Any]) -> tuple[dict[str, float]
 def pack_defaults(defaults: Mapping[str, float]) -> bytes:
     """The image's section of sampler defaults."""
     stored = dict(defaults)
-    if stored.pop(_MIROSTAT, 0):
+    if stored.pop(MIROSTAT, 0):
         stored["top_k"] = 0
     elif stored.get("top_k") == 0:
         stored["top_k"] = STORED_TOP_K_OFF
