@@ -94,11 +94,11 @@ def _normalized(token: AddedToken, pipeline: Pipeline) -> Token:
     return text, token.attribute | Attribute.NORMALIZED
 
 
-def _rules(pipeline: Pipeline) -> Flag:
-    """Return the flags of a vocabulary that has a normalizer."""
+def _rules(pipeline: Pipeline, *, normalizes: bool) -> Flag:
+    """Return the flags for normalizing and decoding. STRIP_TEXT needs no normalizer."""
     return Flag(
         pipeline.composes * Flag.NFC
-        | pipeline.escapes_spaces * Flag.META_SPACES
+        | (normalizes and pipeline.escapes_spaces) * Flag.META_SPACES
         | (Spacing.STRIP in pipeline.spacing) * Flag.STRIP_TEXT
     )
 
@@ -176,7 +176,7 @@ def _to_source(document: JsonObject) -> Source:
         add_eos=pipeline.eos is not None,
         spacing=pipeline.spacing,
         leftmost_specials=True,
-        rules=_rules(pipeline) if normalizes else Flag.NONE,
+        rules=_rules(pipeline, normalizes=normalizes),
         reserved=tokens.keys() - model["vocab"].values() if normalizes else frozenset(),
         differences=differences,
     )

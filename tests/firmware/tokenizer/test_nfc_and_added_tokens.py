@@ -162,9 +162,10 @@ def test_tokens_in_raw_text_are_cut_out_before_those_in_normalized_text(tmp_path
     assert_same(packed(theirs, tmp_path), theirs, ["xyz", "xy yz"])
 
 
-def test_a_control_token_before_the_text_does_not_keep_its_space(tmp_path):
+@pytest.mark.parametrize("normalizer", [None, normalizers.NFC()], ids=["plain", "nfc"])
+def test_a_control_token_before_the_text_does_not_keep_its_space(tmp_path, normalizer):
     theirs, _ = layout("metaspace")
-    theirs.normalizer = normalizers.NFC()
+    theirs.normalizer = normalizer
     ids = theirs.encode("<s>open the vent").ids
     assert packed(theirs, tmp_path).text(ids).decode() == theirs.decode(ids) == "open the vent"
 
