@@ -15,7 +15,7 @@ $(foreach name,$(.VARIABLES),$(if $(findstring command line,$(origin $(name))), 
 unexport ASK BOARD DRIVE GRAMMAR MODEL PORT SUITE VOCAB
 
 TASKS = demo demo-figures flash test lint format bench accuracy fuzz coverage mutants \
-	cross-build expected-ids record-traces
+	cross-build tables expected-ids record-traces
 REPLAYS = $(addprefix test-mcu-e2e-,replay-all tokenizer sampler lazy tools confidence replay \
 	replay-gemma3 replay-gemma3-spm replay-granite replay-llama3 replay-long replay-mtmd \
 	replay-smollm2 assistant)

@@ -1,4 +1,4 @@
-"""The manual's commands run, its C compiles, and its links lead somewhere."""
+"""The manual's commands run, its C compiles, its limits are true, and its links lead somewhere."""
 
 import os
 import re
@@ -13,6 +13,7 @@ from tests.support import vocabs
 from tokmote.replay.cases import BUNDLED
 from tokmote.sources.vocabularies import find_source
 from tokmote.support.programs import host_compiler
+from tools import tables
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -77,6 +78,12 @@ def test_every_block_works(page, shell, tmp_path):
             shell("sh", "-c", "cat > page.toml && tokmote replay page.toml --on host", text=text)
         else:
             assert language in ("cmake", "make"), "which test_export.py builds with"
+
+
+@pytest.mark.parametrize("table", tables.LIMITS, ids=lambda table: table.name)
+def test_the_tables_of_limits_are_those_of_the_code(table):
+    section = f"<!-- {table.name} -->\n{table.make()}\n<!-- end -->"
+    assert section in table.page.read_text(), "Run `make tables`."
 
 
 def anchors_of(page):

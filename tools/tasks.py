@@ -17,7 +17,7 @@ from tokmote.sources.resolver import resolve
 from tokmote.support.errors import Error
 from tokmote.support.programs import run_program
 from tools import bench as benchmarks
-from tools import coverage, demo, demo_figures, fuzz, matrix, mutants
+from tools import coverage, demo, demo_figures, fuzz, matrix, mutants, tables
 from tools import lint as checks
 from tools.environment import PYTHON, VENV, pip, require_extra
 from tools.llama_build import require_llama_cpp
@@ -261,6 +261,13 @@ def bench(_: Context) -> None:
         pip("install", "--no-deps", "--upgrade", "--target", folder, _FASTEST_PEER)
         sys.path.insert(0, str(folder))
     benchmarks.update(list(map(Part, parts)))
+
+
+@task(name="tables")
+def update_tables(_: Context) -> None:
+    """Rewrite the manual's tables of limits and sizes."""
+    require_programs("cc", "riscv64-unknown-elf-gcc")
+    tables.update()
 
 
 @task
