@@ -1,4 +1,4 @@
-"""Measures the tiny assistant, for the tables of docs/tiny-assistant.md."""
+"""Measures the tiny assistant, and rewrites the tables of docs/tiny-assistant.md."""
 
 import statistics
 from collections import Counter
@@ -6,11 +6,19 @@ from pathlib import Path
 
 from tokmote.assistant.cases import Case, read_cases
 from tokmote.assistant.file import read_assistant
-from tokmote.boards.board import DEFAULT_BOARD, load_board
+from tokmote.boards.board import DEFAULT_BOARD, Board, load_board
+from tokmote.replay.report import table
 from tokmote.support.errors import MismatchError
 from tokmote.toolchain.elf import measure
 from tokmote.toolchain.stack import CallGraph
 from tools import demo, demo_build
+from tools.bench import rewrite_section
+from tools.system import ROOT
+
+PAGE = ROOT / "docs" / "tiny-assistant.md"
+
+_DECLINE = "To decline"
+_KINDS = ("dim_light", "set_timer", "lock_door", _DECLINE)
 
 # In the order of WAYS in measure.c.
 _WAYS = ("Forced text and allowed ids", "Forced text alone", "Allowed ids alone", "Neither")
@@ -29,46 +37,53 @@ def expected_line(case: Case) -> str:
     return f"{case.call.name}({arguments})"
 
 
-def report_accuracy(program: Path, name: str) -> None:
+def _accuracy_row(program: Path, name: str) -> list[str]:
+    """Score one file of cases, and print each mistake."""
     cases = cases_of(name)
     replies = demo.ask_on_host(program, [case.text.encode() for case in cases])
     total, right = Counter[str](), Counter[str]()
     for case, (*_, line) in zip(cases, replies, strict=True):
-        kind = case.call.name if case.call else "to decline"
+        kind = case.call.name if case.call else _DECLINE
         total[kind] += 1
         right[kind] += line == expected_line(case)
         if line != expected_line(case):
-            print(f"  wrong: {case.text!r} gave {line}")
-    kinds = ", ".join(f"{kind} {right[kind]}/{count}" for kind, count in total.items())
-    print(f"{name}: {right.total()} of {len(cases)} right ({kinds})")
+            print(f"{name}: {case.text!r} wrongly gave {line}")
+    in_all = f"{right.total()} of {len(cases)} ({right.total() / len(cases):.1%})"
+    return [f"{name}.jsonl", in_all, *(f"{right[kind]} of {total[kind]}" for kind in _KINDS)]
 
 
-def _report_instructions(ask: demo.Ask, title: str, sentences: list[str]) -> None:
-    replies = [ask(sentence.encode()) for sentence in sentences]
-    counts = [[line.split() for line in reply if line[0].isdigit()] for reply in replies]
+def _accuracy(exported: Path) -> str:
+    program = demo_build.build_for_host(exported)
+    rows = [_accuracy_row(program, name) for name in ("held_out", "development")]
+    return table(["Cases", "Right", *_KINDS], rows)
+
+
+def _memory(exported: Path, board: Board) -> str:
+    elf = demo_build.build_for_board(exported, board)
+    sizes, deepest = measure(elf), CallGraph(board, elf).firmware_depth()
+    row = [f"{size:,}" for size in (sizes.flash, sizes.ram, demo_build.STACK_SIZE, deepest)]
+    return table(["Flash", "RAM", "Of which stack", "Stack of the deepest path"], [row])
+
+
+def _instructions(exported: Path, board: Board) -> str:
+    elf = demo_build.build_for_board(exported, board, "measure.c")
+    sentences = [case.text for case in cases_of("development") if case.call]
+    with demo.emulated(board, elf, count_instructions=True) as ask:
+        replies = [ask(sentence.encode()) for sentence in sentences]
     for sentence, reply in zip(sentences, replies, strict=True):
         if len({line for line in reply if "(" in line or line == "declined"}) != 1:
             raise MismatchError(f"The four ways differ on {sentence!r}: {reply}.")
-    print(f"{title}: instructions, requests for logits, and logits")
+    counts = [[line.split() for line in reply if line[0].isdigit()] for reply in replies]
+    means = []
     for way, rows in zip(_WAYS, zip(*counts, strict=True), strict=True):
         spent, requests, logits = (statistics.mean(map(int, c)) for c in zip(*rows, strict=True))
-        print(f"| {way} | {spent:,.0f} | {requests:.1f} | {logits:,.0f} |")
+        means.append([way, f"{spent:,.0f}", f"{requests:.1f}", f"{logits:,.0f}"])
+    return table(["With", "Instructions", "Requests for logits", "Logits"], means)
 
 
-def report() -> None:
+def update() -> None:
     exported, board = demo.FOLDER / "tokmote", load_board(DEFAULT_BOARD)
     demo_build.export(exported)
-    for name in ("development", "held_out"):
-        report_accuracy(demo_build.build_for_host(exported), name)
-
-    elf = demo_build.build_for_board(exported, board)
-    sizes, stack = measure(elf), CallGraph(board, elf).firmware_depth()
-    print(
-        f"{board.name}: {sizes.flash:,} bytes of flash, and {sizes.ram:,} of RAM, with a stack of "
-        f"{demo_build.STACK_SIZE:,} that needs at most {stack:,}"
-    )
-    elf = demo_build.build_for_board(exported, board, "measure.c")
-    commands = [case.text for case in cases_of("development") if case.call]
-    with demo.emulated(board, elf, count_instructions=True) as ask:
-        _report_instructions(ask, "dim the hall light to 30", ["dim the hall light to 30"])
-        _report_instructions(ask, f"Mean of {len(commands)} development commands", commands)
+    rewrite_section(PAGE, "accuracy", _accuracy(exported))
+    rewrite_section(PAGE, "memory", _memory(exported, board))
+    rewrite_section(PAGE, "instructions", _instructions(exported, board))

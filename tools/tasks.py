@@ -122,9 +122,9 @@ def run_demo(_: Context) -> None:
 
 @task(name="demo-figures")
 def measure_demo(_: Context) -> None:
-    """Print the tiny assistant's accuracy, memory and instructions."""
+    """Rewrite the tiny assistant's accuracy, memory and instructions in the manual."""
     require_programs(*_EMULATION)
-    demo_figures.report()
+    demo_figures.update()
 
 
 @task
