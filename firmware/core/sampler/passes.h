@@ -82,8 +82,7 @@ tkm_status tkm_passes_take_run(tkm_row *row, const void *logits, size_t count);
 tkm_mass tkm_passes_mass(const tkm_row *row, float logit);
 
 /* Ends a pass. After the first, row->work holds the sorted shortlist. Returns TKM_NEED_AGAIN; or
- * draws, and sets *key to the chosen token's. Returns
- * TKM_ERR_ROW if the passes contradict each other. */
+ * draws, and sets *key to the chosen token's. Returns TKM_ERR_ROW if the passes disagree. */
 tkm_status tkm_passes_finish(tkm_row *row, tkm_choice *choice, int32_t *key);
 
 #endif

@@ -23,8 +23,7 @@ static uint32_t spell(const tkm_vocab *vocab, uint32_t stage, uint8_t *out, uint
                            code == TKM_META_SPACE && sees_meta_spaces(vocab, stage) ? ' ' : code);
 }
 
-/* Whether untrusted text may spell this token: it is whitespace or one character, and not hidden.
- */
+/* Whether untrusted text may spell this token: whitespace or one character, and not hidden. */
 static bool is_harmless(const tkm_vocab *vocab, tkm_token token) {
     tkm_bytes piece = tkm_vocab_piece(vocab, token);
     size_t spaces = 0;

@@ -138,8 +138,7 @@ TKM_OUTLINE void hand_over(tkm_encoder *encoder) {
     }
 }
 
-/* Whether NFC holds the last characters read, only to learn if `next` attaches. ASCII never does.
- */
+/* Whether NFC holds the last characters only to learn if `next` attaches. ASCII never does. */
 static bool can_flush(const tkm_encoder *encoder, uint8_t next) {
     const tkm_char_queue *queue = tkm_queue_of(encoder);
     const tkm_stage *stage = &queue->stages[TKM_STAGE_NORMALIZE];

@@ -76,9 +76,7 @@ class Source:
     ascii_rstrip: bool = False  # RSTRIP swallows only ASCII whitespace, as in llama.cpp
     leftmost_specials: bool = False  # if two special tokens overlap, the first wins, not the longer
     rules: Flag = Flag.NONE  # how text is normalized and decoded; any needs version 2 of the image
-    reserved: Set[int] = (
-        frozenset()
-    )  # special tokens that merging cannot give, even of one character
+    reserved: Set[int] = frozenset()  # special tokens that merging never gives, however short
     unmatched: Set[int] = frozenset()  # special tokens that no text gives
     unknown: int | None = None  # stands for text with no token, which is otherwise dropped
     unknown_text: str = ""  # what that decodes to

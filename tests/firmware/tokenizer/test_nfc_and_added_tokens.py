@@ -84,7 +84,6 @@ def layout(name):
 
 @pytest.mark.parametrize("seed", range(16))
 def test_any_mix_of_options_gives_the_librarys_ids_and_text(tmp_path, caplog, seed):
-    """Each mix takes a quarter of the texts."""
     rng = random.Random(seed)
     theirs, stages = layout(("byte-level", "byte-level", "gemma", "metaspace")[seed % 4])
     theirs.normalizer = normalizers.Sequence([normalizers.NFC()] * (seed < 12) + stages)
@@ -93,13 +92,13 @@ def test_any_mix_of_options_gives_the_librarys_ids_and_text(tmp_path, caplog, se
         # The library panics if such a token lies in whitespace that an earlier one has swallowed.
         flags["lstrip"] &= not text.isspace()
         theirs.add_tokens([AddedToken(text, **flags)])
-    ours, texts = packed(theirs, tmp_path), mixed_texts()[seed // 4 :: 4]
+    ours, texts = packed(theirs, tmp_path), mixed_texts()
     expected = assert_same(ours, theirs, texts)
     decoded = theirs.decode_batch(expected, skip_special_tokens=False)
     for ids, text in zip(expected, decoded, strict=True):
         # The library's byte-level decoder takes the é of an added token for the byte E9.
         assert "\ufffd" in text or ours.text(ids, lib.TKM_DECODE_SPECIAL) == text.encode()
-    for text, ids in zip(texts[::10], expected[::10], strict=True):
+    for text, ids in zip(texts[seed::40], expected[seed::40], strict=True):
         got = encode(ours, cut_anywhere(rng, text.encode()), options=PARSE, room=rng.randint(1, 3))
         assert got == (lib.TKM_OK, ids), ascii(text)
     assert not caplog.messages
