@@ -2,20 +2,13 @@
 #include "../core/assistant/assistant_image.h"
 #include "operations.h"
 
-#define GRAMMAR_MAGIC TKM_TAG('T', 'K', 'M', 'G')
-
-/* The first words of every image. */
-typedef struct {
-    uint32_t magic, checksum, size;
-} image_start;
-
 /* Steps from each image to the next by its size. Only the first may be of another kind. */
 static tkm_bytes search_region(const tkm_server_image *region, uint32_t checksum) {
     tkm_bytes rest = {region->data, region->size};
-    image_start image;
+    tkm_image_header image;
     while (rest.size >= sizeof image) {
         memcpy(&image, rest.data, sizeof image);
-        bool is_listed = image.magic == GRAMMAR_MAGIC || image.magic == TKM_ASSISTANT_MAGIC;
+        bool is_listed = image.magic == TKM_GRAMMAR_MAGIC || image.magic == TKM_ASSISTANT_MAGIC;
         if (is_listed && image.checksum == checksum) {
             return rest;
         }

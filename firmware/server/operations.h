@@ -30,8 +30,7 @@ typedef struct {
     tkm_status handler(tkm_server *server, tkm_request *request);
 TKM_OPCODES_(TKM_DECLARE_HANDLER)
 
-/* Adds this frame's payload to the upload in `to`, which stays open unless the frame is the last.
- */
+/* Adds this frame's payload to the upload in `to`. The last frame closes the upload. */
 tkm_status tkm_append_upload(tkm_server *server, const tkm_request *request, tkm_job job, void *to,
                              size_t room);
 

@@ -25,16 +25,14 @@ int memcmp(const void *left, const void *right, size_t size);
 #define TKM_INLINE static inline
 #endif
 
-/* For a function whose variables would otherwise stay on the stack under its caller's other calls.
- */
+/* Prevents inlining, so that a function's variables leave the stack when it returns. */
 #if defined(__GNUC__)
 #define TKM_OUTLINE static __attribute__((noinline))
 #else
 #define TKM_OUTLINE static
 #endif
 
-/* Stops the build unless `condition` holds. C99 has no keyword for it, so the error names a type.
- */
+/* Stops the build unless `condition` holds. C99 has no keyword, so the error names a type. */
 #define TKM_STATIC_ASSERT(condition, name) typedef char tkm_assert_##name[(condition) ? 1 : -1]
 
 TKM_STATIC_ASSERT(sizeof(int) >= 4 && sizeof(size_t) >= 4, int_and_size_t_have_32_bits);

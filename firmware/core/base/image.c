@@ -3,11 +3,6 @@
 #include "crc32.h"
 
 typedef struct {
-    uint32_t magic, checksum, size;
-    uint32_t version_and_count; /* the low half is the version; the high, how many sections */
-} header;
-
-typedef struct {
     uint32_t tag, offset, size;
 } directory_entry;
 
@@ -18,7 +13,7 @@ static bool is_optional(uint32_t tag) {
 
 static tkm_status read_directory(tkm_section *sections, const tkm_image_kind *kind,
                                  const uint32_t *words, bool skips_any) {
-    const header *head = (const header *)words;
+    const tkm_image_header *head = (const tkm_image_header *)words;
     uint32_t section_count = tkm_high_half(head->version_and_count);
     if (section_count > (head->size - sizeof *head) / sizeof(directory_entry)) {
         return TKM_ERR_IMAGE;
@@ -49,7 +44,7 @@ static tkm_status check_header(const tkm_image_kind *kind, const void *image, si
     if (!tkm_is_aligned(image)) {
         return TKM_ERR_ARGUMENT;
     }
-    const header *head = image;
+    const tkm_image_header *head = image;
     if (size < sizeof *head || head->magic != kind->magic) {
         return TKM_ERR_IMAGE;
     }
@@ -62,7 +57,7 @@ tkm_status tkm_image_open_trusted(tkm_section *sections, uint32_t *checksum,
     if (status != TKM_OK) {
         return status;
     }
-    const header *head = image;
+    const tkm_image_header *head = image;
     uint32_t version = tkm_low_half(head->version_and_count);
     if (version == 0 || version > kind->version) {
         return TKM_ERR_VERSION;
@@ -77,8 +72,8 @@ tkm_status tkm_image_open(tkm_section *sections, uint32_t *checksum, const tkm_i
     if (status != TKM_OK) {
         return status;
     }
-    const header *head = image;
-    const size_t unchecked = offsetof(header, size);
+    const tkm_image_header *head = image;
+    const size_t unchecked = offsetof(tkm_image_header, size);
     if (tkm_crc32((const uint8_t *)image + unchecked, head->size - unchecked) != head->checksum) {
         return TKM_ERR_CHECKSUM;
     }

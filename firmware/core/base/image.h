@@ -7,6 +7,14 @@
 #define TKM_TAG(a, b, c, d)                                                                        \
     ((uint32_t)(a) | (uint32_t)(b) << 8 | (uint32_t)(c) << 16 | (uint32_t)(d) << 24)
 
+#define TKM_GRAMMAR_MAGIC TKM_TAG('T', 'K', 'M', 'G')
+
+/* The first words of every image. */
+typedef struct {
+    uint32_t magic, checksum, size;
+    uint32_t version_and_count; /* the low half is the version; the high, how many sections */
+} tkm_image_header;
+
 typedef struct {
     const uint32_t *words;
     uint32_t size; /* in bytes; 0 if the section is absent */

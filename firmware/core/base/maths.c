@@ -5,11 +5,8 @@
 #define LN2_LOW  1.42860682e-6f
 #define SQRT_2   1.41421356f
 
-#define FRACTION_BITS 23
-#define EXPONENT_BIAS 127
-
 static float power_of_two(int32_t exponent) {
-    return tkm_float_from_bits((uint32_t)(exponent + EXPONENT_BIAS) << FRACTION_BITS);
+    return tkm_float_from_bits((uint32_t)(exponent + TKM_EXPONENT_BIAS) << TKM_FRACTION_BITS);
 }
 
 /* One step of Horner's rule. */
@@ -59,15 +56,15 @@ float tkm_exp(float x) {
 }
 
 float tkm_log(float x) {
-    int32_t n = -EXPONENT_BIAS;
+    int32_t n = -TKM_EXPONENT_BIAS;
     if (x < FLT_MIN) {
-        x = tkm_multiply(x, power_of_two(FRACTION_BITS));
-        n -= FRACTION_BITS;
+        x = tkm_multiply(x, power_of_two(TKM_FRACTION_BITS));
+        n -= TKM_FRACTION_BITS;
     }
     /* x = 2^n (1 + f) with 1 + f near 1; then ln(1 + f) = 2 atanh s with s = f / (2 + f). */
     uint32_t bits = tkm_float_bits(x);
-    n += (int32_t)(bits >> FRACTION_BITS);
-    float mantissa = tkm_float_from_bits(bits % (1u << FRACTION_BITS) | tkm_float_bits(1.0f));
+    n += (int32_t)(bits >> TKM_FRACTION_BITS);
+    float mantissa = tkm_float_from_bits(bits % (1u << TKM_FRACTION_BITS) | tkm_float_bits(1.0f));
     if (mantissa > SQRT_2) {
         mantissa = tkm_multiply(mantissa, 0.5f);
         n++;

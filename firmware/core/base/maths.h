@@ -49,6 +49,9 @@ TKM_INLINE float tkm_multiply(float left, float right) {
     return product;
 }
 
+#define TKM_FRACTION_BITS 23
+#define TKM_EXPONENT_BIAS 127
+
 #define TKM_BITS_SIGN           0x80000000u
 #define TKM_BITS_INFINITY       0x7F800000u
 #define TKM_BITS_MINUS_INFINITY 0xFF800000u

@@ -220,7 +220,7 @@ static bool open_trigger(tkm_grammar *grammar, const tkm_section *sections) {
 
 tkm_status tkm_grammar_open(tkm_grammar *grammar, const tkm_vocab *vocab, const void *image,
                             size_t size) {
-    const tkm_image_kind kind = {TKM_TAG('T', 'K', 'M', 'G'), 1, TAGS, TAG_COUNT};
+    const tkm_image_kind kind = {TKM_GRAMMAR_MAGIC, 1, TAGS, TAG_COUNT};
     tkm_section sections[TAG_COUNT];
     tkm_grammar opened = {.vocab = vocab};
     tkm_status status = tkm_image_open(sections, &opened.checksum, &kind, image, size);

@@ -1,4 +1,4 @@
-/* DRY ("don't repeat yourself") penalises a token that would lengthen a repetition of something
+/* DRY ("don't repeat yourself") penalizes a token that would lengthen a repetition of something
  * earlier in the history.
  *
  * The work is done on accept, and leaves a short sorted list for rows to look ids up in. */
@@ -16,7 +16,7 @@ bool tkm_dry_is_valid(const tkm_sampler_config *config);
 /* Call after each token that enters the history. */
 void tkm_dry_update(tkm_sampler *sampler);
 
-/* The lowest id from `first` up that DRY penalises, or TKM_NO_TOKEN. */
+/* The lowest id from `first` up that DRY penalizes, or TKM_NO_TOKEN. */
 tkm_token tkm_dry_next(const tkm_sampler *sampler, tkm_token first);
 
 /* What DRY subtracts from the token's logit. */

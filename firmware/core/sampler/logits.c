@@ -129,20 +129,21 @@ static int32_t highest_key_in(uint32_t type, const uint8_t *logits, size_t count
     return key;
 }
 
-bool tkm_logit_find_floor(const tkm_row *row, const uint8_t *logits, size_t block, int32_t *floor) {
+bool tkm_logit_find_threshold(const tkm_row *row, const uint8_t *logits, size_t block,
+                              int32_t *threshold) {
     const uint32_t type = row->options.type;
     int32_t weakest = 0;
     for (size_t i = 0; i < row->heap_capacity; i++, logits += block * tkm_logit_size(type)) {
-        if (i == 0 || tkm_logit_scan(type, logits, block, *floor) == block) {
+        if (i == 0 || tkm_logit_scan(type, logits, block, *threshold) == block) {
             weakest = highest_key_in(type, logits, block);
             if (weakest == KEYS[type].lowest || !tkm_is_finite(tkm_logit_value(row, weakest))) {
                 return false;
             }
             /* The next key down. A float32 has a sign and a magnitude, and +0 is next to -0. */
             bool is_magnitude = type == TKM_LOGITS_F32 && weakest <= 0;
-            *floor = is_magnitude ? (weakest | INT32_MIN) + 1 : weakest - 1;
+            *threshold = is_magnitude ? (weakest | INT32_MIN) + 1 : weakest - 1;
         }
     }
     /* Two keys can stand for one logit, and a tie would go to the lower id. */
-    return tkm_logit_value(row, *floor) < tkm_logit_value(row, weakest);
+    return tkm_logit_value(row, *threshold) < tkm_logit_value(row, weakest);
 }

@@ -29,9 +29,10 @@ size_t tkm_logit_scan(uint32_t type, const void *logits, size_t count, int32_t t
 float tkm_logit_value(const tkm_row *row, int32_t key);
 
 /* Finds a key such that no logit at or below it can be in the row's top k. `logits` holds k blocks
- * of `block` logits. Each block's highest is a rival, so the floor is just under the weakest of
- * those. Returns false if there is no such key. An invalid logit is always above it. */
-bool tkm_logit_find_floor(const tkm_row *row, const uint8_t *logits, size_t block, int32_t *floor);
+ * of `block` logits. The top k are at least as high as the k blocks' maxima, so the key is just
+ * under the least of those. Returns false if there is none. An invalid logit is always above it. */
+bool tkm_logit_find_threshold(const tkm_row *row, const uint8_t *logits, size_t block,
+                              int32_t *threshold);
 
 /* cap * tanh(logit / cap). A cap of 0, an infinity and a NaN leave the logit as it is. */
 float tkm_soft_cap(float cap, float logit);

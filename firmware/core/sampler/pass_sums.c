@@ -62,7 +62,7 @@ TKM_OUTLINE void add(const tkm_row *row, const tkm_ranked *item) {
         if (passes->pass == TKM_PASS_VARIANCE) {
             tkm_sigma_add_again(&passes->aid.sigma, item->logit);
         }
-        if (item->logit >= passes->floor) {
+        if (item->logit >= passes->cutoff) {
             passes->softmax += tkm_weight_at(passes->peak - item->logit);
         }
     }

@@ -1,6 +1,6 @@
 /* Decides, at the end of each pass, whether the token is settled or which pass comes next.
  *
- * Each filter raises a floor, and the shortlist is cut to it. A shortlist that is not full holds
+ * Each filter raises a cutoff, and the shortlist is cut to it. A shortlist that is not full holds
  * every token that is left, and the row is then not needed again. The functions that start or end a
  * pass return TKM_OK once only the draw from the shortlist remains, or the winner is known.
  *
@@ -19,7 +19,7 @@ TKM_STATIC_ASSERT(sizeof(tkm_passes) % ALIGNMENT == 0 &&
 void tkm_passes_begin(tkm_row *row, void *work) {
     const tkm_sampler_config *config = &row->sampler->config;
     tkm_passes *passes = (void *)((uint8_t *)work + (uintptr_t)work % ALIGNMENT);
-    *passes = (tkm_passes){.peak = TKM_MINUS_INFINITY, .floor = TKM_MINUS_INFINITY};
+    *passes = (tkm_passes){.peak = TKM_MINUS_INFINITY, .cutoff = TKM_MINUS_INFINITY};
     if (config->top_n_sigma > 0.0f) {
         passes->pass = TKM_PASS_MEAN;
     } else if (config->top_p >= 1.0f && config->min_p <= 0.0f) {
@@ -46,12 +46,12 @@ static tkm_status ask_for(tkm_passes *passes, tkm_pass pass) {
 }
 
 /* The best token always stays. */
-static void raise_floor(tkm_row *row, float floor) {
+static void raise_cutoff(tkm_row *row, float cutoff) {
     tkm_passes *passes = row->passes;
-    if (floor > passes->floor) {
-        passes->floor = floor < passes->peak ? floor : passes->peak;
+    if (cutoff > passes->cutoff) {
+        passes->cutoff = cutoff < passes->peak ? cutoff : passes->peak;
     }
-    while (shortlist_of(row)[row->heap_size - 1].logit < passes->floor) {
+    while (shortlist_of(row)[row->heap_size - 1].logit < passes->cutoff) {
         row->heap_size--;
     }
 }
@@ -59,12 +59,11 @@ static void raise_floor(tkm_row *row, float floor) {
 static void apply_min_p(tkm_row *row) {
     float min_p = row->sampler->config.min_p;
     if (min_p > 0.0f) {
-        raise_floor(row, row->passes->peak + tkm_log(min_p));
+        raise_cutoff(row, row->passes->peak + tkm_log(min_p));
     }
 }
 
-/* Where the next random number falls among weights of this total. The generator does not advance.
- */
+/* Where the next random number falls among weights of this total, without using it up. */
 static tkm_mass target_in(const tkm_row *row, tkm_mass total) {
     return tkm_mass_times(total, tkm_random_peek(&row->sampler->random)) + 1;
 }
@@ -104,12 +103,12 @@ static size_t nucleus_size(const tkm_row *row, float softmax) {
  * of weights from `least` to `most`. */
 static bool settle_nucleus(tkm_row *row, float least, float most) {
     const size_t count = row->heap_size;
-    const float floor = row->passes->floor;
+    const float cutoff = row->passes->cutoff;
     apply_min_p(row);
     size_t kept = nucleus_size(row, most);
     bool is_settled = kept < TKM_SHORTLIST_SIZE && kept == nucleus_size(row, least);
     row->heap_size = is_settled ? kept : count;
-    row->passes->floor = floor;
+    row->passes->cutoff = cutoff;
     return is_settled;
 }
 
@@ -128,7 +127,7 @@ static float shortlist_softmax(const tkm_row *row) {
  * twice as much. On a sharply peaked row, those bounds settle the nucleus with no further pass. */
 static tkm_status start_top_p(tkm_row *row) {
     tkm_passes *passes = row->passes;
-    raise_floor(row, passes->peak - TKM_MAX_DEPTH);
+    raise_cutoff(row, passes->peak - TKM_MAX_DEPTH);
     if (holds_all(row)) {
         tkm_stages_sort_by_id(shortlist_of(row), row->heap_size);
         float softmax = shortlist_softmax(row);
@@ -157,23 +156,23 @@ static tkm_status start_after_sigma(tkm_row *row) {
     return config->top_p < 1.0f ? start_top_p(row) : start_draw_in_id_order(row);
 }
 
-static float sigma_floor(const tkm_row *row) {
+static float sigma_cutoff(const tkm_row *row) {
     const tkm_passes *passes = row->passes;
-    return tkm_sigma_floor(&passes->aid.sigma, passes->peak, row->sampler->config.top_n_sigma);
+    return tkm_sigma_cutoff(&passes->aid.sigma, passes->peak, row->sampler->config.top_n_sigma);
 }
 
 static tkm_status end_variance(tkm_row *row) {
-    row->passes->floor = TKM_MINUS_INFINITY;
-    raise_floor(row, sigma_floor(row));
+    row->passes->cutoff = TKM_MINUS_INFINITY;
+    raise_cutoff(row, sigma_cutoff(row));
     return start_after_sigma(row);
 }
 
-/* The second pass also sums top-p's weights, above an estimate of the floor. That sum is used only
- * for a nucleus within the shortlist, where one token at the floor hardly counts. */
+/* The second pass also sums top-p's weights, above an estimate of the cutoff. That sum is used only
+ * for a nucleus within the shortlist, where one token at the cutoff hardly counts. */
 static tkm_status end_mean(tkm_row *row) {
     const tkm_sampler_config *config = &row->sampler->config;
     tkm_passes *passes = row->passes;
-    passes->floor = config->top_k == 0 && config->top_p < 1.0f ? sigma_floor(row) : FLT_MAX;
+    passes->cutoff = config->top_k == 0 && config->top_p < 1.0f ? sigma_cutoff(row) : FLT_MAX;
     tkm_sigma_start_second_pass(&passes->aid.sigma);
     if (!holds_all(row)) {
         return ask_for(passes, TKM_PASS_VARIANCE);
@@ -192,7 +191,7 @@ static tkm_status start_search(const tkm_row *row, tkm_pass pass, tkm_place last
 }
 
 static tkm_place last_place(const tkm_passes *passes) {
-    return tkm_place_of(passes->peak, passes->floor, TKM_MAX_VOCAB_SIZE - 1);
+    return tkm_place_of(passes->peak, passes->cutoff, TKM_MAX_VOCAB_SIZE - 1);
 }
 
 /* Tokens so light that a whole vocabulary of them would not reach 1 - top_p cannot be in the
@@ -208,7 +207,7 @@ static tkm_status end_softmax(tkm_row *row) {
     }
     apply_min_p(row);
     float share = (1.0f - top_p) / (float)(2 * row->sampler->vocab_size);
-    raise_floor(row, passes->peak + tkm_log(tkm_multiply(share, passes->softmax)));
+    raise_cutoff(row, passes->peak + tkm_log(tkm_multiply(share, passes->softmax)));
     if (can_draw_from_shortlist(row)) {
         return TKM_OK;
     }

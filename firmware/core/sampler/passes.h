@@ -41,7 +41,7 @@ typedef struct tkm_passes_ {
     } aid;
     tkm_ranked winner;
     float peak;    /* the highest logit */
-    float floor;   /* the filters so far remove the logits below this */
+    float cutoff;  /* the filters so far remove the logits below this */
     float softmax; /* the sum of weights, before temperature */
     int32_t scan_threshold;
     uint8_t pass; /* a tkm_pass */
@@ -54,7 +54,7 @@ TKM_INLINE bool tkm_passes_are_first(const tkm_passes *passes) {
 
 /* This pass has no use for a logit below this. */
 TKM_INLINE float tkm_passes_lowest_needed(const tkm_passes *passes) {
-    return passes->pass == TKM_PASS_VARIANCE ? TKM_MINUS_INFINITY : passes->floor;
+    return passes->pass == TKM_PASS_VARIANCE ? TKM_MINUS_INFINITY : passes->cutoff;
 }
 
 TKM_INLINE tkm_quantile_pool *tkm_passes_pool(const tkm_row *row) {

@@ -21,9 +21,9 @@ static tkm_token next_banned_end(const tkm_sampler_config *config, tkm_token fir
 
 tkm_token tkm_penalties_next(const tkm_sampler *sampler, tkm_token first) {
     const tkm_sampler_config *config = &sampler->config;
-    size_t penalised = has_penalties(config) ? tkm_history_window(sampler) : 0;
+    size_t penalized = has_penalties(config) ? tkm_history_window(sampler) : 0;
     size_t next = tkm_min(next_in(sampler->bias_ids, config->bias_count, first),
-                          next_in(sampler->history_sorted, penalised, first));
+                          next_in(sampler->history_sorted, penalized, first));
     next = tkm_min(next, next_banned_end(config, first));
     return (tkm_token)tkm_min(next, tkm_dry_next(sampler, first));
 }

@@ -42,8 +42,7 @@ tkm_place tkm_place_of(float peak, float logit, tkm_token token);
 /* Whether a token at `place`, and any other with a logit that is no higher, is past the range. */
 bool tkm_quantile_is_past(const tkm_quantile *search, tkm_place place);
 
-/* Starts on the places up to `last`. Set the target, which is above 0, before the first pass ends.
- */
+/* Starts on the places up to `last`. Set a target above 0 before the first pass ends. */
 void tkm_quantile_start(tkm_quantile *search, tkm_quantile_pool *pool, tkm_place last);
 
 /* Takes a token within the range. */

@@ -22,7 +22,7 @@ TKM_INLINE float tkm_interpolate_weight(float depth) {
         (uint32_t)(int32_t)tkm_multiply(depth, TKM_LOG2_E * 0x1p24f) + TKM_CHORD_BIAS;
     const uint32_t *power = &tkm_powers_of_two[(halvings >> 18) % 64];
     uint32_t fall = (power[0] - power[1]) * ((halvings >> 4) % (1u << 14)) >> 14;
-    return tkm_float_from_bits(power[0] - fall - (halvings >> 24 << (FLT_MANT_DIG - 1)));
+    return tkm_float_from_bits(power[0] - fall - (halvings >> 24 << TKM_FRACTION_BITS));
 }
 
 /* Within 2 parts in 100,000 at any depth below TKM_MAX_DEPTH. */

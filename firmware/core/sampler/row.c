@@ -21,10 +21,10 @@
 /* Up to this scale, no integer logit overflows a float. */
 #define MAX_SCALE 0x1p90f
 
-/* The floor is sought in blocks of at least this many logits. That may read them twice, so it keeps
- * within this many bytes and one more for each eight tokens of the vocabulary. */
-#define LEAST_FLOOR_BLOCK 8u
-#define MOST_FLOOR_BYTES  8192u
+/* seed_threshold() looks ahead in blocks of at least this many logits. It may read them twice, so
+ * it keeps within this many bytes and one more for each eight tokens of the vocabulary. */
+#define LEAST_SEED_BLOCK 8u
+#define MOST_SEED_BYTES  8192u
 
 static bool are_valid(const tkm_row_options *options) {
     int32_t scale = tkm_rank_of(options->scale);
@@ -212,15 +212,15 @@ TKM_INLINE tkm_status take_one(tkm_row *row, tkm_token token, int32_t key, bool 
 }
 
 /* Most of the logits that enter the heap come early and are soon pushed out. Looking ahead for a
- * floor keeps many of them from entering. It works only on logits that count as they stand. */
+ * threshold keeps many of them out. It works only on logits that no mask or penalty changes. */
 TKM_OUTLINE void seed_threshold(tkm_row *row, const uint8_t *logits, tkm_token end) {
     size_t most =
-        (MOST_FLOOR_BYTES + row->sampler->vocab_size / 8) / tkm_logit_size(row->options.type);
+        (MOST_SEED_BYTES + row->sampler->vocab_size / 8) / tkm_logit_size(row->options.type);
     size_t count = tkm_min(tkm_min(row->marked, end) - row->next, most);
-    int32_t floor = 0;
-    if (count >= LEAST_FLOOR_BLOCK * row->heap_capacity &&
-        tkm_logit_find_floor(row, logits, count / row->heap_capacity, &floor)) {
-        set_scan_threshold(row, floor);
+    int32_t threshold = 0;
+    if (count >= LEAST_SEED_BLOCK * row->heap_capacity &&
+        tkm_logit_find_threshold(row, logits, count / row->heap_capacity, &threshold)) {
+        set_scan_threshold(row, threshold);
     }
 }
 

@@ -21,7 +21,7 @@ static float square_root(float x) {
     }
 }
 
-float tkm_sigma_floor(const tkm_sigma *sigma, float peak, float n) {
+float tkm_sigma_cutoff(const tkm_sigma *sigma, float peak, float n) {
     float variance = sigma->squares / (float)sigma->count;
     if (!tkm_is_finite(variance)) {
         return TKM_MINUS_INFINITY;

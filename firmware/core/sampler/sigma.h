@@ -18,7 +18,7 @@ void tkm_sigma_add(tkm_sigma *sigma, float logit);
 
 /* The lowest logit to keep: an estimate after the first pass, and exact after the second. If a sum
  * has overflowed, it is -infinity. */
-float tkm_sigma_floor(const tkm_sigma *sigma, float peak, float n);
+float tkm_sigma_cutoff(const tkm_sigma *sigma, float peak, float n);
 
 void tkm_sigma_start_second_pass(tkm_sigma *sigma);
 

@@ -11,8 +11,7 @@
 /* Below the rank of every finite logit. */
 #define TKM_RANK_OF_MINUS_INFINITY (-(int32_t)TKM_BITS_INFINITY)
 
-/* An entry of the heap, while the row streams past. Its key is the logit as it came: see logits.h.
- */
+/* An entry of the heap, while the row streams past. logits.h says what its key is. */
 typedef struct tkm_contender_ tkm_contender;
 
 /* An entry of the finished top-k, which the later stages work on. */

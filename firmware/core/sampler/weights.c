@@ -1,8 +1,5 @@
 #include "weights.h"
 
-#define FRACTION_BITS 23
-#define EXPONENT_BIAS 127
-
 /* From this depth on, weights come from the table. */
 #define DEEP 9.0f
 
@@ -10,10 +7,11 @@
 
 tkm_mass tkm_mass_of(float weight) {
     uint32_t bits = tkm_float_bits(weight);
-    uint32_t halvings = EXPONENT_BIAS - (bits >> FRACTION_BITS);
-    tkm_mass significand = bits % (1u << FRACTION_BITS) | 1u << FRACTION_BITS;
-    return halvings > TKM_MASS_BITS ? 0
-                                    : significand << (TKM_MASS_BITS - FRACTION_BITS) >> halvings;
+    uint32_t halvings = TKM_EXPONENT_BIAS - (bits >> TKM_FRACTION_BITS);
+    tkm_mass significand = bits % (1u << TKM_FRACTION_BITS) | 1u << TKM_FRACTION_BITS;
+    return halvings > TKM_MASS_BITS
+               ? 0
+               : significand << (TKM_MASS_BITS - TKM_FRACTION_BITS) >> halvings;
 }
 
 tkm_mass tkm_mass_times(tkm_mass mass, double factor) {
@@ -27,8 +25,8 @@ float tkm_weight_at(float depth) {
 /* The bits of a depth from which a weight is under half of the last place of `sum`, and so adding
  * it would change nothing. */
 static uint32_t idle_depth(float sum) {
-    int32_t exponent = (int32_t)(tkm_float_bits(sum) >> FRACTION_BITS) - EXPONENT_BIAS;
-    float depth = tkm_multiply((float)(FRACTION_BITS + 1 - exponent), LN2) + 0.001f;
+    int32_t exponent = (int32_t)(tkm_float_bits(sum) >> TKM_FRACTION_BITS) - TKM_EXPONENT_BIAS;
+    float depth = tkm_multiply((float)(TKM_FRACTION_BITS + 1 - exponent), LN2) + 0.001f;
     return tkm_float_bits(depth < TKM_MAX_DEPTH ? depth : TKM_MAX_DEPTH);
 }
 

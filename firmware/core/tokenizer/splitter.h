@@ -1,4 +1,4 @@
-/* Normalises ordinary text and cuts it into runs that can be merged one at a time.
+/* Normalizes ordinary text and cuts it into runs that can be merged one at a time.
  *
  * A cut is safe where no token can span it, so that the text on each side tokenizes alone. Each
  * buffered byte has one 32-bit cell. The splitter marks cuts in the cells; once it has

@@ -89,7 +89,7 @@ static void start_encoder(const search *forced, tkm_encoder *encoder) {
 }
 
 /* Extends `kept` over the stretch's first `count` tokens, for as long as they spell its text, which
- * the encoder may have normalised. It stops after a special token, as SentencePiece would put a
+ * the encoder may have normalized. It stops after a special token, as SentencePiece would put a
  * space there, and keeps no first token that a letter before the stretch would undo. */
 static void keep_spelling(search *forced, size_t count) {
     for (prefix *kept = &forced->kept; kept->count < count; kept->count++) {
@@ -299,8 +299,7 @@ static void add_kept(search *forced) {
     }
 }
 
-/* Runs rounds until one finds nothing. `spare` has room for a snapshot, or else the search fails.
- */
+/* Runs rounds until one finds nothing. It fails unless `spare` has room for a snapshot. */
 static tkm_status run_rounds(search *forced, uint8_t *spare, size_t spare_size) {
     for (size_t before = SIZE_MAX; before != forced->found && forced->found < forced->end;) {
         before = forced->found;

@@ -54,7 +54,7 @@ def tiktoken(source: Source) -> Tokenize:
 
 def hf_tokenizers(source: Source) -> Tokenize:
     os.environ["TOKENIZERS_PARALLELISM"] = "false"
-    # Spell the pattern as Qwen's own file does, so that the library can recognise it.
+    # Spell the pattern as Qwen's own file does, so that the library can recognize it.
     pattern = source.patterns[0].replace(
         "(?:'(?:[sStTmMdD]|[rRvV][eE]|[lL][lL]))", "(?i:'s|'t|'re|'ve|'m|'ll|'d)"
     )

@@ -55,7 +55,7 @@ def llama_grammar(vocab: LlamaVocab, gbnf: str, triggers: Sequence[TriggerSpec])
 
 def _unsupported_feature(suite: Suite, case: Case, recipe: Recipe | None) -> str:
     """Return what the case uses that llama.cpp lacks or does differently, or "" if nothing."""
-    penalised = any(name.endswith(("_penalty", "_multiplier")) for name in case.sampler)
+    penalized = any(name.endswith(("_penalty", "_multiplier")) for name in case.sampler)
     features = {
         "a schema or tools": recipe is not None and recipe.kind != "grammar",
         "logits with ties": case.spec.logits.dtype not in ("float32", "int32"),
@@ -64,7 +64,7 @@ def _unsupported_feature(suite: Suite, case: Case, recipe: Recipe | None) -> str
         "forced text": case.spec.forced,
         "softcap": case.sampler.get("softcap"),
         "penalties suspended in a call": case.spec.triggers
-        and penalised
+        and penalized
         and not case.sampler.get("penalize_calls"),
     }
     return next((name for name, used in features.items() if used), "")

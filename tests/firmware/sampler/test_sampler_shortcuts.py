@@ -45,7 +45,7 @@ def levels_of(dtype):
 
 
 @pytest.mark.parametrize("dtype", [name for name in TYPES if name != "bfloat16"])
-def test_the_top_k_is_that_of_a_stable_sort_wherever_the_floor_falls(dtype):
+def test_the_top_k_is_that_of_a_stable_sort_wherever_the_threshold_falls(dtype):
     rng, levels = np.random.default_rng(1), levels_of(dtype)
     for highest in [*range(2, len(levels) + 1)] * 20:
         odds = rng.choice((0.1, 0.4, 1)) ** np.arange(highest)[:: rng.choice((1, -1))]

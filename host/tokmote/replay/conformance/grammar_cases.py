@@ -90,8 +90,8 @@ def grammar_cases(vocab: Contents, rows: RowBook, sampler: SamplerCases) -> Iter
         "confidence": True,
     }
     greedy = sampler.options(temp=0.0)
-    penalising = sampler.penalising(temp=0.0, repeat_penalty=1.1, penalize_calls=True)
-    yield _scripted("a trigger", "{4}{5}{0}{4}{0}{1}{2}{3}".format(*letters), penalising) | {
+    penalizing = sampler.penalizing(temp=0.0, repeat_penalty=1.1, penalize_calls=True)
+    yield _scripted("a trigger", "{4}{5}{0}{4}{0}{1}{2}{3}".format(*letters), penalizing) | {
         "grammar": 'root ::= "{0}{1}" [{2}{6}] "{3}"'.format(*escaped),
         "triggers": [{"word": "".join(letters[:2])}],
     }

@@ -81,7 +81,7 @@ class SamplerCases:
         """Return options for a stage that has nothing to do unless top-k is at least 2."""
         return self.options(top_k=max(self._top_k, 2), **wanted)
 
-    def penalising(self, **wanted: object) -> Table:
+    def penalizing(self, **wanted: object) -> Table:
         return self.options(repeat_last_n=self._window, **wanted)
 
     def stages(self) -> Iterator[Table]:
@@ -97,7 +97,7 @@ class SamplerCases:
         yield case("sampler: bias", _STEPS) | {"sampler": self.options(logit_bias=biases)}
         yield case("sampler: penalties", 8, steady=True) | {
             "text": "a b a",
-            "sampler": self.penalising(
+            "sampler": self.penalizing(
                 repeat_penalty=1.3, frequency_penalty=0.2, presence_penalty=0.4
             ),
         }
@@ -138,7 +138,7 @@ class SamplerCases:
             yield case | {"sampler": self.options(**stage)}
 
     def long_run(self) -> Table:
-        sampler = self.penalising(seed=7, top_p=0.95, min_p=0.02, temp=0.8, repeat_penalty=1.1)
+        sampler = self.penalizing(seed=7, top_p=0.95, min_p=0.02, temp=0.8, repeat_penalty=1.1)
         return _typed(self._rows.noise("a long run", _LONG_RUN), "int8") | {"sampler": sampler}
 
     def whole_rows(self) -> Iterator[Table]:
