@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tokmote.boards.board import FIRMWARE
 from tokmote.support.files import cache_folder, write_bytes
-from tokmote.toolchain.build import COMMON_FLAGS, library_sources
+from tokmote.toolchain.build import COMMON_FLAGS, library_sources, server_sources
 from tokmote.toolchain.cache import Builder
 from tools.fuzz_inputs import make_inputs
 from tools.system import ROOT, announce
@@ -27,7 +27,7 @@ _SECONDS_FOR_ONE_INPUT = 10
 def build(name: str, flags: Sequence[str] = SANITIZED) -> Path:
     """Return the path of the fuzzer's program."""
     common = [f"-I{FIRMWARE / 'include'}", *COMMON_FLAGS, "-g", *flags]
-    shared = [*library_sources(), *sorted(FIRMWARE.glob("server/*.c"))]
+    shared = [*library_sources(), *server_sources()]
     shared += [path for path in sorted(FUZZERS.glob("*.c")) if not path.stem.startswith("fuzz_")]
     builder = Builder(["clang"], [ROOT])
     objects = builder.compile([FUZZERS / f"fuzz_{name}.c", *shared], common)

@@ -15,7 +15,14 @@ from tokmote.codegen.images import image_files
 from tokmote.support.errors import Error
 from tokmote.support.files import cache_folder, fingerprint, write_bytes
 from tokmote.support.programs import host_compiler, run_program
-from tokmote.toolchain.build import COMMON_FLAGS, Link, board_flags, firmware_sources
+from tokmote.toolchain.build import (
+    COMMON_FLAGS,
+    Link,
+    board_flags,
+    firmware_sources,
+    library_sources,
+    server_sources,
+)
 from tokmote.toolchain.cache import Builder
 from tokmote.toolchain.compilers import Compiler, Toolchain
 from tools import demo_build
@@ -113,13 +120,7 @@ def _check_c_file(source: Path, board: Board | None) -> None:
 
 def check_c() -> None:
     run("clang-format", "--dry-run", "--Werror", *c_files())
-    run(
-        *host_compiler(),
-        *_STRICT_FLAGS,
-        "-fsyntax-only",
-        *FIRMWARE.glob("core/*/*.c"),
-        *FIRMWARE.glob("server/*.c"),
-    )
+    run(*host_compiler(), *_STRICT_FLAGS, "-fsyntax-only", *library_sources(), *server_sources())
     _write_stand_in_header()
     demo_build.export(_DEMO_EXPORT)
     with ThreadPoolExecutor(os.cpu_count()) as pool:

@@ -13,7 +13,7 @@ import tomlkit
 from tests.support.builds import output_of
 from tokmote.boards import emulator
 from tokmote.boards.board import FIRMWARE, load_board
-from tokmote.toolchain.build import Link, build_firmware, library_sources
+from tokmote.toolchain.build import Link, build_firmware, library_sources, server_sources
 from tokmote.toolchain.cache import Builder
 from tokmote.toolchain.compilers import binutil
 
@@ -96,7 +96,7 @@ def test_the_server_passes_conformance(tmp_path, monkeypatch, run_with_model, na
 # ESP-IDF's default level, and that of the example.
 @pytest.mark.parametrize("level", ["-Og", "-O2"])
 def test_the_library_compiles_for_xtensa_with_no_warning(level):
-    sources = [*library_sources(), *sorted(FIRMWARE.glob("server/*.c"))]
+    sources = [*library_sources(), *server_sources()]
     flags = ["-mlongcalls", "-ffreestanding", *ORDINARY, level, f"-I{FIRMWARE / 'include'}"]
     objects = Builder(["xtensa-lx106-elf-gcc"], [FIRMWARE]).compile(sources, flags)
     symbols = output_of("xtensa-lx106-elf-nm", *(each.path for each in objects))

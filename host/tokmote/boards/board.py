@@ -62,7 +62,7 @@ def board_names() -> list[str]:
 
 
 def kernel_names() -> list[str]:
-    """The row scans that TOKMOTE_KERNEL can choose."""
+    """Return the names of the sampler's scan kernels, which TOKMOTE_KERNEL chooses among."""
     return sorted(path.stem.removeprefix("scan_") for path in FIRMWARE.glob("core/*/kernels/*.h"))
 
 

@@ -57,6 +57,8 @@ class FlasherOptions(Table):
 
 
 class Description(Table):
+    """The contents of board.toml."""
+
     core: _Word
     architecture: Literal["cortex-m", "riscv"]
     chip: Literal["rp2040"] | None = None  # one with its own boot format and emulator
@@ -88,6 +90,7 @@ def read_description(path: Path) -> Description:
 
 
 def read_region(script: Path, name: str) -> Region:
+    """Return the memory region `name` of a linker script."""
     text = re.sub(r"/\*.*?\*/", "", read_text(script), flags=re.DOTALL)
     fields = rf"(?i:ORIGIN\s*=\s*{_NUMBER}\s*,\s*LENGTH\s*=\s*{_NUMBER})(?=\s+[A-Z_]|\s*}})"
     match = re.search(rf"\b{name}\s*(?:\(\S*\))?\s*:\s*{fields}", text)

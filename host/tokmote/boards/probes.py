@@ -16,7 +16,7 @@ _MICROBIT_V2_IDS = ("9903", "9904", "9905", "9906")
 
 
 def _serials_of_ports() -> list[str]:
-    """The serial numbers of the DAPLink probes that show a serial port. None is opened."""
+    """Return the serial numbers of the DAPLink probes that show a serial port. None is opened."""
     from serial.tools.list_ports import comports  # needs termios, or the Windows API
 
     ports = (port for port in comports() if (port.vid, port.pid) == _DAPLINK_USB_ID)
@@ -24,7 +24,7 @@ def _serials_of_ports() -> list[str]:
 
 
 def _serials_from_pyocd() -> list[str]:
-    """The serial numbers of the probes that pyOCD lists. It can write through no others."""
+    """Return the serial numbers of the probes that pyOCD lists, which are all that it can use."""
     if (program := shutil.which(Flasher.PYOCD)) is None:
         return []
     listing = subprocess.run([program, "json", "--probes"], capture_output=True, check=False)

@@ -39,7 +39,7 @@ class Answer:
     tokens: list[int]
     turn: Turn  # a stop text ends it as no_call, and a full context as truncated
     seed: int
-    steps: list[Choice]  # that had a choice, if the conversation explains them
+    steps: list[Choice]  # those with several allowed tokens; empty unless `explains` is set
     prompt_tokens: int
 
 
@@ -95,7 +95,7 @@ class Conversation:
     sampler: Mapping[str, Any]
     messages: list[Message]
     stats: bool = False  # gives the turn a log-probability, but needs dense rows
-    explains: bool = False
+    explains: bool = False  # fills in Answer.steps
     stops: Sequence[str] = ()  # texts that end the content, and are left out of it
 
     def _choices(self, step: Step, row: Logits) -> list[Choice]:
@@ -156,7 +156,7 @@ class Conversation:
         return Answer(message, tokens, turn, seed, steps, len(prompt))
 
     def _turn(self, length: int, transcript: _Transcript) -> Turn:
-        """Return the device's turn, with the two endings that only the host knows of."""
+        """Return the device's turn, which also ends at a stop text or when the context is full."""
         turn = self.device.turn
         if transcript.stopped and turn.end_reason != "complete":
             return replace(turn, end_reason="no_call")

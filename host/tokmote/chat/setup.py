@@ -32,10 +32,14 @@ def _tools_of(recipe: Recipe | None) -> ToolList | None:
 
 @dataclass(frozen=True)
 class Setup:
+    """How to prompt one model, constrain its answer, and read that answer back."""
+
     prompter: Prompter
-    recipe: Recipe | None  # for tools, with a format
-    plain_format: str | None = None  # whose reasoning block is set apart, with no recipe
-    hidden_tags: Mapping[int, bytes] = field(default_factory=dict)  # its control tokens' texts
+    recipe: Recipe | None  # if it is of tools, its options always name a format
+    # With no recipe: the format whose tags mark reasoning, and the text of each of those tags that
+    # is a control token, which the device leaves out when it detokenizes.
+    plain_format: str | None = None
+    hidden_tags: Mapping[int, bytes] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -50,6 +54,7 @@ class Setup:
     def without_weights(
         cls, name: str, vocab: Vocab, recipe: Recipe | None, thinking: bool | None = None
     ) -> Self:
+        """Return what `of` does, for the model `name`, reading only its chat template."""
         template = read_chat_template(name, tools=bool(_tools_of(recipe)))
         return cls._from_template(template, vocab, recipe, thinking)
 
@@ -84,6 +89,7 @@ class Setup:
         return replace(self, plain_format=name, hidden_tags=hidden)
 
     def parser_after(self, prompt: str) -> Parser | None:
+        """Return a parser for the answer to `prompt`, or None if all of that is plain content."""
         if self.recipe and self.recipe.kind == "tools":
             options, tools = self.recipe.options, self.recipe.tools
         elif self.plain_format:

@@ -33,6 +33,7 @@ class TextFilter:
         self._search = self._scanner.until(stops, lambda _: None)
 
     def feed(self, parts: Iterable[Part]) -> list[Part]:
+        """Return the parts, with only the text that is now certain to be shown."""
         passed = []
         for part in parts:
             trimmer = self._trimmers.get(part.channel)

@@ -11,18 +11,19 @@ import numpy as np
 from tokmote.support.errors import InputError
 from tokmote.support.files import StrPath, read_bytes, write_bytes
 
-_HEADER = struct.Struct("<4sIIHH")
-_ENTRY = struct.Struct("<4sII")
-_UNCHECKED = 8  # the magic and the checksum itself
+_HEADER = struct.Struct("<4sIIHH")  # magic, checksum, size, version, number of sections
+_ENTRY = struct.Struct("<4sII")  # a section's tag, offset and size
+_UNCHECKED = 8  # the bytes that the checksum does not cover: the magic and the checksum itself
 _CRC_POLYNOMIAL = 0xEDB88320
 
 
 def words(values: Iterable[int]) -> bytes:
-    """Little-endian 32-bit words."""
+    """Return the values as little-endian 32-bit words."""
     return np.fromiter(values, "<u4").tobytes()
 
 
 def checksum_of(image: bytes) -> int:
+    """Return the checksum that the image's header states, without verifying it."""
     return int.from_bytes(image[4:_UNCHECKED], "little")
 
 
@@ -41,14 +42,19 @@ def with_checksum(image: bytes, checksum: int) -> bytes:
 
 @dataclass(frozen=True)
 class ImageKind:
+    """One binary format, such as the vocabulary image. It writes and reads that container."""
+
     name: str
     magic: bytes
     version: int  # the newest
-    required: frozenset[str]
+    required: frozenset[str]  # the tags of the sections that every such image has
     remedy: str  # how to make a new one
 
     def build(self, sections: Mapping[str, bytes], version: int = 1) -> bytes:
-        """`version` is the oldest that can hold these sections, so that old readers take it."""
+        """Return an image of these sections.
+
+        Give the oldest `version` that can hold them, so that old readers accept the image.
+        """
         directory, body = bytearray(), bytearray()
         body_offset = _HEADER.size + _ENTRY.size * len(sections)
         for tag, data in sections.items():

@@ -1,6 +1,6 @@
 """The limits that a server is built with, and the RAM that they cost, in bytes.
 
-The formulas are those of the C macros that they name, for the commands that have no compiler.
+The formulas repeat the C macros that they name, so that a command can run without a compiler.
 """
 
 from typing import Annotated, NamedTuple, get_type_hints
@@ -40,17 +40,20 @@ BOUNDS: dict[str, Bounds] = {
 
 
 def row_work_size(top_k: int, few_ids: int = 0) -> int:
-    """TKM_ROW_WORK_SIZE."""
+    """Return TKM_ROW_WORK_SIZE. A `top_k` of 0 means that top-k is off."""
     return (12 * top_k or 12 * SHORTLIST_SIZE + PASSES_WORK_SIZE) + 4 * few_ids
 
 
 def matcher_work_size(nesting: int = 0, alternatives: int = 0, lookback: int = 0) -> int:
-    """TKM_MATCHER_WORK_SIZE."""
+    """Return TKM_MATCHER_WORK_SIZE."""
     return 16 * nesting + 40 * alternatives + 4 * lookback
 
 
 def server_work_sizes(limits: Limits) -> dict[str, int]:
-    """The share of TKM_SERVER_WORK_SIZE that each limit takes. The others live in scratch_size."""
+    """Return the bytes of TKM_SERVER_WORK_SIZE that each limit costs.
+
+    top_k and few_ids are not listed, because their memory is part of scratch_size.
+    """
     return {
         "scratch_size": limits.scratch_size,
         "grammar_size": limits.grammar_size,

@@ -1,5 +1,6 @@
-"""The sampler's numeric options. Their keys serve the protocol and a vocabulary's defaults.
+"""The sampler's numeric options.
 
+Each has a number, its key, which names it in the protocol and in a vocabulary image's defaults.
 The tables are in the C headers. They are read as text, so that no compiler is needed.
 """
 
@@ -51,7 +52,7 @@ class Option:
         return "<f" if isinstance(self.default, float) else "<I"
 
     def pack(self, value: float) -> bytes:
-        """The key and then the value, in a word each."""
+        """Return the key and then the value, in a 32-bit word each."""
         return struct.pack("<I", self.key) + struct.pack(self._layout, value)
 
     def unpack(self, word: bytes) -> bool | int | float:
@@ -71,6 +72,7 @@ def _read_range(rule: str, bounds: list[float], kind: str) -> Range:
 
 
 def _read_row(row: str) -> tuple[str, Option]:
+    """Return the name and the option that the arguments of one X(...) in a header describe."""
     key, name, kind, default, rule, *bounds = re.findall(r"[^\s(),]+", row)
     allowed = _read_range(rule, [float(bound) for bound in bounds], kind)
     return name, Option(int(key), _TYPES[kind](float(default)), allowed)
@@ -90,7 +92,7 @@ def with_defaults(options: Mapping[str, float]) -> dict[str, float]:
 
 
 def stages_needing_top_k(options: Mapping[str, float]) -> list[str]:
-    """The options that turn on a stage which needs all of its candidates at once."""
+    """Return the options that turn on a stage which needs all of its candidates at once."""
     chosen = with_defaults(options)
     is_on = {
         "typical_p": chosen["typical_p"] < 1,

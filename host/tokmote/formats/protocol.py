@@ -12,19 +12,17 @@ from tokmote.support.errors import LinkError
 VERSION = 1
 CRC_SIZE = 4
 
-REQUEST_HEADER = struct.Struct("<BBHII")
-REPLY_HEADER = struct.Struct("<BBHIII")
+REQUEST_HEADER = struct.Struct("<BBHII")  # see RequestHeader
+REPLY_HEADER = struct.Struct("<BBHIII")  # see Reply
 ROW_HEADER = struct.Struct("<Ifif")  # type, scale, zero point, bound
 CHOICE = struct.Struct("<IffIIIfff")  # a candidate, its channel, the candidate count, statistics
-CANDIDATE = struct.Struct("<Iff")
+CANDIDATE = struct.Struct("<Iff")  # token, logit, probability
 TURN = struct.Struct("<IIIf")  # end reason, tokens, whether there is a log-probability, and that
 ODDS = struct.Struct("<fIf")  # the choice's probability, the runner-up, and its probability
 CONFIDENCE = struct.Struct("<IffI")  # whether it is known, the product, the weakest, and its step
 STEP = struct.Struct("<IIII")  # kind, position, count, tokens generated
-OUTCOME = struct.Struct(
-    "<IIffIIIII"
-)  # outcome, status, confidence, weakest, three counts, two sizes
-METER = struct.Struct("<QI")
+OUTCOME = struct.Struct("<IIffIIIII")  # outcome, status, confidence, weakest, 3 counts, 2 sizes
+METER = struct.Struct("<QI")  # see Meter
 
 # Asks a server for its last reply again, which shows whose session it is in.
 SESSION_QUERY = bytes(REQUEST_HEADER.size)
@@ -35,8 +33,8 @@ Outcome = Literal["call", "declined", "unsure", "truncated", "error", "answer"]
 
 # Each of these travels as its index.
 LOGIT_TYPES = ("float32", "float16", "bfloat16", "int8", "uint8", "int16", "uint16", "int32")
-CHANNELS: tuple[Channel, ...] = ("content", "reasoning", "call")
-END_REASONS: tuple[EndReason | None, ...] = (None, "complete", "truncated", "no_call", "error")
+CHANNELS: tuple[Channel, ...] = get_args(Channel)
+END_REASONS: tuple[EndReason | None, ...] = (None, *get_args(EndReason))
 OUTCOMES: tuple[Outcome | None, ...] = (None, *get_args(Outcome))
 
 
@@ -97,6 +95,8 @@ class Status(enum.IntEnum):
 
 
 class Frame(enum.IntFlag):
+    """A request's flags. They say whether it starts or ends data that spans several frames."""
+
     FIRST = 0x1
     LAST = 0x2
     WHOLE = FIRST | LAST
@@ -104,6 +104,9 @@ class Frame(enum.IntFlag):
     @classmethod
     def of(cls, *, first: bool, last: bool) -> Self:
         return cls(first * cls.FIRST.value | last * cls.LAST.value)
+
+
+# The bits of a request's `options`. Each opcode that has any has a class of its own.
 
 
 class Encode(enum.IntFlag):
@@ -143,6 +146,8 @@ class Ask(enum.IntFlag):
 
 
 class StepKind(enum.IntEnum):
+    """What an assistant needs the model to do next."""
+
     DONE = 0
     REWIND = 1
     FEED = 2
@@ -182,11 +187,13 @@ class Meter(NamedTuple):
 
 @dataclass(frozen=True)
 class Greeting:
+    """The reply to HELLO: what the device is, which vocabulary it holds, and its limits."""
+
     board: str
     vocab_status: int
     vocab_checksum: int
     vocab_size: int
-    max_run: int
+    max_run: int  # the most bytes with no safe cut that it can tokenize
     limits: Limits
     build_id: int
 
@@ -213,7 +220,7 @@ def unpack_words(payload: bytes) -> list[int]:
 
 
 def pack_varint(value: int) -> bytes:
-    """Unsigned LEB128: seven bits a byte, lowest first, with the top bit set if more follow."""
+    """Return unsigned LEB128: seven bits a byte, lowest first, and a top bit if more follow."""
     packed = bytearray()
     while value >= 0x80:
         packed.append(value & 0x7F | 0x80)
@@ -222,7 +229,7 @@ def pack_varint(value: int) -> bytes:
 
 
 def unpack_ids(payload: Iterable[int], first: int) -> list[int]:
-    """Ascending ids from `first`, each sent as a varint of the ids skipped before it."""
+    """Return ascending ids from `first` on. Each is sent as a varint of the ids that it skips."""
     ids, shift = [], 0
     for byte in payload:
         first += (byte & 0x7F) << shift

@@ -18,7 +18,7 @@ from tokmote.support.errors import InputError
 Message = Mapping[str, Any]
 
 _MAX_STEPS = 500_000  # loop iterations and calls, together
-_MAX_SIZE = 1 << 24
+_MAX_SIZE = 1 << 24  # of a number, or the length of a text or list, that an operator makes
 
 
 class _Generation(ext.Extension):

@@ -8,7 +8,7 @@ from tokmote.support.values import Logits
 
 
 class DeferredModel:
-    """Weights are slow to load, so a command checks all else first, and may never need them."""
+    """Loads the weights on first use. That is slow, so a command checks its other input first."""
 
     def __init__(self, name: str) -> None:
         self._name = name

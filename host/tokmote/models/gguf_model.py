@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import numpy.typing as npt
 
 from tokmote.models.chat_source import find_chat_template
 from tokmote.models.llama_vocab import llama_api
 from tokmote.models.runner import Runner
 from tokmote.support.errors import InputError
+from tokmote.support.values import Logits
 
 _MAX_CONTEXT = 8192
 _BATCH = 512
@@ -53,7 +53,7 @@ class GgufModel(Runner):
     def with_image(self, template_text: str) -> str:
         return template_text
 
-    def _cut(self, length: int) -> int:
+    def _truncate(self, length: int) -> int:
         memory = self._api.llama_get_memory(self._context)
         # A recurrent model refuses, and one with a sliding window may have dropped its start.
         is_whole = length > 0 and self._api.llama_memory_seq_pos_min(memory, 0) == 0
@@ -62,7 +62,7 @@ class GgufModel(Runner):
         self._api.llama_memory_clear(memory, True)
         return 0
 
-    def _forward(self, ids: Sequence[int]) -> npt.NDArray[np.float32]:
+    def _forward(self, ids: Sequence[int]) -> Logits:
         api = self._api
         for at in range(0, len(ids), _BATCH):
             batch = ids[at : at + _BATCH]

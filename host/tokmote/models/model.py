@@ -4,14 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
 
-import numpy as np
-import numpy.typing as npt
-
 from tokmote.models.gguf_model import GgufModel
 from tokmote.models.transformers_model import TransformersModel
 from tokmote.sources.model_source import Checkpoint
 from tokmote.sources.resolver import resolve
 from tokmote.support.errors import InputError
+from tokmote.support.values import Logits
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -27,7 +25,7 @@ class Model(Protocol):
         """Expand the placeholder that the chat template wrote for the image, if there is one."""
         ...
 
-    def feed(self, ids: Sequence[int]) -> npt.NDArray[np.float32]:
+    def feed(self, ids: Sequence[int]) -> Logits:
         """Append one or more tokens in one batch, and return the logits that follow the last."""
         ...
 
@@ -38,11 +36,11 @@ class Model(Protocol):
         """
         ...
 
-    def start(self, prompt: Sequence[int]) -> npt.NDArray[np.float32]:
+    def start(self, prompt: Sequence[int]) -> Logits:
         """Forget what came before, and return the logits that follow `prompt`."""
         ...
 
-    def advance(self, token: int) -> npt.NDArray[np.float32]:
+    def advance(self, token: int) -> Logits:
         """Append `token`, and return the logits that follow it."""
         ...
 

@@ -8,7 +8,7 @@ from tokmote.support.values import Logits
 
 
 class Runner(abc.ABC):
-    """The base of a `Model`. An engine supplies the forward pass, and cuts its own state."""
+    """The base of a `Model`. An engine supplies the forward pass, and truncates its own state."""
 
     def __init__(self) -> None:
         self._ids: list[int] = []
@@ -19,7 +19,7 @@ class Runner(abc.ABC):
         """Add `ids` to the engine's state, and return the logits after the last of them."""
 
     @abc.abstractmethod
-    def _cut(self, length: int) -> int:
+    def _truncate(self, length: int) -> int:
         """Keep the state of the first `length` tokens, or of fewer. Return how many were kept."""
 
     def feed(self, ids: Sequence[int]) -> Logits:
@@ -29,7 +29,7 @@ class Runner(abc.ABC):
         try:
             logits = self._forward(whole[self._evaluated :])
         except BaseException:  # the engine may have taken some of them
-            self._evaluated = self._cut(0)
+            self._evaluated = self._truncate(0)
             raise
         self._ids, self._evaluated = whole, len(whole)
         return logits
@@ -39,7 +39,7 @@ class Runner(abc.ABC):
             raise ValueError(f"cannot go back to {length} of {len(self._ids)} tokens")
         del self._ids[length:]
         if length < self._evaluated:
-            self._evaluated = self._cut(length)
+            self._evaluated = self._truncate(length)
 
     def start(self, prompt: Sequence[int]) -> Logits:
         self.rewind(0)

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import numpy.typing as npt
 
 from tokmote.models.chat_source import choose_template
 from tokmote.models.optional import import_optional
 from tokmote.models.runner import Runner
 from tokmote.sources.model_source import Checkpoint
 from tokmote.support.errors import Error, InputError
+from tokmote.support.values import Logits
 
 _TEXT_INPUTS = ("input_ids", "attention_mask")
 
@@ -92,7 +92,7 @@ class TransformersModel(Runner):
         self._image_inputs = {key: x for key, x in inputs.items() if key not in _TEXT_INPUTS}
         return str(self._processor.decode(inputs["input_ids"][0]))
 
-    def _cut(self, length: int) -> int:
+    def _truncate(self, length: int) -> int:
         if length > 0:
             # A recurrent layer refuses, as does a sliding window that has filled.
             with contextlib.suppress(RuntimeError):
@@ -101,11 +101,11 @@ class TransformersModel(Runner):
         self._cache = None
         return 0
 
-    def _forward(self, ids: Sequence[int]) -> npt.NDArray[np.float32]:
+    def _forward(self, ids: Sequence[int]) -> Logits:
         (row,) = self._last_rows(ids, 1)
         return np.array(row)
 
-    def _last_rows(self, ids: Sequence[int], count: int) -> npt.NDArray[np.float32]:
+    def _last_rows(self, ids: Sequence[int], count: int) -> Logits:
         """Add `ids` to the state, and return the logits after each of the last `count`."""
         if self._picture is not None and not self._image_inputs:
             self.with_image(self._processor.image_token)

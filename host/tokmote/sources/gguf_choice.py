@@ -20,6 +20,7 @@ _log = logging.getLogger(__name__)
 
 
 def _grouped(files: Sequence[str]) -> list[_Gguf]:
+    """Return the GGUFs among `files`, with shards together and without vision projectors."""
     ggufs: dict[str, _Gguf] = {}
     for file in sorted(files):
         if file.endswith(".gguf") and "mmproj" not in file.lower():
@@ -32,12 +33,15 @@ def _unsplit_path(gguf: _Gguf) -> PurePosixPath:
 
 
 def _without(kind: re.Pattern[str], ggufs: list[_Gguf]) -> list[_Gguf]:
-    """Leave out the files of one kind, unless nothing else is left: a model may be named so too."""
+    """Leave out the files whose names match `kind`.
+
+    If that is all of them, keep them, because the model's own name may match.
+    """
     return [gguf for gguf in ggufs if not kind.search(_unsplit_path(gguf).name)] or ggufs
 
 
 def _once_each(ggufs: list[_Gguf]) -> list[_Gguf]:
-    """Leave out a split of a model that is also there whole, or in fewer shards."""
+    """Return each model once: as one file if there is one, and else in the fewest shards."""
     whole = {_unsplit_path(gguf).name for gguf in ggufs if not _SHARD.search(gguf[0])}
     kept: dict[PurePosixPath, _Gguf] = {}
     for gguf in sorted(ggufs, key=len):

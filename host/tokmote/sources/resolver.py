@@ -21,7 +21,8 @@ _FIRST_SAMPLES = ("gemma-4", "gemma3-spm", "llama-bpe", "llama-spm", "qwen2", "s
 def _is_sample(name: str, folder: Path) -> bool:
     """Return whether `name` is a sample's, and no file or model in `folder` takes precedence.
 
-    A folder with no tokenizer in it, such as an export that is named after the sample, does not.
+    A folder counts as a model only if it has a tokenizer, so an export that is named after the
+    sample does not hide it.
     """
     if name not in SAMPLES:
         return False
@@ -54,9 +55,10 @@ def resolve(name: StrPath, folder: Path = Path()) -> ModelSource:
 
 
 def resolve_in_suite(name: str, suite: Path) -> ModelSource:
-    """Return what `resolve` does for a name in the file `suite`.
+    """Return the model that `name` stands for in the file `suite`.
 
-    The exception keeps stored suites as they were: no folder hides one of the first samples.
+    This is `resolve` from the suite's folder, except that no folder hides one of _FIRST_SAMPLES.
+    Suites that were stored with release 0.1.0 rely on that.
     """
     if name in _FIRST_SAMPLES and (suite.parent / name).is_dir():
         return SAMPLES[name]

@@ -33,7 +33,7 @@ class LlamaCppSample:
         return self.tokenizer_path()
 
     def is_gguf(self) -> bool:
-        self.weights()
+        self.weights()  # always raises
 
     def weights(self) -> NoReturn:
         runnable = (name for name, sample in SAMPLES.items() if isinstance(sample, HubSample))

@@ -10,7 +10,7 @@ import pydantic
 from tokmote.support.errors import InputError, suggest
 from tokmote.support.files import read_text
 
-Place = tuple[int | str, ...]
+Place = tuple[int | str, ...]  # the keys and list indexes that lead to a value
 
 
 class Table(pydantic.BaseModel):

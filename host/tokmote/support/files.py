@@ -40,6 +40,7 @@ def reading(path: StrPath) -> Iterator[Path]:
 
 
 def read_bytes(path: StrPath, limit: int = _MAX_FILE_SIZE) -> bytes:
+    """Return the file's contents. Raise InputError if it is unreadable, or over `limit` bytes."""
     with reading(path) as named, named.open("rb") as file:
         data = b"" if os.fstat(file.fileno()).st_size > limit else file.read(limit)
         if file.read(1):
@@ -62,7 +63,11 @@ def read_text(path: StrPath) -> str:
 
 
 def _move_over(draft: Path, target: Path) -> None:
-    """Windows cannot replace a file that is open or loaded, as one in a shared cache often is."""
+    """Rename `draft` to `target`.
+
+    Windows cannot replace a file that is open or loaded, as one in a shared cache often is. That is
+    no error if the file already has the same contents.
+    """
     try:
         draft.replace(target)
     except PermissionError as error:
@@ -77,7 +82,7 @@ def _move_over(draft: Path, target: Path) -> None:
 
 @contextlib.contextmanager
 def replacing(path: StrPath) -> Iterator[Path]:
-    """Yield a temporary path that replaces `path` if the block succeeds, and else vanishes."""
+    """Yield a temporary path. It replaces `path` if the block succeeds, and else is deleted."""
     target = Path(os.path.realpath(as_path(path)))
     if os.path.exists(target) and not os.path.isfile(target):  # noqa: PTH110, PTH113
         raise InputError(f"Cannot write {path}: it is not a regular file. Name a file instead.")

@@ -7,7 +7,10 @@ from collections.abc import Iterator
 
 @contextlib.contextmanager
 def collector_paused() -> Iterator[None]:
-    """It would scan them again and again as they grow, which takes a third of the time."""
+    """Turn the cycle collector off during the block.
+
+    It would scan the structures again and again as they grow, which takes a third of the time.
+    """
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -18,6 +18,7 @@ _MINGW_TARGETS = {"win-amd64": "x86_64-w64-", "win-arm64": "aarch64-w64-"}
 
 
 def find_program(name: str) -> str:
+    """Return the program's path, or raise a ProgramError that says how to install it."""
     path = shutil.which(name)
     if path is None:
         raise ProgramError(f"{name} is not on the PATH. Install it; {how_to_install(name)}")

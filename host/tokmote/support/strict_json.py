@@ -8,7 +8,7 @@ class RepeatedKeyError(ValueError):
 
 
 def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """For `object_pairs_hook`."""
+    """Return a JSON object's members, or raise RepeatedKeyError. This is an object_pairs_hook."""
     members: dict[str, Any] = {}
     for key, value in pairs:
         if key in members:

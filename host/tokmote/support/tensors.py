@@ -21,7 +21,10 @@ def as_list(value: Any) -> Any:
 
 
 def as_row(value: Any, dtype: object) -> tuple[Any, object]:
-    """Return a row that numpy can read, and its `dtype`. numpy has no bfloat16, so that is bits."""
+    """Return a row that numpy can read, and its `dtype`.
+
+    numpy has no bfloat16, so such a row is returned as its 16-bit patterns.
+    """
     if not _is_tensor(value):
         return value, dtype
     torch, tensor = sys.modules["torch"], value.detach().cpu()

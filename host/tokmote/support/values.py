@@ -71,7 +71,7 @@ def text_bytes(text: object) -> bytes:
 
 
 def one_of(name: str, value: object, choices: tuple[str, ...]) -> str:
-    """`value`, if it is one of the `choices` of the argument `name`."""
+    """Return `value`, or raise InputError unless it is among the `choices` of argument `name`."""
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name} is {value!r:.40}. {suggest(str(value), choices)}")
     return value

@@ -47,13 +47,17 @@ def library_sources(root: Path = FIRMWARE) -> list[Path]:
     return sorted(root.glob("core/*/*.c"))
 
 
+def server_sources(root: Path = FIRMWARE) -> list[Path]:
+    return sorted(root.glob("server/*.c"))
+
+
 def runtime_sources(board: Board, link: Link, root: Path = FIRMWARE) -> list[Path]:
     """Return the sources that a program needs to run on the board, but for main()."""
     shared = ("start.c", "fault.c", "memory.c", f"link_{link}.c")
     return [
         *(root / "runtime" / name for name in shared),
         *sorted(root.glob(f"runtime/{board.architecture}/*.c")),
-        *sorted(root.glob("server/*.c")),
+        *server_sources(root),
         *sorted(board.folder.glob("*.c")),
     ]
 
@@ -215,4 +219,4 @@ def build_for_host(sources: Iterable[Path], stem: str, extra_flags: Sequence[str
 
 def build_reference() -> Path:
     """Build the firmware's core and server for this machine, and return the library's path."""
-    return build_for_host(sorted(FIRMWARE.glob("server/*.c")), "libtokmote")
+    return build_for_host(server_sources(), "libtokmote")

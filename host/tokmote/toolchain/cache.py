@@ -124,6 +124,7 @@ class Builder:
         return self._cached(settings, "objects/", f"{source.stem}.o", step)
 
     def _cached(self, settings: Sequence[str], prefix: str, name: str, step: _Step) -> Output:
+        """Return the step's output from the cache, or else run it. `settings` go into its key."""
         key = fingerprint((), *self._identity, prefix, name, *map(self._portable, settings))
         manifests = self._cache / "manifests" / key
         return self._look_up(manifests) or self._run(manifests, prefix, name, step)
@@ -189,6 +190,7 @@ def _firmware_prefix(build_id: int) -> str:
 
 
 def _is_intact(entry: Path) -> bool:
+    """Return whether a cached file has the checksum that its folder's name ends with."""
     return checksum(entry) == entry.parent.name.rpartition("-")[2]
 
 

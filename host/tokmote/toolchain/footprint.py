@@ -37,7 +37,7 @@ class Footprint(NamedTuple):
 
 
 def declared_functions(header: str) -> list[str]:
-    """The functions of the public header with this stem."""
+    """Return the names of the functions that the public header `header`.h declares."""
     return _DECLARATION.findall(read_text(FIRMWARE / "include" / "tokmote" / f"{header}.h"))
 
 
