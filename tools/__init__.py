@@ -1,1 +1,1 @@
-"""Tasks for working on the repository. The Makefile is their front."""
+"""Tasks for working on the repository. The Makefile's targets run them."""

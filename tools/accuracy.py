@@ -1,8 +1,7 @@
-"""Measures the worked assistant with three models, and rewrites its figures in the manual."""
+"""Measures the thermostat example with three models, and rewrites its figures in the manual."""
 
 import contextlib
 import dataclasses
-import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -11,12 +10,13 @@ from tokmote.assistant.file import Assistant, read_assistant
 from tokmote.assistant.image import load_assistant
 from tokmote.assistant.scoring import Score, Share, Trial, run_cases
 from tokmote.assistant.session import open_session
+from tokmote.models.runner import reusable_length
 from tokmote.models.transformers_model import TransformersModel
-from tokmote.replay import report
 from tokmote.sources.model_source import Checkpoint
 from tokmote.sources.resolver import resolve
+from tokmote.support.display import markdown_table
 from tokmote.support.values import Logits
-from tools.bench import rewrite_section
+from tools.pages import rewrite_section
 from tools.system import ROOT, announce
 
 PAGE = ROOT / "docs" / "assistants.md"
@@ -26,7 +26,7 @@ _ROWS_KEPT = 10  # of one batch; few runs of forced text are longer
 
 
 class Variant(NamedTuple):
-    """A change to the worked assistant."""
+    """A change to the example's settings."""
 
     title: str
     key_order: str = "schema"
@@ -50,8 +50,8 @@ MODELS = {
 }
 
 
-class _Memo(TransformersModel):
-    """Keeps each row that it computes, so that variants which take one path share the work."""
+class _CachingModel(TransformersModel):
+    """Keeps each row that it computes, so that variants with the same tokens share the work."""
 
     def __init__(self, name: str) -> None:
         weights = resolve(name).weights()
@@ -69,17 +69,16 @@ class _Memo(TransformersModel):
     def row_after(self, ids: Sequence[int]) -> Logits:
         if (row := self.rows.get(tuple(ids))) is not None:
             return row
-        pairs = zip(self._ids, ids[:-1], strict=False)
-        shared = sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], pairs))
+        shared = reusable_length(self._ids, ids)
         self.rewind(shared)
         return self.feed(ids[shared:])
 
 
-class _View:
-    """One session's own model, in front of the shared one."""
+class _SessionModel:
+    """One session's model. It keeps that session's ids, and asks the shared model for rows."""
 
-    def __init__(self, memo: _Memo) -> None:
-        self._memo = memo
+    def __init__(self, shared_model: _CachingModel) -> None:
+        self._memo = shared_model
         self._ids: list[int] = []
 
     def feed(self, ids: Sequence[int]) -> Logits:
@@ -99,7 +98,10 @@ def _varied(assistant: Assistant, variant: Variant) -> Assistant:
 
 
 def _scores(
-    assistant: Assistant, memo: _Memo, variants: Sequence[Variant], cases: Sequence[Case]
+    assistant: Assistant,
+    shared_model: _CachingModel,
+    variants: Sequence[Variant],
+    cases: Sequence[Case],
 ) -> dict[Variant, Score]:
     """Run each case through every variant in turn, while the model still has its state."""
     trials: dict[Variant, list[Trial]] = {variant: [] for variant in variants}
@@ -107,10 +109,12 @@ def _scores(
         runs = {}
         for variant in variants:
             compiled = load_assistant(_varied(assistant, variant))
-            opened = open_session("host", compiled, _View(memo), forcing=variant.forcing)
+            opened = open_session(
+                "host", compiled, _SessionModel(shared_model), forcing=variant.forcing
+            )
             runs[variant] = run_cases(stack.enter_context(opened), cases)
         for _ in cases:
-            memo.rows.clear()
+            shared_model.rows.clear()
             for variant, run in runs.items():
                 trials[variant].append(next(run))
     return {variant: Score(each) for variant, each in trials.items()}
@@ -146,22 +150,22 @@ def _work_rows(title: str, scores: Mapping[Variant, Score], size: int) -> Iterat
 
 
 def update() -> None:
-    worked = read_assistant(FOLDER / "assistant.toml")
+    example = read_assistant(FOLDER / "assistant.toml")
     cases, held_out = (
-        read_cases(FOLDER / f"{n}.jsonl", worked.tools) for n in ("cases", "held_out")
+        read_cases(FOLDER / f"{n}.jsonl", example.tools) for n in ("cases", "held_out")
     )
     accuracy: list[list[str]] = []
     work: list[list[str]] = []
     for title, (name, groups) in MODELS.items():
-        assistant, memo = dataclasses.replace(worked, model=name), _Memo(name)
+        assistant, shared_model = dataclasses.replace(example, model=name), _CachingModel(name)
         scores: dict[Variant, Score] = {}
         for variants in groups:
             announce(f"Measuring {title}: {'; '.join(each.title for each in variants)}")
-            scores |= _scores(assistant, memo, variants, [*cases, *held_out])
+            scores |= _scores(assistant, shared_model, variants, [*cases, *held_out])
         accuracy.append(_accuracy_row(title, scores, len(held_out)))
         work += _work_rows(title, scores, load_assistant(assistant).vocab.size)
     columns = ("Right", "Of those held out", "Of those with no call", "Without examples")
     header = ("Model", *columns, "Pairs ranked rightly")
-    rewrite_section(PAGE, "accuracy", report.table(header, accuracy))
+    rewrite_section(PAGE, "accuracy", markdown_table(header, accuracy))
     header = ("Model", "Variant", "Right", "Tokens", "Model calls a token", "Logits needed")
-    rewrite_section(PAGE, "work", report.table(header, work))
+    rewrite_section(PAGE, "work", markdown_table(header, work))

@@ -3,13 +3,13 @@
 import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from xml.sax.saxutils import escape
 
 from tokmote.bench.figure import Figure, rounded
 from tokmote.bench.parts import Part, as_table, measure
-from tokmote.replay import report
+from tokmote.support.display import markdown_table
 from tokmote.support.files import read_text, write_bytes
+from tools.pages import rewrite_section
 from tools.system import ROOT, announce
 
 PAGE = ROOT / "docs" / "performance.md"
@@ -24,6 +24,7 @@ _DECADES = range(-1, 4)
 
 
 def regressions(figures: Sequence[Figure], record: Mapping[str, float]) -> list[str]:
+    """Return a message for each figure that exceeds the record by more than TOLERANCE."""
     return [
         f"{figure.key} is {rounded(figure.value)}; the record is {record.get(figure.key)}"
         for figure in figures
@@ -59,19 +60,12 @@ def _chart(figures: Sequence[Figure]) -> str:
     return "\n".join([head, *_chart_elements(figures, bottom), "</svg>\n"])
 
 
-def rewrite_section(page: Path, name: str, text: str) -> None:
-    """Print `text`, and put it between the page's comments `name` and `end`."""
-    print(text)
-    before, start, rest = read_text(page).partition(f"<!-- {name} -->\n")
-    write_bytes(page, f"{before}{start}{text}\n{rest[rest.index('<!-- end -->') :]}".encode())
-
-
 def update(parts: Sequence[Part] = tuple(Part)) -> None:
     record = json.loads(read_text(RECORD))
     for part in parts:
         announce(f"Measuring: {part}")
         figures = measure(part)
-        rewrite_section(PAGE, part, report.table(*as_table(part, figures)))
+        rewrite_section(PAGE, part, markdown_table(*as_table(part, figures)))
         if part in RECORDED_PARTS:
             record[part] = {figure.key: round(figure.value, 3) for figure in figures}
         if part == Part.HOST:

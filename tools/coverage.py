@@ -23,7 +23,7 @@ _TESTS = (
 
 
 def measure_coverage() -> dict[str, float]:
-    """In percent. The fuzzers take part as briefly as in the tests."""
+    """Return the percentage reached, for each of GOALS. Fuzzers run as briefly as in the tests."""
     with tempfile.TemporaryDirectory(prefix="tokmote-") as name:
         folder = Path(name)
         os.environ["CC"] = " ".join(["clang", *_FLAGS])

@@ -32,7 +32,7 @@ def build_for(target: str) -> Path:
 
 
 def public_functions() -> set[str]:
-    """The functions that cffi finds in the public headers."""
+    """Return the names of the functions that cffi finds in the public headers."""
     ffi, lib = load_library()
     return {name for name in dir(lib) if isinstance(getattr(lib, name), ffi.CData)}
 

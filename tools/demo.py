@@ -24,7 +24,7 @@ FOLDER = ROOT / "build" / "demo"
 _LINE_END = b"\r\n"
 _PROMPT = _LINE_END + b"> "
 _TIMEOUT = 60  # seconds
-_MOST_RAM = 64 * 1024  # that the firmware needs
+_RAM_NEEDED = 64 * 1024
 
 # Takes a sentence, and returns the lines of the reply.
 Ask = Callable[[bytes], list[str]]
@@ -85,10 +85,10 @@ def _typed_sentences() -> Iterator[bytes]:
 
 def run(board: Board, sentence: str | None, folder: Path = FOLDER) -> None:
     """Print the firmware's reply to the sentence or, if there is none, to each line of input."""
-    if board.ram.size < _MOST_RAM:
+    if board.ram.size < _RAM_NEEDED:
         raise InputError(
             f"{board.name} has {board.ram.size:,} bytes of RAM, which is too few for the tiny "
-            f"assistant. Give BOARD one with {_MOST_RAM:,}."
+            f"assistant. Give BOARD one with {_RAM_NEEDED:,}."
         )
     elf = folder / f"{board.name}.elf"
     announce(f"Building {os.path.relpath(elf)}, to run on an emulated {board.core}")

@@ -7,12 +7,12 @@ from pathlib import Path
 from tokmote.assistant.cases import Case, read_cases
 from tokmote.assistant.file import read_assistant
 from tokmote.boards.board import DEFAULT_BOARD, Board, load_board
-from tokmote.replay.report import table
+from tokmote.support.display import markdown_table
 from tokmote.support.errors import MismatchError
 from tokmote.toolchain.elf import measure
 from tokmote.toolchain.stack import CallGraph
 from tools import demo, demo_build
-from tools.bench import rewrite_section
+from tools.pages import rewrite_section
 from tools.system import ROOT
 
 PAGE = ROOT / "docs" / "tiny-assistant.md"
@@ -55,14 +55,14 @@ def _accuracy_row(program: Path, name: str) -> list[str]:
 def _accuracy(exported: Path) -> str:
     program = demo_build.build_for_host(exported)
     rows = [_accuracy_row(program, name) for name in ("held_out", "development")]
-    return table(["Cases", "Right", *_KINDS], rows)
+    return markdown_table(["Cases", "Right", *_KINDS], rows)
 
 
 def _memory(exported: Path, board: Board) -> str:
     elf = demo_build.build_for_board(exported, board)
     sizes, deepest = measure(elf), CallGraph(board, elf).firmware_depth()
     row = [f"{size:,}" for size in (sizes.flash, sizes.ram, demo_build.STACK_SIZE, deepest)]
-    return table(["Flash", "RAM", "Of which stack", "Stack of the deepest path"], [row])
+    return markdown_table(["Flash", "RAM", "Of which stack", "Stack of the deepest path"], [row])
 
 
 def _instructions(exported: Path, board: Board) -> str:
@@ -78,7 +78,7 @@ def _instructions(exported: Path, board: Board) -> str:
     for way, rows in zip(_WAYS, zip(*counts, strict=True), strict=True):
         spent, requests, logits = (statistics.mean(map(int, c)) for c in zip(*rows, strict=True))
         means.append([way, f"{spent:,.0f}", f"{requests:.1f}", f"{logits:,.0f}"])
-    return table(["With", "Instructions", "Requests for logits", "Logits"], means)
+    return markdown_table(["With", "Instructions", "Requests for logits", "Logits"], means)
 
 
 def update() -> None:

@@ -40,8 +40,8 @@ def run_fuzzer(program: Path, options: Sequence[str], corpus: Path | None = None
     FINDINGS.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="tokmote-") as name:
         folder = Path(name)
-        first = {f"seeds/{number}": seed for number, seed in enumerate(seeds[program.name])}
-        for file, data in (fixtures | first).items():
+        inputs = {f"seeds/{number}": seed for number, seed in enumerate(seeds[program.name])}
+        for file, data in (fixtures | inputs).items():
             write_bytes(folder / file, data)
         command = [
             str(program),
@@ -49,8 +49,6 @@ def run_fuzzer(program: Path, options: Sequence[str], corpus: Path | None = None
             "seeds",
             *options,
             "-detect_leaks=0",
-        ]
-        command += [
             f"-timeout={_SECONDS_FOR_ONE_INPUT}",
             f"-artifact_prefix={FINDINGS}/{program.name}-",
         ]

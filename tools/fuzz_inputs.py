@@ -1,4 +1,4 @@
-"""The fixtures and the first inputs of the fuzzers in tests/fuzz/."""
+"""The fixtures and the seed inputs of the fuzzers in tests/fuzz/."""
 
 import contextlib
 import random
@@ -94,6 +94,8 @@ def _with_added_tokens(source: Source, rules: Flag) -> Source:
 
 
 def _sources() -> Iterator[Source]:
+    """Yield a small vocabulary of each kind, and then some with a normalizer."""
+
     def spelled(word: str) -> str:
         return "".join(ALPHABET[byte] for byte in word.encode())
 
@@ -127,7 +129,7 @@ def _sources() -> Iterator[Source]:
 
 
 def _grammars(vocab: Vocab) -> list[tuple[Grammar, str]]:
-    """Each with a text of it."""
+    """Return grammars that use every feature of the matcher, each with a text that it allows."""
 
     def gbnf(text: str, *triggers: Trigger) -> Grammar:
         return Grammar.from_gbnf(text, vocab, triggers or None)
@@ -157,12 +159,14 @@ def _grammars(vocab: Vocab) -> list[tuple[Grammar, str]]:
 
 
 def _choices(text: str) -> bytes:
-    """For fuzz_walk(): limits, and then each byte as a token, then forced and allowed ones."""
+    """Return fuzz_walk()'s input: limits, each byte as a token, then forced and allowed ids."""
     steps = (bytes([0, byte]) for byte in text.encode())
     return bytes([9, 9, 200]) + b"".join(steps) + b"\xe0\x1f\xc0\x01" * 3
 
 
 class _Recording(PortChannel):
+    """A channel to the host reference that keeps each request, with a fixed session id."""
+
     def __init__(self, images: bytes, **limits: int) -> None:
         super().__init__(
             ReferencePort(
@@ -178,6 +182,7 @@ class _Recording(PortChannel):
 
 
 def _sessions(vocab: Vocab, images: bytes, grammars: list[Grammar]) -> Iterator[list[bytes]]:
+    """Yield the requests of a session for each grammar."""
     for index, grammar in enumerate(grammars):
         channel = _Recording(images)
         client = Client(channel, vocab)
@@ -197,7 +202,7 @@ def _sessions(vocab: Vocab, images: bytes, grammars: list[Grammar]) -> Iterator[
 
 
 def _assistants(vocab: Vocab) -> Iterator[Compiled]:
-    """One whose template trims and escapes, and one with reasoning and parallel calls."""
+    """Yield one whose template trims and escapes, and one with reasoning and parallel calls."""
     tools = (Tool("f", None, {"properties": {"a": {"type": "string", "maxLength": 3}}}),)
     for content, options in (
         ("m.content if m.role == 'assistant' else m.content | trim | tojson", {}),
@@ -244,6 +249,7 @@ def _assistant_sessions(images: bytes, assistant: Compiled) -> Iterator[list[byt
 
 
 def _as_records(requests: list[bytes]) -> bytes:
+    """Return a session's requests, after its greeting, as the `opcodes` fuzzer reads them."""
     parts = ((RequestHeader.parse(each), each[REQUEST_HEADER.size :]) for each in requests[1:])
     return b"".join(bytes([*header[:3], len(payload)]) + payload for header, payload in parts)
 
@@ -262,7 +268,7 @@ def _sampler_seeds() -> Iterator[bytes]:
 
 
 def _typed_calls() -> Iterator[tuple[bytes, bytes]]:
-    """For each format, descriptors with every kind of field, and an input that fills them."""
+    """Yield for each format descriptors with every kind of field, and an input that fills them."""
     short = {"type": "string", "maxLength": 4}
     point = {"properties": {"x": {"type": "number"}, "on": {"type": "boolean", "default": True}}}
     members = {
@@ -286,7 +292,7 @@ def _typed_calls() -> Iterator[tuple[bytes, bytes]]:
 
 
 def make_inputs() -> tuple[dict[str, bytes], dict[str, list[bytes]]]:
-    """The fixtures by file name, and the first inputs by fuzzer."""
+    """Return the fixtures by file name, and the seed inputs by fuzzer."""
     vocabs = [Vocab(write_image(source)) for source in _sources()]
     examples = _grammars(vocabs[0])
     grammars = [grammar for grammar, _ in examples]

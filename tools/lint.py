@@ -55,7 +55,7 @@ def check_python() -> None:
 
 
 def _boards_by_source() -> dict[Path, Board | None]:
-    """For every C file, a board that builds it, if there is one."""
+    """Return every C file, with a board to compile it for, or None to compile it for the host."""
     found: dict[Path, Board | None] = dict.fromkeys(c_files("*.c"))
     for folder in (
         ROOT / "tests" / "firmware",
@@ -73,8 +73,8 @@ def _boards_by_source() -> dict[Path, Board | None]:
     return found
 
 
-def _write_stand_in_header() -> None:
-    """The examples include headers that only an export has."""
+def _write_stand_in_headers() -> None:
+    """Write the headers that only an export has, because the examples include them."""
     vocab = tokmote.pack(ROOT / "replay" / "vocabs" / "small.json")
     grammar = tokmote.Grammar.from_gbnf('root ::= "a"', vocab)
     file = read_assistant(ROOT / "examples" / "thermostat" / "assistant.toml")
@@ -103,7 +103,10 @@ def _tidy_version() -> str:
 
 
 def _check_c_file(source: Path, board: Board | None) -> None:
-    """clang-tidy is slow, so a pass is remembered until the file, a header or a setting changes."""
+    """Compile a file with strict warnings, and run clang-tidy on it.
+
+    clang-tidy is slow, so a pass is remembered until the file, a header or a setting changes.
+    """
     compiler = host_compiler() if board is None else [board.compiler]
     first = [f"-I{_DEMO_EXPORT / 'include'}"] if source.parent == demo_build.SOURCES else []
     try:
@@ -121,7 +124,7 @@ def _check_c_file(source: Path, board: Board | None) -> None:
 def check_c() -> None:
     run("clang-format", "--dry-run", "--Werror", *c_files())
     run(*host_compiler(), *_STRICT_FLAGS, "-fsyntax-only", *library_sources(), *server_sources())
-    _write_stand_in_header()
+    _write_stand_in_headers()
     demo_build.export(_DEMO_EXPORT)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         checks = [pool.submit(_check_c_file, *job) for job in _boards_by_source().items()]

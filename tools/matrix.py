@@ -13,8 +13,8 @@ from tokmote.boards.board import board_names, load_board
 from tokmote.device.target import Place, Target
 from tokmote.replay.cases import BUNDLED, Suite, bundled_names, load_suite
 from tokmote.replay.play import Transcript
-from tokmote.replay.report import table
 from tokmote.replay.runner import Pass, run_suite
+from tokmote.support.display import markdown_table
 from tokmote.support.errors import MismatchError
 from tokmote.support.files import read_text, write_bytes
 from tokmote.toolchain.build import Link, build_firmware
@@ -24,7 +24,7 @@ from tools.system import ROOT, announce
 REPORT = ROOT / "TEST_REPORT.md"
 HEADING = "## Boards"
 
-_ON_THE_UART = "small"
+_UART_SUITE = "small"
 _NORMALIZING = ("tokenizer-nfc", "tokenizer-spaces")
 _FOR_EVERY_COMPILER = (
     "sampler",
@@ -36,7 +36,8 @@ _FOR_EVERY_COMPILER = (
 )
 _DENSE_STEPS_WITHOUT_FPU = 8
 
-# What is known not to fit. Any other case that does not run is a fault.
+# The only suites that fit in each small board's flash, and then how many cases of a suite are over
+# a board's limits. Any other case that does not run is a fault.
 _ONLY_ROOM_FOR = {
     "microbit": ("confidence", "small", *_NORMALIZING, "tools", "whole-row"),
     "pico": (
@@ -120,7 +121,7 @@ def _run(job: _Job) -> dict[str, _Outcome]:
 
 
 def _jobs(full: bool) -> Iterator[_Job]:
-    """The longest first."""
+    """Yield the jobs, with the longest first, so that the workers finish together."""
     everything = tuple(bundled_names())
     under_qemu = [name for name in board_names() if load_board(name).machine]
     uart_only = [name for name in board_names() if name not in under_qemu]
@@ -133,14 +134,15 @@ def _jobs(full: bool) -> Iterator[_Job]:
     for board, toolchain in itertools.product(under_qemu, others):
         yield _Job(board, toolchain, Link.FAST, everything if full else _FOR_EVERY_COMPILER, full)
     # rp2040js is slow, so a short run tries one suite with the build that differs most.
-    suites, toolchains = (_FOR_EVERY_COMPILER, others) if full else ((_ON_THE_UART,), others[-1:])
+    suites, toolchains = (_FOR_EVERY_COMPILER, others) if full else ((_UART_SUITE,), others[-1:])
     for board, toolchain in itertools.product(uart_only, toolchains):
         yield _Job(board, toolchain, Link.UART, suites, full)
     for board in under_qemu:
-        yield _Job(board, DEFAULT_TOOLCHAIN, Link.UART, (_ON_THE_UART,), full)
+        yield _Job(board, DEFAULT_TOOLCHAIN, Link.UART, (_UART_SUITE,), full)
 
 
 def _faults(results: dict[_Job, dict[str, _Outcome]]) -> Iterator[str]:
+    """Yield each failure, and each case on which two jobs disagree."""
     first: dict[tuple[str, str], tuple[_Job, Transcript]] = {}
     for job, outcomes in results.items():
         for suite, outcome in outcomes.items():
@@ -168,7 +170,7 @@ def _section(results: dict[_Job, dict[str, _Outcome]], faults: list[str], full: 
         "The Pico runs from its UF2 file under rp2040js, where it has only the UART."
     )
     method += "" if full else short
-    return "\n\n".join([HEADING, method, table(["Build", "Suite", *board_names()], rows)])
+    return "\n\n".join([HEADING, method, markdown_table(["Build", "Suite", *board_names()], rows)])
 
 
 def run_matrix(*, full: bool) -> None:

@@ -21,6 +21,7 @@ _HANG_SECONDS = 900
 
 
 def _run_tests(tests: list[str], fault: dict[str, str] | None) -> int:
+    """Run the tests in a copy of the repository that has `fault`, and return pytest's status."""
     with tempfile.TemporaryDirectory(prefix="tokmote-") as name:
         copy = Path(name)
         for folder in _COPIED:
@@ -47,7 +48,7 @@ def _survives(fault: dict[str, str]) -> bool:
 
 
 def count_survivors() -> tuple[int, int]:
-    """And how many there are."""
+    """Return how many faults the tests missed, and how many were planted."""
     faults = _LIST["fault"]
     for fault in faults:
         if read_text(ROOT / "firmware" / fault["file"]).count(fault["right"]) != 1:

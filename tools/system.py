@@ -38,7 +38,7 @@ _PACKAGES = {
 
 
 def test_files(names: Iterable[str]) -> list[Path]:
-    """The file test_NAME.py for each name, relative to the repository."""
+    """Return the file test_NAME.py for each name, relative to the repository."""
     return [next(ROOT.glob(f"tests/**/test_{name}.py")).relative_to(ROOT) for name in names]
 
 

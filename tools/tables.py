@@ -15,13 +15,13 @@ from tokmote.grammar import gbnf, grammar, literals, writer
 from tokmote.grammar.lazy.matching import MAX_REPLAY
 from tokmote.grammar.schema import members, reading
 from tokmote.regex import dfa, program, syntax
-from tokmote.replay.report import table
 from tokmote.replay.suite import MAX_STEPS
 from tokmote.support import files
+from tokmote.support.display import markdown_table
 from tokmote.toolchain.compilers import DEFAULT_TOOLCHAIN
 from tokmote.toolchain.footprint import PARTS, part_footprint, server_footprint
 from tokmote.vocab import gguf_file, inputs
-from tools.bench import rewrite_section
+from tools.pages import rewrite_section
 from tools.system import ROOT
 
 _KIB, _MIB = 1 << 10, 1 << 20
@@ -67,7 +67,7 @@ def _board_memory() -> str:
         ]
         for board in _boards()
     ]
-    return table(["Board", "Core", "RAM", "Room for images"], rows)
+    return markdown_table(["Board", "Core", "RAM", "Room for images"], rows)
 
 
 def _device_limits() -> str:
@@ -76,7 +76,7 @@ def _device_limits() -> str:
         [title, *(f"{getattr(limits, name):,}" for limits in devices.values())]
         for name, title in _LIMIT_NAMES.items()
     ]
-    return table(["Limit", *devices], rows)
+    return markdown_table(["Limit", *devices], rows)
 
 
 def _file_limits() -> str:
@@ -107,7 +107,7 @@ def _file_limits() -> str:
         "A grammar image": f"{literals._MAX_TARGET:,} states and {writer._MAX_EDGES:,} edges",
         "A case of a suite": f"{MAX_STEPS:,} steps",
     }
-    return table(["Of", "Limit"], limits.items())
+    return markdown_table(["Of", "Limit"], limits.items())
 
 
 def _part_sizes() -> str:
@@ -115,7 +115,7 @@ def _part_sizes() -> str:
     parts = {part: part_footprint(board, part, DEFAULT_TOOLCHAIN) for part in PARTS}
     parts["server"] = server_footprint(board, DEFAULT_TOOLCHAIN)
     rows = [[part, *(f"{size:,}" for size in sizes)] for part, sizes in parts.items()]
-    return table(["Part", "Flash", "RAM", "Stack"], rows)
+    return markdown_table(["Part", "Flash", "RAM", "Stack"], rows)
 
 
 def _schema_sizes() -> str:
@@ -124,7 +124,7 @@ def _schema_sizes() -> str:
         [title, f"{len(bytes(tokmote.Grammar.from_json_schema(schema, vocab))):,}"]
         for title, schema in _SCHEMAS.items()
     ]
-    return table(["Schema", "Bytes"], rows)
+    return markdown_table(["Schema", "Bytes"], rows)
 
 
 class Table(NamedTuple):

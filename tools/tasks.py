@@ -1,7 +1,9 @@
 """The invoke tasks. Each sets up what it needs. Make passes its variables in the environment."""
 
+import contextlib
 import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from invoke.context import Context
@@ -32,12 +34,25 @@ _FASTEST_PEER = "tokenizers==1.0.0"
 
 
 def _make_variable(name: str) -> str:
-    """One given on make's command line. Names such as PORT are often set for other programs."""
+    """Return a variable from make's command line, or "".
+
+    The Makefile adds a prefix, because names such as PORT are often set for other programs.
+    """
     return os.environ.get(f"TOKMOTE_MAKE_{name}", "")
 
 
 def _is_set(name: str) -> bool:
     return _make_variable(name) not in ("", "0")
+
+
+@contextlib.contextmanager
+def _exiting_on_error(prefix: str = "") -> Iterator[None]:
+    """Print the message of a tokmote error, and exit with its status."""
+    try:
+        yield
+    except Error as error:
+        announce(f"{prefix}{error}")
+        sys.exit(error.exit_code)
 
 
 def _require_transformers() -> None:
@@ -53,7 +68,7 @@ def _require_sanitizers() -> None:
 
 
 def _require_arm_libc_headers() -> None:
-    """Every SDK has a libc, so some tests compile with one. Debian's compiler comes without."""
+    """Install a libc's headers, which Debian's compiler lacks. Some tests use one, as SDKs do."""
     try:
         run_program("arm-none-eabi-gcc", ["-E", "-include", "string.h", "-xc", os.devnull])
     except Error:
@@ -74,11 +89,8 @@ def _require_every_board() -> None:
 
 
 def _require_engine_for(model: str) -> None:
-    try:
+    with _exiting_on_error("MODEL: "):
         is_gguf = resolve(model).is_gguf()
-    except Error as error:
-        announce(f"MODEL: {error}")
-        sys.exit(error.exit_code)
     if is_gguf:
         require_llama_cpp()
     else:
@@ -110,14 +122,11 @@ def replay(_: Context, suites: str = "", report: str = "") -> None:
 def run_demo(_: Context) -> None:
     """Run the tiny assistant on an emulated BOARD, for the sentence ASK or else for each typed."""
     require_programs(*_EMULATION)
-    try:
+    with _exiting_on_error():
         board = load_board(_make_variable("BOARD") or DEFAULT_BOARD)
         if board.is_rp2040:
             _require_rp2040js()
         demo.run(board, os.environ.get("TOKMOTE_MAKE_ASK"))
-    except Error as error:
-        announce(str(error))
-        sys.exit(error.exit_code)
 
 
 @task(name="demo-figures")
@@ -131,11 +140,8 @@ def measure_demo(_: Context) -> None:
 def flash(_: Context) -> None:
     """Build the firmware for BOARD, and write it with VOCAB or else a sample vocabulary."""
     name = _make_variable("BOARD")
-    try:
+    with _exiting_on_error("BOARD: "):
         board = load_board(name)
-    except Error as error:
-        announce(f"BOARD: {error}")
-        sys.exit(error.exit_code)
     roomy = board.images_size >= _ROOM_FOR_LLAMA_SPM
     sample = "llama-spm" if roomy else BUNDLED / "vocabs" / "small.json"
     options = [f"--board={name}", f"--vocab={_make_variable('VOCAB') or sample}"]
@@ -272,7 +278,7 @@ def update_tables(_: Context) -> None:
 
 @task
 def accuracy(_: Context) -> None:
-    """Measure the worked assistant with three models, and rewrite its figures in the manual."""
+    """Measure the thermostat example with three models, and rewrite its figures in the manual."""
     require_programs("cc")
     _require_transformers()
     from tools import accuracy as measurement

@@ -1,10 +1,20 @@
 """What every engine shares: the ids that a model has seen, and going back to fewer of them."""
 
 import abc
+import itertools
+import operator
 from collections.abc import Sequence
 
 from tokmote.support.errors import InputError
 from tokmote.support.values import Logits
+
+
+def reusable_length(seen: Sequence[int], wanted: Sequence[int]) -> int:
+    """Return how many of the ids that a model has `seen` it can keep, to go on to `wanted`.
+
+    That is their common prefix, less the last of `wanted`, which must be fed to get its logits.
+    """
+    return sum(itertools.takewhile(bool, map(operator.eq, seen, wanted[:-1])))
 
 
 class Runner(abc.ABC):

@@ -33,6 +33,8 @@ CONFORMANCE = "conformance"
 
 @dataclass(frozen=True)
 class Case:
+    """A case that is ready to play: its table from the file, and all that the table names."""
+
     spec: CaseSpec
     sampler: dict[str, Any]
     grammar: Grammar | None
@@ -48,7 +50,7 @@ class Suite:
     spec: SuiteSpec
     vocab: Vocab
     cases: list[Case]
-    is_fitted: bool = False  # to one device, so that a case which that cannot run is no error
+    is_fitted: bool = False  # made for one device; a case that it cannot run is just left out
     left_out: Mapping[str, str] = field(default_factory=dict)  # the reason, by each case's name
 
     @property
@@ -80,7 +82,7 @@ def bundled_names() -> list[str]:
 
 
 def means_conformance(name: str) -> bool:
-    """Return whether `name` is that suite's, and no file or folder of suites takes precedence."""
+    """Return whether `name` is "conformance", and no file or folder of suites has that name."""
     return name == CONFORMANCE and not (Path(name).is_file() or any(Path(name).glob("*.toml")))
 
 

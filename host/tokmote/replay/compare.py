@@ -45,6 +45,7 @@ def against_ids(
         ids, wanted = numbered("ids", transcript.ids), numbered("ids", expected.ids)
         if found := differences(ids, wanted):
             yield failure_at(transcript, 0, f"the prompt's ids differ{remark}", sides, found)
+    # A pass that was cut short is compared only as far as it went.
     tokens, is_whole = transcript.tokens, transcript.turn or transcript.finished
     wanted_tokens = (expected.tokens or tokens)[: None if is_whole else len(tokens)]
     for number, (token, other) in enumerate(itertools.zip_longest(tokens, wanted_tokens), 1):

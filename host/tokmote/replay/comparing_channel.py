@@ -18,7 +18,7 @@ class RepliesDifferError(Exception):
 
 
 def _asks_for_several_passes(settings: bytes) -> bool:
-    """Whether a frame of SET_SAMPLER turns top-k off, or has top_n_sigma."""
+    """Return whether a frame of SET_SAMPLER turns top-k off, or has top_n_sigma."""
     pairs = struct.iter_unpack("<II", settings[: len(settings) // 8 * 8])
     return any(
         key == OPTIONS["top_n_sigma"].key or (key, value) == (OPTIONS["top_k"].key, 0)
@@ -27,7 +27,11 @@ def _asks_for_several_passes(settings: bytes) -> bool:
 
 
 def _shows_older_firmware(request: bytes, reply: bytes) -> bool:
-    """Whether the device has refused a newer grammar or sampler, an assistant, or confidence."""
+    """Return whether the device has refused a feature that is newer than its firmware.
+
+    Those are newer grammar images, samplers with several passes, assistants and confidence. Such a
+    refusal differs from the reference's reply, but is not a mismatch.
+    """
     header = RequestHeader.parse(request)
     if header.opcode == Opcode.SET_GRAMMAR:
         return Reply.parse(reply).status == Status.ERR_VERSION

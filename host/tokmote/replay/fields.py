@@ -33,12 +33,13 @@ def _bits(value: float) -> int:
 
 
 def _ordinal(value: float) -> int:
-    """The float32's index in ascending order, so that neighbours differ by 1."""
+    """Return the float32's index in ascending order, so that neighbours differ by 1."""
     bits = _bits(value)
     return bits if bits < 1 << 31 else (1 << 31) - bits
 
 
 def show(value: Value) -> str:
+    """Return the value as a report shows it. Two floats look the same only if their bits are."""
     if isinstance(value, float):
         return f"{value:.9g} ({_bits(value):#010x})"
     if isinstance(value, bytes):
@@ -61,12 +62,13 @@ class Difference:
 
 
 def differences(left: Mapping[str, Value], right: Mapping[str, Value]) -> list[Difference]:
-    """The fields that differ. Floats are compared by their bits."""
+    """Return the fields that differ. Floats are compared by their bits."""
     pairs = (Difference(name, left.get(name), right.get(name)) for name in {**left, **right})
     return [pair for pair in pairs if show(pair.left) != show(pair.right)]
 
 
 def numbered(name: str, values: Iterable[Value]) -> dict[str, Value]:
+    """Return the values as fields called name[0], name[1] and so on."""
     return {f"{name}[{index}]": value for index, value in enumerate(values)}
 
 
@@ -110,7 +112,7 @@ def _assistant_fields(opcode: int, payload: bytes) -> dict[str, Value]:
 
 
 def _payload_fields(request: RequestHeader, asked: int, payload: bytes) -> dict[str, Value]:
-    """A reply's values by name. `asked` is the first id or index that the request wanted."""
+    """Return a reply's values by name. `asked` is the first id or index that was requested."""
     match request.opcode:
         case Opcode.TOKENIZE:
             read, dropped, *ids = protocol.unpack_words(payload)
@@ -148,13 +150,13 @@ def _reply_fields(request: bytes, message: bytes) -> dict[str, Value]:
 
 
 def reply_differences(request: bytes, left: bytes, right: bytes) -> list[Difference]:
-    """Never empty for unequal replies, even if they differ outside the named fields."""
+    """Return the named fields in which two replies differ or, if there are none, the bytes."""
     named = differences(_reply_fields(request, left), _reply_fields(request, right))
     return named or differences(numbered("byte", left), numbered("byte", right))
 
 
 def step_fields(step: Step) -> dict[str, Value]:
-    """A step's values by name, but for statistics, which a sparse row does not have."""
+    """Return a step's values by name, without the statistics, which a sparse row lacks."""
     return {
         "token": step.token,
         "logit": step.logit,

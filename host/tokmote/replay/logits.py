@@ -91,7 +91,7 @@ class _TraceRows:
     trace: Trace
     run: str
     size: int
-    id_map: Ids | None  # None if the trace is of this very vocabulary
+    id_map: Ids | None  # None if the trace was recorded with this vocabulary
 
     @property
     def kind(self) -> str:

@@ -19,7 +19,7 @@ from tokmote.vocab.vocab import Vocab
 class PlayedTurn(NamedTuple):
     """A turn of an assistant."""
 
-    ids: list[int]  # that it added to the prompt before it first asked for logits
+    ids: list[int]  # the tokens that it added to the prompt before it first asked for logits
     ended: Ended
 
 
@@ -78,8 +78,9 @@ def _accept_forced(client: Client, case: CaseSpec, transcript: Transcript) -> by
 def _play_turns(
     client: Client, assistant: StoredAssistant, case: Case, transcript: Transcript, *, dense: bool
 ) -> Iterator[None]:
-    """Stop early, with fewer turns than the case has, if its steps run out or a result has
-    no call to follow.
+    """Play a case of an assistant's turns.
+
+    It stops early if the case's steps run out, or if a tool's result has no call before it.
     """
     device, rows_used = assistant.load_on(client), 0
     transcript.started = True
@@ -111,6 +112,7 @@ def _play_turns(
 def _play_steps(
     client: Client, case: Case, transcript: Transcript, *, dense: bool
 ) -> Iterator[None]:
+    """Play a case that tokenizes a prompt, and then samples and accepts a token at each step."""
     spec = case.spec
     transcript.ids = _tokenize_prompt(client, spec)
     client.detokenize(transcript.ids, special=spec.parse_special)
@@ -153,9 +155,13 @@ def play(client: Client, case: Case, transcript: Transcript, *, dense: bool) -> 
     transcript.finished = True
 
 
+def play_to_end(client: Client, case: Case, transcript: Transcript, *, dense: bool) -> None:
+    for _ in play(client, case, transcript, dense=dense):
+        pass
+
+
 def play_on_host(vocab: Vocab, case: Case) -> Transcript:
     """Run the whole case on the host reference, with sparse rows, and return its transcript."""
     transcript = Transcript()
-    for _ in play(host_client(vocab), case, transcript, dense=False):
-        pass
+    play_to_end(host_client(vocab), case, transcript, dense=False)
     return transcript

@@ -18,7 +18,7 @@ from tokmote.replay.cases import (
     sampler_options,
 )
 from tokmote.replay.logits import Rows
-from tokmote.replay.play import Transcript, play
+from tokmote.replay.play import Transcript, play_to_end
 from tokmote.replay.stored_assistant import StoredAssistant
 from tokmote.replay.suite import CaseSpec, SuiteSpec
 from tokmote.replay.trace import RecordedRow, Trace
@@ -27,7 +27,7 @@ from tokmote.support.errors import InputError
 from tokmote.support.values import Logits
 from tokmote.vocab.vocab import Vocab, contents_of
 
-KEPT_LOGITS = 512
+KEPT_LOGITS = 512  # how many of each row's best logits a trace stores, by default
 
 _IN_MEMORY_TRACE = "the model's own"  # in place of a trace's file name
 
@@ -77,7 +77,7 @@ class _Recorder:
                 "Use the vocabulary of the same model."
             )
         logits, kept = logits[: self._size], self._kept
-        if wanted := self.transcript.wanted:  # which need not be among the row's best
+        if wanted := self.transcript.wanted:  # these ids need not be among the row's best
             logits = np.where(np.isin(np.arange(self._size), wanted), logits, -np.inf)
             kept = min(kept, len(wanted))
         self.rows.append(RecordedRow.of(logits, kept))
@@ -108,8 +108,7 @@ def record(
             grammar = compile_grammar(spec, path.parent, vocab)
             rows = Rows(recorder, spec.logits)
             case = Case(spec, sampler_options(spec), grammar, rows, assistant=assistant)
-            for _ in play(host_client(vocab), case, recorder.transcript, dense=True):
-                pass
+            play_to_end(host_client(vocab), case, recorder.transcript, dense=True)
     trace = _trace_of(name, vocab, {run: recorder.rows for run, recorder in recorders.items()})
     return Recording(trace, [recorder.transcript for recorder in recorders.values()])
 

@@ -1,7 +1,5 @@
 """Records an assistant's turns, as a suite that replays them with no model."""
 
-import itertools
-import operator
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,6 +8,7 @@ import numpy as np
 
 from tokmote.assistant.image import Compiled
 from tokmote.assistant.session import Model
+from tokmote.models.runner import reusable_length
 from tokmote.replay.play import PlayedTurn, Transcript
 from tokmote.replay.record import KEPT_LOGITS, NextLogits, Recording, record
 from tokmote.replay.stored_assistant import StoredAssistant
@@ -23,7 +22,7 @@ def _following(model: Model) -> NextLogits:
     held: list[int] = []
 
     def next_logits(_: CaseSpec, so_far: Transcript) -> Logits:
-        shared = sum(itertools.takewhile(bool, map(operator.eq, held, so_far.ids[:-1])))
+        shared = reusable_length(held, so_far.ids)
         model.rewind(shared)
         held[:] = so_far.ids
         return np.asarray(model.feed(held[shared:]), np.float32)
@@ -32,6 +31,7 @@ def _following(model: Model) -> NextLogits:
 
 
 def _with_outcome(turn: TurnSpec, played: PlayedTurn) -> dict[str, Any]:
+    """Return the turn's table, with expect_ keys for what it gave when it was played."""
     ended = played.ended
     return {
         **turn.table(),

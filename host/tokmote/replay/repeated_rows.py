@@ -1,4 +1,4 @@
-"""What the samplers that ask for a row again cost on the wire."""
+"""Counts the bytes on the wire for the cases whose sampler asks for a row more than once."""
 
 import contextlib
 
@@ -8,7 +8,7 @@ from tokmote.device.reference import ReferencePort
 from tokmote.device.sampler_options import whole_row_feature
 from tokmote.formats.protocol import Reply, Status
 from tokmote.replay.cases import Case, Suite
-from tokmote.replay.play import Transcript, play
+from tokmote.replay.play import Transcript, play_to_end
 from tokmote.support.errors import InputError
 from tokmote.vocab.vocab import contents_of
 
@@ -23,17 +23,17 @@ class _WatchingChannel(PortChannel):
 
 
 def _wire_bytes(suite: Suite, case: Case, *, dense: bool) -> int:
+    """Return the bytes that the case exchanges, or 0 if it never sends a row again."""
     channel = _WatchingChannel(ReferencePort(bytes(suite.vocab)))
-    with contextlib.suppress(InputError):  # which the replay itself will report
+    with contextlib.suppress(InputError):  # the replay itself will report it
         client = Client(channel, suite.vocab)
         options = {**contents_of(suite.vocab).sampler_defaults, **case.sampler}
-        client.sampler_payload(case.sampler)
+        client.sampler_payload(case.sampler)  # checks the options before they are read below
         if case.assistant or whole_row_feature(options):
-            for _ in play(client, case, Transcript(), dense=dense):
-                pass
+            play_to_end(client, case, Transcript(), dense=dense)
     return channel.wire_bytes if channel.was_asked_again else 0
 
 
 def repeated_row_bytes(suite: Suite, *, dense: bool) -> list[int]:
-    """The bytes that each case with a repeated row exchanges, found by playing it on the host."""
+    """Return the bytes of each case that sends a row again, found by playing it on the host."""
     return [size for case in suite.cases if (size := _wire_bytes(suite, case, dense=dense))]

@@ -36,7 +36,7 @@ class Failure:
 class CaseResult:
     case: Case
     failure: Failure | None
-    not_run: str = ""  # which of the device's limits it is over
+    not_run: str = ""  # the reason, if the case is over one of the device's limits
     transcript: Transcript | None = None  # of the first pass, if the case passed
 
     @property

@@ -62,7 +62,7 @@ class OtherVocabError(Exception):
         self.greeting = greeting  # of a device that holds another image
 
 
-OnProgress = Callable[[Pass], None]
+_OnProgress = Callable[[Pass], None]
 
 
 def plan_passes(target: Target, *, dense: bool) -> list[Pass]:
@@ -91,7 +91,7 @@ def _play_case(
     suite: Suite,
     case: Case,
     this_pass: Pass,
-    on_progress: OnProgress,
+    on_progress: _OnProgress,
     steps: int | None,
 ) -> _CaseRun:
     transcript = Transcript()
@@ -167,7 +167,11 @@ def greet(target: Target, vocab: Vocab) -> Greeting:
 
 
 def _images_to_emulate(suite: Suite, board: Board) -> bytes:
-    """Return the vocabulary and, while there is room, any assistant and each large grammar."""
+    """Return what to put in an emulated board's flash.
+
+    That is the vocabulary and, while there is room, any assistant and each grammar that is too
+    large to send over the link.
+    """
     vocab = bytes(suite.vocab)
     flashed: list[bytes] = []
     _require_room(suite.vocab, board)
@@ -205,7 +209,7 @@ def _images_held(device: PortChannel, suite: Suite) -> bytes:
 
 
 def _run_pass(
-    suite: Suite, this_pass: Pass, on_progress: OnProgress, wire: WireTrace | None
+    suite: Suite, this_pass: Pass, on_progress: _OnProgress, wire: WireTrace | None
 ) -> list[_CaseRun]:
     images = bytes(suite.vocab)
     if this_pass.target.is_emulated:
@@ -250,7 +254,7 @@ def _case_result(
 def run_suite(
     suite: Suite,
     passes: list[Pass],
-    on_progress: OnProgress = lambda _: None,
+    on_progress: _OnProgress = lambda _: None,
     wire: WireTrace | None = None,
     from_llama: Sequence[compare.Expected] = (),
     held: Vocab | None = None,
@@ -269,7 +273,7 @@ def run_suite(
         return SuiteResult(suite, [], 0.0, not_run=str(reason))
     expected = from_llama or itertools.repeat(compare.Expected())
     cases = list(map(_case_result, suite.cases, zip(*runs, strict=True), expected))
-    if suite.is_fitted:  # what the device still could not run is too new for its firmware
+    if suite.is_fitted:  # these cases fit the limits, so any not run need newer firmware
         too_new = {each.case.spec.name: each.not_run for each in cases if each.not_run}
         cases = [each for each in cases if not each.not_run]
         ran, left_out = [each.case for each in cases], {**suite.left_out, **too_new}

@@ -104,11 +104,13 @@ class TurnSpec(_Table):
         return self
 
 
-def _unexpecting(table: dict[str, Any]) -> dict[str, Any]:
+def _without_expect_keys(table: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in table.items() if not key.startswith("expect_")}
 
 
 class CaseSpec(_Table):
+    """One [[case]] table."""
+
     name: Annotated[str, Field(min_length=1)]
     text: str | None = None
     hex: _Hex | None = None
@@ -144,6 +146,7 @@ class CaseSpec(_Table):
         return self._version
 
     def take_version(self, version: int) -> None:
+        """Set the version of the case's suite. Raise ValueError if the case needs a newer one."""
         if version < 2 and (newer := [key for key in _OPTIONS_SINCE_2 if key in self.options]):
             raise ValueError(
                 f"case '{self.name}' has the option '{newer[0]}', which is not in version 1. "
@@ -164,9 +167,9 @@ class CaseSpec(_Table):
 
     def without_expectations(self) -> "CaseSpec":
         """Return the case with none of its expect_ keys, nor those of its turns."""
-        table = _unexpecting(self.table())
+        table = _without_expect_keys(self.table())
         if self.turns:
-            table["turn"] = list(map(_unexpecting, table["turn"]))
+            table["turn"] = list(map(_without_expect_keys, table["turn"]))
         case = CaseSpec.model_validate(table)
         case.take_version(self.version)
         return case

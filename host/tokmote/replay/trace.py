@@ -13,7 +13,7 @@ from tokmote.replay.noise import bell_noise
 from tokmote.support.files import StrPath, read_bytes, write_bytes
 from tokmote.support.values import Ids, Logits
 
-TRACE = ImageKind(
+_TRACE = ImageKind(
     name="trace",
     magic=b"TKMT",
     version=1,
@@ -60,6 +60,8 @@ class RecordedRow:
 
 @dataclass(frozen=True)
 class Trace:
+    """The rows of several runs of one model, by each run's name."""
+
     model: str
     vocab_size: int
     runs: Mapping[str, Sequence[RecordedRow]]
@@ -77,11 +79,11 @@ class Trace:
             "NAME": np.array([(t, len(text)) for t, text in self.pieces.items()], _NAME).tobytes(),
             "TEXT": b"".join(self.pieces.values()),
         }
-        write_bytes(path, TRACE.build(sections))
+        write_bytes(path, _TRACE.build(sections))
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
-        sections = TRACE.parse(read_bytes(path), path)
+        sections = _TRACE.parse(read_bytes(path), path)
         try:
             meta = json.loads(sections["META"])
             rows, pieces = _read_rows(sections), _read_pieces(sections)
@@ -93,7 +95,7 @@ class Trace:
                 raise ValueError("the sections disagree")
             return cls(str(meta["model"]), int(meta["vocab_size"]), runs, pieces)
         except (AttributeError, KeyError, TypeError, ValueError, RecursionError) as error:
-            raise TRACE.damaged(path) from error
+            raise _TRACE.damaged(path) from error
 
 
 def _read_rows(sections: Mapping[str, bytes]) -> list[RecordedRow]:

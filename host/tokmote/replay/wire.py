@@ -15,6 +15,8 @@ _SHOWN_LOGIT_BYTES = 32  # rows are most of the traffic, and the suite can make 
 
 
 class WireTrace:
+    """Writes each request and reply of a replay to a file."""
+
     def __init__(self, file: TextIO) -> None:
         self._file = file
 

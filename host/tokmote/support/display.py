@@ -1,4 +1,4 @@
-"""Makes text safe to show to a person, and lays it out in columns."""
+"""Makes text safe to show to a person, and lays it out in columns or as a Markdown table."""
 
 import io
 import re
@@ -14,6 +14,7 @@ _UNSAFE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
 
+_MARKUP = re.compile(r"([\\`*_\[\]<>|&])")
 _UNLIMITED_WIDTH = 1 << 30
 
 
@@ -49,3 +50,13 @@ def table_lines(
         table.add_row(*(Text(one_line(cell)) for cell in row))
     lines = Console(file=io.StringIO(), width=_UNLIMITED_WIDTH).render_lines(table, pad=False)
     return ["".join(segment.text for segment in line).rstrip() for line in lines]
+
+
+def markdown_text(text: object) -> str:
+    """Return `text` on one line, escaped so that Markdown shows it as it is."""
+    return _MARKUP.sub(r"\\\1", printable(" ".join(str(text).split())))
+
+
+def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join(f"| {' | '.join(map(markdown_text, line))} |" for line in lines)

@@ -5,7 +5,7 @@ import json
 import string
 from collections.abc import Iterator
 
-from tokmote.replay.conformance.rows import FINITE_LOGITS, RowBook, Table, evenly_spaced
+from tokmote.replay.conformance.rows import FINITE_LOGITS, Table, TraceBuilder, evenly_spaced
 from tokmote.replay.conformance.sampler_cases import SamplerCases
 from tokmote.vocab.reader import Contents
 from tokmote.vocab.source import Attribute
@@ -69,9 +69,9 @@ def _scripted(name: str, script: str, sampler: Table) -> Table:
     }
 
 
-def grammar_cases(vocab: Contents, rows: RowBook, sampler: SamplerCases) -> Iterator[Table]:
+def grammar_cases(vocab: Contents, rows: TraceBuilder, sampler: SamplerCases) -> Iterator[Table]:
     tokens = _characters(vocab)
-    # Too few characters are repeated. With none at all, the cases are left out by name.
+    # If there are too few characters, repeat them. With none, the report lists these as left out.
     letters = list(itertools.islice(itertools.cycle(tokens or _PREFERRED), len(_PREFERRED)))
     escaped = list(map(_escaped, letters))
     singles = [tokens[letter] for letter in letters if letter in tokens]

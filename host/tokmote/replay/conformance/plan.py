@@ -17,7 +17,7 @@ from tokmote.formats.slip import frame
 from tokmote.replay.cases import BUNDLED, CONFORMANCE, Case, Suite, load_case
 from tokmote.replay.conformance.grammar_cases import grammar_cases
 from tokmote.replay.conformance.rounding_cases import rounding_cases
-from tokmote.replay.conformance.rows import TRACE_NAME, RowBook
+from tokmote.replay.conformance.rows import TRACE_NAME, TraceBuilder
 from tokmote.replay.conformance.sampler_cases import SamplerCases
 from tokmote.replay.conformance.text_cases import text_cases
 from tokmote.replay.held_vocab import find_packing
@@ -47,7 +47,7 @@ _log = logging.getLogger(__name__)
 class Draft:
     """Every case for a vocabulary and a board, before any is left out."""
 
-    path: Path  # of no file; it names the suite, and `spec.vocab` is relative to it
+    path: Path  # no such file exists; it names the suite, and `spec.vocab` is relative to it
     spec: SuiteSpec
     vocab: Vocab
     greeting: Greeting
@@ -57,7 +57,7 @@ class Draft:
 def draft_for(path: Path, vocab_name: str, vocab: Vocab, greeting: Greeting) -> Draft:
     """Return the cases in the order in which they get their share of the time."""
     contents = contents_of(vocab)
-    rows = RowBook(contents)
+    rows = TraceBuilder(contents)
     sampler = SamplerCases(contents, greeting.limits, rows)
     cases = [
         *rounding_cases(rows, sampler),
@@ -113,8 +113,11 @@ class _CountingChannel:
         return reply
 
 
-def _rehearse(case: Case, vocab: Vocab, channel: _CountingChannel, bytes_left: int) -> int:
-    """Return the bytes that the case takes. Raise InputError if it cannot run in those left."""
+def _measure_case(case: Case, vocab: Vocab, channel: _CountingChannel, bytes_left: int) -> int:
+    """Play the case on the reference, and return the bytes that it exchanges.
+
+    Raises InputError if it cannot run, or needs more than `bytes_left`.
+    """
     start, transcript = channel.wire_bytes, Transcript()
     for _ in play(Client(channel, vocab), case, transcript, dense=False):
         if channel.wire_bytes - start > bytes_left:
@@ -139,12 +142,12 @@ def fit(draft: Draft, passes: list[Pass]) -> Suite:
     for spec in draft.spec.cases:
         try:
             case = load_case(spec, folder, vocab, maker)
-        except InputError:  # whose remedy is for the author of a suite
+        except InputError:  # its message is for a suite's author, and this suite has none
             left_out[spec.name] = _UNSPELLABLE
             continue
         case = replace(case, always_dense=spec.stats and not has_dense_pass)
         try:
-            size += _rehearse(case, vocab, channel, BYTE_BUDGET - size)
+            size += _measure_case(case, vocab, channel, BYTE_BUDGET - size)
             cases.append(case)
         except InputError as error:
             left_out[spec.name] = str(error)

@@ -7,15 +7,15 @@ library at a time, and searching for a row on which that changes a reported bit.
 
 from collections.abc import Iterator
 
-from tokmote.replay.conformance.rows import RowBook, Table
+from tokmote.replay.conformance.rows import Table, TraceBuilder
 from tokmote.replay.conformance.sampler_cases import SamplerCases
 
 ROUNDING = "rounding: "  # how the name of each case starts
 
 _DYNAMIC = {"temp": 0.9, "dynatemp_range": 0.7, "dynatemp_exp": 1.3}
 
-# The options of each case, and its rows: a logit beside a 0, for each product that it shows.
-_WITNESSES: dict[str, tuple[Table, tuple[float, ...]]] = {
+# Each case's options, and a logit for each product that it checks. A row is 0 and that logit.
+_SENSITIVE_ROWS: dict[str, tuple[Table, tuple[float, ...]]] = {
     "exp": ({}, (-1.66, -6.45, -50.025)),
     "log": (_DYNAMIC, (-0.776, -1.2795, -1.33, -0.5678)),
     "entropy and dynamic temperature": (_DYNAMIC, (-0.02, -0.04)),
@@ -25,12 +25,12 @@ _WITNESSES: dict[str, tuple[Table, tuple[float, ...]]] = {
 _SIGMA_ROWS = ((1.0, 0.46849513, -0.00083), (1.0, 0.45659393, -0.02324))
 
 
-def rounding_cases(rows: RowBook, sampler: SamplerCases) -> Iterator[Table]:
+def rounding_cases(rows: TraceBuilder, sampler: SamplerCases) -> Iterator[Table]:
     # This one needs the least that a board can have: one candidate, and no history.
     yield rows.given(f"{ROUNDING}soft cap", [[11.65]]) | {
         "sampler": sampler.options(top_k=1, softcap=7.3)
     }
-    for name, (options, logits) in _WITNESSES.items():
+    for name, (options, logits) in _SENSITIVE_ROWS.items():
         yield rows.given(f"{ROUNDING}{name}", [[0, logit] for logit in logits]) | {
             "sampler": sampler.options(top_k=2, **options)
         }

@@ -30,18 +30,18 @@ def evenly_spaced(ids: Sequence[int], count: int) -> list[int]:
     return [ids[index * (len(ids) - 1) // max(count - 1, 1)] for index in range(count)]
 
 
-class RowBook:
+class TraceBuilder:
     """Collects the rows of all the cases in one trace."""
 
     def __init__(self, vocab: Contents) -> None:
         self._vocab = vocab
         self._runs: dict[str, list[RecordedRow]] = {}
-        self._going_on = np.flatnonzero(vocab.attributes & Attribute.END.value == 0).tolist()
-        self.ids = self.spread_ids(FINITE_LOGITS)  # that hold the logits by default
+        self._non_end_ids = np.flatnonzero(vocab.attributes & Attribute.END.value == 0).tolist()
+        self.ids = self.spread_ids(FINITE_LOGITS)  # the ids that hold the logits by default
 
     def spread_ids(self, count: int) -> list[int]:
         """Return ids from the whole range, none of which ends a turn."""
-        return evenly_spaced(self._going_on, count)
+        return evenly_spaced(self._non_end_ids, count)
 
     def given(self, name: str, rows: Iterable[npt.ArrayLike], ids: Sequence[int] = ()) -> Table:
         """Add rows that are equally long, and return a case that samples from them.
@@ -64,7 +64,10 @@ class RowBook:
         spread: float = 2.0,
         steady: bool = False,
     ) -> Table:
-        """Do the same with rows of noise, whose seed comes from `name` by default."""
+        """Do what `given` does, with rows of noise. The seed comes from `name` by default.
+
+        With `steady`, every step has the same row.
+        """
         held = sorted(set(ids or self.ids))
         seed = zlib.crc32(name.encode()) if seed is None else seed
         rows = (bell_noise(seed, 0 if steady else step, len(held)) for step in range(steps))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from tokmote.formats.limits import SHORTLIST_SIZE, Limits
 from tokmote.formats.options import OPTIONS
 from tokmote.formats.protocol import LOGIT_TYPES
-from tokmote.replay.conformance.rows import RowBook, Table
+from tokmote.replay.conformance.rows import Table, TraceBuilder
 from tokmote.vocab.reader import Contents
 from tokmote.vocab.source import Attribute
 
@@ -63,12 +63,12 @@ def _typed(case: Table, dtype: str) -> Table:
 class SamplerCases:
     """Makes cases whose windows and top-k are cut down to a board's limits."""
 
-    def __init__(self, vocab: Contents, limits: Limits, rows: RowBook) -> None:
+    def __init__(self, vocab: Contents, limits: Limits, rows: TraceBuilder) -> None:
         self._vocab = vocab
         self._rows = rows
         self._widest = limits.top_k
         self._top_k = min(_TOP_K, limits.top_k)
-        # With no room at all, a case still asks for a window, so that it is left out by name.
+        # With no room, still ask for a window, so that the report lists the case as left out.
         self._window = max(min(_WINDOW, limits.sampler_size // _BYTES_PER_REMEMBERED_TOKEN), 1)
 
     def options(self, **wanted: object) -> Table:
@@ -82,6 +82,7 @@ class SamplerCases:
         return self.options(top_k=max(self._top_k, 2), **wanted)
 
     def penalizing(self, **wanted: object) -> Table:
+        """Return what `options` does, with as long a window for the penalties as fits the board."""
         return self.options(repeat_last_n=self._window, **wanted)
 
     def stages(self) -> Iterator[Table]:
