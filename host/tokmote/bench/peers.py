@@ -12,6 +12,7 @@ import numpy as np
 from tokmote.bench.harness import Harness, Timed
 from tokmote.models.optional import import_optional
 from tokmote.support.values import Logits
+from tokmote.vocab.pretokenizers import CONTRACTION, JSON_CONTRACTION
 from tokmote.vocab.source import Attribute, Source
 from tokmote.vocab.spelling import input_bytes
 
@@ -55,9 +56,7 @@ def tiktoken(source: Source) -> Tokenize:
 def hf_tokenizers(source: Source) -> Tokenize:
     os.environ["TOKENIZERS_PARALLELISM"] = "false"
     # Spell the pattern as Qwen's own file does, so that the library can recognize it.
-    pattern = source.patterns[0].replace(
-        "(?:'(?:[sStTmMdD]|[rRvV][eE]|[lL][lL]))", "(?i:'s|'t|'re|'ve|'m|'ll|'d)"
-    )
+    pattern = source.patterns[0].replace(CONTRACTION, JSON_CONTRACTION)
     split = {
         "type": "Split",
         "pattern": {"Regex": pattern},

@@ -9,7 +9,7 @@ from tokmote.bench.figure import Figure
 from tokmote.support.programs import run_program
 
 _ROUNDS = 7
-_YARDSTICK = ("-c", "import numpy")
+_BASELINE = ("-c", "import numpy")
 
 # Each subject's arguments for Python, and its target.
 _SUBJECTS = {
@@ -27,7 +27,7 @@ def _seconds(arguments: Sequence[str]) -> float:
 
 
 def time_startup() -> Iterator[Figure]:
-    """Each run is a new Python. It takes turns with numpy, and the figure is the median ratio."""
+    """Yield each start-up time, as the median ratio to numpy's. Each run is a new Python."""
     for subject, (arguments, target) in _SUBJECTS.items():
-        ratios = [_seconds(arguments) / _seconds(_YARDSTICK) for _ in range(_ROUNDS)]
+        ratios = [_seconds(arguments) / _seconds(_BASELINE) for _ in range(_ROUNDS)]
         yield Figure("Time, where import numpy is 1", subject, statistics.median(ratios), target)

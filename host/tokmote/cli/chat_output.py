@@ -25,7 +25,7 @@ def _call_line(call: Call) -> str:
 
 
 def say_prompt(text: str, ids: list[int], fixed: int | None = None, *, as_json: bool) -> None:
-    """`fixed` is how many of the ids are the same for every sentence."""
+    """Print a prompt and its length. `fixed` is how many ids are the same for every sentence."""
     if as_json:
         say_json({"prompt": unescaped(text), "ids": ids}, indent=None)
         return
@@ -93,7 +93,7 @@ def answer_json(answer: Answer, *, explain: bool) -> dict[str, Any]:
 
 
 def reply_json(reply: Reply, *, explain: bool) -> dict[str, Any]:
-    """`calls` has only those to act on. An unsure call is in `text`."""
+    """Return an assistant's reply as JSON. `calls` has only those to act on, not unsure ones."""
     keys = ("outcome", "confidence", "text", "error", "tokens", "model_calls", "logits")
     return {
         **{key: getattr(reply, key) for key in keys},

@@ -9,6 +9,7 @@ import typer
 from tokmote.device.sampler_options import with_token_keys
 from tokmote.grammar.recipe import Kind, Recipe
 from tokmote.support.errors import InputError
+from tokmote.support.values import is_valid_unicode
 from tokmote.toolcalls.formats import FORMATS
 
 GrammarOption = Annotated[Path | None, typer.Option("--grammar", help="A GBNF file to follow.")]
@@ -63,7 +64,7 @@ def given(**options: Any) -> dict[str, Any]:
 
 
 def valid_text(prompt: str) -> str:
-    if not prompt or prompt != prompt.encode(errors="replace").decode():
+    if not prompt or not is_valid_unicode(prompt):
         raise InputError(f"--prompt {prompt!r:.60} is empty or not valid text. Give it UTF-8.")
     return prompt
 

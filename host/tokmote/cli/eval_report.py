@@ -92,7 +92,7 @@ def _counted(share: Share) -> str:
 
 
 def say_score(score: Score, assistant: Assistant, vocab_size: int) -> None:
-    """The summary comes last, where a long list of misses leaves it on the screen."""
+    """Print the score. The summary comes last, so a long list of misses does not hide it."""
     _say_misses(score)
     _say_tools(score, assistant)
     _say_thresholds(score, assistant.min_confidence)
@@ -120,7 +120,7 @@ def as_json(score: Score) -> dict[str, Any]:
 
 
 def as_junit(score: Score, name: str, seconds: float, min_right: float | None) -> bytes:
-    """Misses that `min_right` allows are marked as skipped, so that a CI server passes too."""
+    """Return JUnit XML. Misses that `min_right` allows count as skipped, so a CI server passes."""
     allowed = min_right is not None and score.reaches(min_right)
 
     def entry(trial: Trial) -> JunitCase:

@@ -63,7 +63,10 @@ def load_grammars(paths: Iterable[Path] | None, vocab: Vocab) -> dict[Path, byte
 def load_vocab_or_assistant(
     vocab: str | None, assistant: Path | None, user: str
 ) -> tuple[Vocab, Compiled | None]:
-    """Return the vocabulary that one of the two options names, and any assistant."""
+    """Return the vocabulary that one of the two options names, and any assistant.
+
+    `user` is what needs the vocabulary, as the error should name it.
+    """
     if assistant is None:
         if vocab is None:
             raise InputError(

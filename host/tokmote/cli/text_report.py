@@ -16,7 +16,7 @@ _CONTEXT = 60  # characters shown on each side of a refused byte
 
 
 def _quoted(data: bytes) -> str:
-    """With escapes for control characters, and for a character that is cut short."""
+    """Return the bytes in quotes, with escapes for control characters and for broken UTF-8."""
     try:
         return repr(data.decode())
     except UnicodeDecodeError:
@@ -24,7 +24,7 @@ def _quoted(data: bytes) -> str:
 
 
 def _runs(texts: list[bytes]) -> Iterator[str]:
-    """The texts, with each run of three or more consecutive bytes as a range."""
+    """Yield the texts in quotes, with three or more consecutive bytes as a range."""
 
     def run_of(item: tuple[int, bytes]) -> int | bytes:
         index, text = item
@@ -36,6 +36,7 @@ def _runs(texts: list[bytes]) -> Iterator[str]:
 
 
 def _declines(recipe: Recipe, text: bytes) -> bool:
+    """Return whether `text` is how the recipe's tool format says that no tool fits."""
     if recipe.kind != "tools":
         return False
     layout = find_format(recipe.options.get("format", "hermes"))
@@ -66,7 +67,7 @@ class TextReport:
         return {**fields, "allowed": texts, "may_end": self.allowed.may_end}
 
     def _place(self) -> str:
-        """Names the refused byte, and points at it in its line."""
+        """Return lines that name the refused byte, and point at it."""
         text, matched = self.text, self.verdict.matched
         *lines, before = text[:matched].decode(errors="ignore").split("\n")
         rest = text[len("\n".join([*lines, before]).encode()) :].decode(errors="replace")

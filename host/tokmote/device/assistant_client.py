@@ -33,7 +33,11 @@ _CAUSES: dict[int, str] = {
 
 
 class ModelStep(NamedTuple):
-    """tkm_step. For logits, `ids` are those that fit in a frame, and none stand for a whole row."""
+    """The C's tkm_step: what the model must do next.
+
+    In a request for logits, `ids` has as many of the wanted ids as fit in a frame. It is empty if
+    the whole row is wanted.
+    """
 
     kind: StepKind
     position: int
@@ -50,11 +54,15 @@ class ModelStep(NamedTuple):
 
 
 class Decision(NamedTuple):
+    """The token that the device chose from one row."""
+
     token: int
     odds: Odds
 
 
 class Ended(NamedTuple):
+    """The reply to OUTCOME: how a turn ended, what it cost, and what it wrote."""
+
     outcome: Outcome
     error: str | None
     confidence: float
@@ -67,7 +75,10 @@ class Ended(NamedTuple):
 
 
 class AssistantClient:
-    """Loads an assistant image. One that does not fit in the device's RAM must be in its flash."""
+    """Runs an assistant on a device. Making one loads the image.
+
+    An image that does not fit in the device's RAM must already be in its flash.
+    """
 
     def __init__(self, client: Client, image: bytes, work_size: int, options: SetAssistant) -> None:
         self._session, self._board = client.session, client.greeting.board
@@ -109,6 +120,7 @@ class AssistantClient:
         self._start_turn(text, Ask(0))
 
     def tell(self, result: bytes) -> None:
+        """Start a turn that follows a call, with what the tool returned."""
         self._start_turn(result, Ask.RESULT)
 
     def step(self) -> ModelStep:
@@ -138,6 +150,7 @@ class AssistantClient:
             step = self.step()
 
     def _give_in_order(self, row: Row) -> bytes:
+        """Send the logits, with no ids, until the device has enough. Return the last payload."""
         header = row.header(0.0)[:-4]  # without the bound
         count = (self._session.room - len(header)) // row.raw.itemsize
         for at in range(0, len(row), count):

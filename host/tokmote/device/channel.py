@@ -45,7 +45,7 @@ class Channel(Protocol):
     name: str
 
     def exchange(self, request: bytes) -> bytes:
-        """The reply message to a request message, which must not be able to equal it."""
+        """Send a request, and return the reply. A reply equal to it is dropped as an echo."""
         ...
 
 
@@ -59,7 +59,11 @@ def _retry_waits(first: float, timeout: float) -> Iterator[tuple[float, float]]:
 
 
 class PortChannel:
-    """With a `greeting_timeout`, a line that only echoes is given all of that time too."""
+    """A channel over a port. It frames each request, and repeats it until a reply comes.
+
+    `greeting_timeout` replaces the usual wait for a greeting, and also the shorter one for a line
+    that only echoes.
+    """
 
     def __init__(self, port: Port, greeting_timeout: float | None = None) -> None:
         self.name = port.name
@@ -129,7 +133,7 @@ class PortChannel:
             heard.count_bytes(data)
             for message in self._deframer.feed(data):
                 if self._answers(message, heard.request):
-                    # Only a needless repeat can still be leaving.
+                    # The device has answered, so at most one repeat can still be on its way out.
                     self._sent_at = min(self._sent_at, time.monotonic() + sending)
                     return message
                 heard.count_message(message)

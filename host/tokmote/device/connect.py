@@ -1,3 +1,5 @@
+"""Opens a device, given the name of its target."""
+
 import contextlib
 import os
 from collections.abc import Iterable
@@ -29,7 +31,7 @@ def connect(
     They hold the grammars in `flashed` beside the vocabulary, as `tokmote flash` would put them.
     `keep_dtr_rts` leaves those lines of a serial port alone, for a board that wires them to reset.
     """
-    contents_of(vocab)
+    contents_of(vocab)  # refuses anything but a Vocab
     where = Target.parse(target, baud, keep_dtr_rts=keep_dtr_rts)
     grammars = list(flashed) if isinstance(flashed, Iterable) else None
     if grammars is None or not all(isinstance(grammar, Grammar) for grammar in grammars):

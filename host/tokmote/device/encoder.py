@@ -14,10 +14,12 @@ _LARGEST_MATCHER = 160  # at least sizeof(tkm_matcher), with 64-bit pointers
 
 class Part(NamedTuple):
     text: bytes
-    trusted: bool  # so it may spell markers
+    trusted: bool  # whether the text may spell control tokens
 
 
 class HostEncoder:
+    """Calls the C encoder directly, with no server around it."""
+
     def __init__(self, vocab: Vocab) -> None:
         ffi, lib = self._library = load_library()
         self._image = ffi.new("char[]", bytes(vocab))
@@ -27,11 +29,11 @@ class HostEncoder:
         self._work = ffi.new("uint32_t[]", self.work_size(_MAX_RUN) // 4)
 
     def work_size(self, run: int) -> int:
-        """tkm_encoder_work_size()."""
+        """Return tkm_encoder_work_size() for runs of up to `run` bytes."""
         return int(self._library.lib.tkm_encoder_work_size(self._vocab, run))
 
     def forced_work_size(self, matcher_size: int) -> int:
-        """TKM_FORCED_WORK_SIZE on any target, for a matcher with this work area."""
+        """Return a TKM_FORCED_WORK_SIZE that is enough on any target, given the matcher's."""
         run = int(self._library.lib.TKM_FORCED_RUN)
         return 5 * run + self.work_size(run) + 2 * (_LARGEST_MATCHER + matcher_size)
 
@@ -65,7 +67,11 @@ class HostEncoder:
     def encode(
         self, parts: Iterable[Part], *, continues: bool = False, finish: bool = True
     ) -> list[int]:
-        """With `finish` off, return only the ids that no later text could change."""
+        """Return the ids of the parts, encoded as one text.
+
+        With `continues`, the text follows earlier text, so it gets no leading space. With `finish`
+        off, return only the ids that no later text could change.
+        """
         ffi, lib = self._library
         parts = list(parts)
         room = 4 * sum(len(part.text) + 1 for part in parts)  # no byte gives more ids

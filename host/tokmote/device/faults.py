@@ -16,7 +16,10 @@ def _locate(address: int, known: list[Function]) -> str:
 
 
 def describe_fault(device: str, report: bytes, firmware: Path | None) -> str:
-    """Without `firmware`, the build that the report names is looked for in the cache."""
+    """Return the message for a fault report.
+
+    Names come from the ELF file `firmware`, or else from the cached build that the report names.
+    """
     pc, return_address, cause, build_id = _REPORT.unpack_from(report.ljust(_REPORT.size, b"\0"))
     if cause == _STACK_OVERFLOW:
         return (

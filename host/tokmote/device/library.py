@@ -39,7 +39,7 @@ def _preprocess(headers: list[Path]) -> str:
 
 
 def _load_declarations(folder: Path) -> Any:
-    """Parsing C is slow, so cffi's parsed form of the headers is kept in `folder`."""
+    """Return cffi's parsed form of the public headers. Parsing is slow, so `folder` caches it."""
     import cffi.recompiler  # only a program that loads the library pays for this
 
     headers = sorted(_INCLUDE.glob("tokmote/*.h"))
@@ -56,7 +56,7 @@ def _load_declarations(folder: Path) -> Any:
 
 @functools.cache
 def load_library() -> Library:
-    """The core and the server, which are compiled on first use."""
+    """Load the core and the server, compiling them if they are not in the cache."""
     path = build_reference()
     ffi = _load_declarations(path.parent)
     try:

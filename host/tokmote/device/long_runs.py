@@ -13,7 +13,7 @@ _SHOWN = 12  # characters of the run
 
 
 def _message(text: bytes, options: int, vocab: Vocab, greeting: Greeting) -> str:
-    """A refusal carries no offset, so the host's build of the same C runs the text again."""
+    """Return the error's text. A refusal has no offset, so the host's encoder finds the run."""
     where, remedy = "", "use a board with a larger scratch_size"
     with contextlib.suppress(ProgramError):  # with no compiler here, the offset stays unknown
         offset = HostEncoder(vocab).find_long_run(text, options, greeting.max_run)
@@ -32,7 +32,7 @@ def _message(text: bytes, options: int, vocab: Vocab, greeting: Greeting) -> str
 def explaining_long_runs(
     text: bytes, options: int, vocab: Vocab, greeting: Greeting
 ) -> Iterator[None]:
-    """Say where the run is and what to do, if the block's tokenizing of `text` is refused so."""
+    """If the device refuses `text` for a long run, say where the run is and what to do."""
     try:
         yield
     except RefusedError as error:

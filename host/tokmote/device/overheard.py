@@ -10,7 +10,7 @@ _MOST_STALE_REPLIES = 50
 
 
 def _body_size(data: bytes) -> int:
-    """Delimiters say nothing: a board may send one as it starts."""
+    """Count the bytes other than frame delimiters, which a board may send as it starts."""
     return len(data) - data.count(DELIMITER)
 
 
@@ -44,7 +44,7 @@ class Overheard:
         return 2 * self.echoed_bytes > self.all_bytes
 
     def why_session_is_lost(self, name: str) -> str | None:
-        """The reason why no reply will ever come, if what was heard shows one."""
+        """Return the reason why no reply will ever come, if what was heard shows one."""
         if self.other_session:
             return (
                 f"Another host has greeted {name}, which ended this session. Stop the other "

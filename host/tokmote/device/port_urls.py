@@ -15,7 +15,7 @@ _NETWORK_OPTIONS = {
 
 
 def scheme_of(url: str) -> str | None:
-    """The scheme in lower case, or None for a plain port such as /dev/ttyUSB0 or COM3."""
+    """Return the scheme in lower case, or None for a plain port such as /dev/ttyUSB0 or COM3."""
     scheme, separator, _ = url.partition("://")
     return scheme.lower() if separator else None
 

@@ -30,11 +30,13 @@ class Port(Protocol):
     def write(self, data: bytes) -> None: ...
 
     def read(self) -> bytes:
-        """What has arrived, after a short wait at most; possibly nothing."""
+        """Return what has arrived, which may be nothing, after a short wait at most."""
         ...
 
 
 class FifoPort:
+    """The fast link to QEMU."""
+
     bytes_per_second = 1e6
     is_lossless = True
 
@@ -58,7 +60,10 @@ class FifoPort:
 
 
 class SerialPort:
-    """`firmware` is given for an emulated board, and `switch_baud` where the host sets the rate."""
+    """A real or an emulated UART.
+
+    `firmware` is given for an emulated board, and `switch_baud` if the host can set the rate.
+    """
 
     def __init__(
         self,

@@ -11,7 +11,10 @@ from tokmote.vocab.vocab import contents_of
 
 
 class DeviceProcessor:
-    """A logits processor that leaves only the device's choice. It is also a list of itself."""
+    """A logits processor that leaves only the device's choice possible.
+
+    It also acts as a list that holds only itself, so it can be passed with or without brackets.
+    """
 
     def __init__(self, device: Device) -> None:
         self._device = device

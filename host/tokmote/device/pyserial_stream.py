@@ -21,7 +21,7 @@ _WINDOWS_ERRORS = {"PermissionError(": errno.EBUSY, "FileNotFoundError(": errno.
 
 
 def _as_os_error(error: Exception) -> OSError:
-    """The system's own error, of the many kinds that pyserial wraps it in or lets through."""
+    """Return the system's own error, which pyserial may have wrapped in one of many kinds."""
     if isinstance(error.__context__, OSError) and str(error.__context__) in str(error):
         return error.__context__
     codes = (code for name, code in _WINDOWS_ERRORS.items() if name in str(error))
@@ -40,7 +40,10 @@ def _leave_modem_lines(line: Any, *, is_local: bool) -> None:
 
 
 def _leave_modem_lines_on_close(descriptor: int) -> None:
-    """POSIX raises both lines on every open. If a close does not drop them, that is no change."""
+    """Keep DTR and RTS high after the port closes.
+
+    POSIX raises both lines on every open. If they are already high, the board sees no edge.
+    """
     if sys.platform != "win32":
         settings = termios.tcgetattr(descriptor)
         settings[2] &= ~termios.HUPCL
@@ -48,7 +51,7 @@ def _leave_modem_lines_on_close(descriptor: int) -> None:
 
 
 class PyserialStream:
-    """Making one raises OSError if the port cannot be opened."""
+    """A stream over a pyserial port. Making one raises OSError if the port cannot be opened."""
 
     def __init__(self, url: str, baud: int, write_seconds: float, *, keep_dtr_rts: bool) -> None:
         try:
@@ -90,7 +93,7 @@ class PyserialStream:
         return self._line.read(max(1, self._line.in_waiting))
 
     def switch_baud(self, baud: int) -> bool:
-        """Whether the port took the rate."""
+        """Set the baud rate, and return whether the port accepted it."""
         try:
             self._line.baudrate = baud
         except Exception:  # each of pyserial's back ends refuses in its own way

@@ -48,7 +48,7 @@ class SamplerPayload:
     payload: bytes
     seed: int
     width: int  # how many of the best logits the device needs
-    whole_row_feature: str
+    whole_row_feature: str  # see whole_row_feature()
 
 
 def with_token_keys(sampler: dict[str, Any]) -> dict[str, Any]:
@@ -91,7 +91,7 @@ def _number(name: str, value: object) -> float:
     check = values.real_number if isinstance(default, float) else values.whole_number
     number = max(check(name, value), 0) if name in _OFF_BELOW_ZERO else check(name, value)
     allowed = OPTIONS[name].range
-    if number not in allowed and name != "top_k":  # whose bounds _check_top_k() explains
+    if number not in allowed and name != "top_k":  # _check_top_k() has a better message
         raise InputError(f"{name} is {value}. Use {allowed}.")
     return number
 
@@ -120,7 +120,7 @@ def _check_top_k(numbers: Mapping[str, float], greeting: Greeting, *, stored: bo
 
 
 def _warn_of_idle_penalties(given: Mapping[str, Any], chosen: Mapping[str, float]) -> None:
-    """Some programs read a window of -1 as the whole context."""
+    """Warn if a negative window turns a penalty off, as other programs read -1 as "all"."""
     for window, penalties in _WINDOWS.items():
         idle = [name for name in penalties if chosen[name] != OPTIONS[name].default]
         if idle and given.get(window, 0) < 0:
@@ -132,7 +132,7 @@ def _warn_of_idle_penalties(given: Mapping[str, Any], chosen: Mapping[str, float
 
 
 def whole_row_feature(options: Mapping[str, Any]) -> str:
-    """The name of what makes these checked options depend on the whole row, or else nothing."""
+    """Return the name of the option that needs the whole row, or "". The options must be valid."""
     if any((options.get(name) or 0) > 0 for name in ("top_n_sigma", *_ALIASES)):
         return "top_n_sigma"
     top_k = options.get("top_k")
@@ -153,7 +153,7 @@ def _biases(biases: object, vocab_size: int) -> bytes:
 
 
 def _breakers(texts: object, tokenize: Tokenize) -> bytes:
-    """The setting for DRY's breakers: each text, and each of its prefixes with the rest's ids."""
+    """Return the setting for DRY's breakers: each text, and each prefix with the rest's ids."""
     if not isinstance(texts, list | tuple) or len(texts) > _MAX_BREAKERS:
         raise InputError(f"{_BREAKERS} is {texts!r:.60}. List up to {_MAX_BREAKERS} texts.")
     entries = b""
@@ -173,7 +173,10 @@ def encode_options(
     greeting: Greeting,
     tokenize: Tokenize,
 ) -> SamplerPayload:
-    """An option that is missing or None has the `model`'s own default, or else the device's."""
+    """Check the options against the device's limits, and return them encoded.
+
+    An option that is missing or None has the `model`'s own default, or else the device's.
+    """
     _refuse_unknown(options)
     given = {
         _ALIASES.get(name, name): value for name, value in options.items() if value is not None
@@ -189,7 +192,7 @@ def encode_options(
         )
     if "top_k" in numbers:
         _check_top_k(numbers, greeting, stored="top_k" not in given)
-    if numbers.get("top_n_sigma", 0) <= 0:  # off, and a key that older firmware refuses
+    if numbers.get("top_n_sigma", 0) <= 0:  # off, so omit a key that older firmware refuses
         numbers.pop("top_n_sigma", None)
     payload = b"".join(OPTIONS[name].pack(number) for name, number in numbers.items())
     payload += _biases(given.get(_BIASES, {}), greeting.vocab_size)

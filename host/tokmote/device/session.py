@@ -50,7 +50,7 @@ class RefusedError(InputError):
 
 @contextlib.contextmanager
 def explaining_each(messages: Mapping[Status, str]) -> Iterator[None]:
-    """Replace the message of a refusal by its status, where the caller knows the cause."""
+    """Give a refusal in the block the message that `messages` has for its status, if any."""
     try:
         yield
     except RefusedError as error:
@@ -70,7 +70,7 @@ class Session:
         self._channel = channel
         self._id = 1 + secrets.randbelow(0xFFFFFFFF)
         self._sequence = 0
-        self._in_doubt = False
+        self._awaits_reply = False
         self.digest = 0  # of the device's state, as of the last reply
         try:
             self.greeting = Greeting.parse(
@@ -93,6 +93,7 @@ class Session:
     def call(
         self, opcode: Opcode, payload: bytes = b"", frame: Frame = Frame.WHOLE, options: int = 0
     ) -> Reply:
+        """Send one frame, and return its reply. Raise RefusedError if that has an error status."""
         reply = self._exchange(opcode, payload, frame, options)
         if reply.status >= Status.ERR_ARGUMENT:
             fallback = (
@@ -119,15 +120,15 @@ class Session:
         return reply
 
     def _exchange(self, opcode: Opcode, payload: bytes, frame: Frame, options: int) -> Reply:
-        if self._in_doubt:
+        if self._awaits_reply:
             raise LinkError(
                 f"The state of {self._channel.name} is unknown, because an earlier request got "
                 "no reply. Connect again."
             )
         self._sequence = (self._sequence + 1) & 0xFFFFFFFF
         header = REQUEST_HEADER.pack(opcode, frame, options, self._sequence, self._id)
-        self._in_doubt = True
+        self._awaits_reply = True
         reply = Reply.parse(self._channel.exchange(header + payload))
-        self._in_doubt = False
+        self._awaits_reply = False
         self.digest = reply.digest
         return reply

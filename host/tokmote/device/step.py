@@ -14,7 +14,7 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Stats:
-    """Over the row's finite logits, after scale and soft cap but before bias and mask."""
+    """Statistics of the row's finite logits, after scale and soft cap but before bias and mask."""
 
     count: int
     log_sum_exp: float
@@ -33,12 +33,14 @@ class Odds:
 
 @dataclass(frozen=True)
 class Step:
+    """The token that was chosen from one row, and how it was chosen."""
+
     token: int
     logit: float
     probability: float
     candidates: tuple[Candidate, ...]  # those in the draw, best first
     stats: Stats | None  # only if asked for, and only from a dense row
-    channel: Channel  # that the token is in, if it is accepted
+    channel: Channel  # the part of the answer that the token is in, if it is accepted
     digest: int  # of the sampler's and the grammar's state after the draw
     odds: Odds | None = field(default=None, compare=False)  # only under a grammar
 

@@ -21,7 +21,7 @@ class Stream(Protocol):
     def write(self, data: bytes) -> None: ...
 
     def read(self) -> bytes:
-        """What has arrived, after POLL_SECONDS at most; possibly nothing."""
+        """Return what has arrived, which may be nothing, after POLL_SECONDS at most."""
         ...
 
     def close(self) -> None: ...
@@ -34,7 +34,7 @@ def _is_ready(descriptor: int, event: int, seconds: float) -> bool:
 
 
 class DescriptorStream:
-    """Non-blocking POSIX descriptors, which stay their owner's to close."""
+    """A stream over non-blocking POSIX descriptors. The caller closes them."""
 
     def __init__(self, incoming: int, outgoing: int, write_seconds: float) -> None:
         self._incoming, self._outgoing = incoming, outgoing

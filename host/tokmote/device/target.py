@@ -80,7 +80,7 @@ class Target:
         return self.place in (Place.QEMU_UART, Place.EMULATOR, Place.SERIAL)
 
     def build(self) -> Path:
-        """The firmware that an emulated target runs."""
+        """Return the ELF file that an emulated target runs, building it if none was given."""
         board, link = load_board(self.name), _LINKS[self.place]
         if self.firmware is None:
             return build_firmware(board, link)
@@ -89,7 +89,10 @@ class Target:
 
     @contextlib.contextmanager
     def open(self, images: bytes, *, count_instructions: bool = False) -> Iterator[Port]:
-        """`images` is a vocabulary and any grammars after it. A serial port's board has its own."""
+        """Open a port to the target during the block, starting any emulator.
+
+        `images` is a vocabulary and any grammars after it. A serial port's board has its own.
+        """
         if count_instructions and not self.is_emulated:
             raise InputError(f"{self} cannot count instructions. Use a qemu: or emulator: target.")
         if self.place == Place.HOST:

@@ -30,6 +30,7 @@ class Allowed:
 
 
 def _takes(client: Client, token: int) -> bool:
+    """Accept the token if the grammar allows it, and return whether it did."""
     try:
         client.accept(token)
     except RefusedError as error:
@@ -48,7 +49,7 @@ class _Cursor:
         self._speller = Speller(self._contents)
 
     def _advance(self, text: bytes) -> int:
-        """At each place, takes the longest token that the grammar allows."""
+        """Accept the longest allowed token at each place in `text`. Return the bytes accepted."""
         at = 0
         while at < len(text):
             choices = (c for c in self._speller.starting(text, at) if c[0] not in self._ends)
@@ -59,18 +60,18 @@ class _Cursor:
         return at
 
     def start(self, text: bytes) -> int:
-        """Starts the grammar again. Returns how many bytes of `text` it takes."""
+        """Start the grammar again, and return how many bytes of `text` it accepts."""
         self.client.set_grammar(self._image)
         return self._advance(text)
 
     def next_bytes(self) -> tuple[list[bytes], bool]:
-        """The first byte of each allowed token, and whether the text may end."""
+        """Return the first byte of each allowed token, and whether the text may end."""
         allowed = set(self.client.list_ids(Opcode.ALLOWED))
         firsts = {self._contents.pieces[token][:1] for token in allowed - self._ends}
         return sorted(firsts - {b""}), bool(allowed & self._ends)
 
     def forced_from(self, prefix: bytes, byte: bytes) -> bytes:
-        """`byte`, and what must follow it after `prefix`, up to the grammar's next choice."""
+        """Return `byte` and what must follow it after `prefix`, up to the next choice."""
         self.start(prefix)
         text = byte
         while len(text) < _MAX_OPTION_SIZE and self._advance(text[-1:]):
@@ -92,7 +93,7 @@ def check_text(grammar: Grammar, vocab: Vocab, text: bytes) -> Verdict:
 
 
 def allowed_after(grammar: Grammar, vocab: Vocab, prefix: bytes) -> Allowed:
-    """`prefix` is a text that the grammar takes."""
+    """Return what may follow `prefix`, which the grammar must allow."""
     cursor = _Cursor(grammar, vocab)
     cursor.start(prefix)
     texts, may_end = cursor.next_bytes()

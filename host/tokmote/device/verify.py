@@ -23,9 +23,10 @@ def verify_flashed(
     build_id: int | None,
     assistant: tuple[bytes, int] | None = None,
 ) -> None:
-    """`build_id` is that of the firmware, if it was written too.
+    """Raise unless the board holds this vocabulary, these grammars and this assistant.
 
-    `assistant` is an image and the size of its work area.
+    `build_id` is that of the firmware, if it was written too. `assistant` is an image and the size
+    of its work area.
     """
     with target.open(bytes(vocab)) as port:
         client = Client(PortChannel(port, _BOOT_SECONDS), vocab)

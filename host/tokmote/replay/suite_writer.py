@@ -11,11 +11,7 @@ from tokmote.sources.resolver import resolve, resolve_in_suite
 from tokmote.sources.samples import SAMPLES
 from tokmote.support.errors import InputError
 from tokmote.support.files import write_bytes
-
-
-def fits_in_toml(name: str) -> bool:
-    """Return whether a file's name is valid Unicode, which a name on Linux need not be."""
-    return name == name.encode(errors="replace").decode()
+from tokmote.support.values import is_valid_unicode
 
 
 def portable_source(name: str, suite: Path, named_in: Path | None = None) -> str | None:
@@ -34,7 +30,7 @@ def portable_source(name: str, suite: Path, named_in: Path | None = None) -> str
             name = _relative_path(name, suite.parent)
         name = name.replace(os.sep, "/")  # which every system reads
         name = f"./{name}" if name in SAMPLES else name
-    return name if fits_in_toml(name) else None
+    return name if is_valid_unicode(name) else None
 
 
 def _relative_path(path: str, folder: Path) -> str:

@@ -57,6 +57,11 @@ def token_ids(values: object, vocab_size: int) -> list[int]:
     return [token_id(value, vocab_size) for value in values]
 
 
+def is_valid_unicode(text: str) -> bool:
+    """Return whether `text` has no lone surrogate, as a file's name or an argument may have."""
+    return text == text.encode(errors="replace").decode()
+
+
 def text_bytes(text: object) -> bytes:
     if isinstance(text, bytes | bytearray | memoryview):
         return bytes(text)

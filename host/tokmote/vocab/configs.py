@@ -37,9 +37,9 @@ def _config(path: Path) -> Iterator[_Config]:
 
 def _with_added(source: Source, added: dict[int, AddedToken]) -> Source:
     """Add tokens to a SentencePiece model, whose own file predates them. Others are unchanged."""
-    tokens = dict(enumerate(zip(source.texts, source.attributes, strict=True)))
     if source.kind != Kind.SPM or not added:
         return source
+    tokens = dict(enumerate(zip(source.texts, source.attributes, strict=True)))
     for id_, token in added.items():
         text, attribute = tokens.get(id_, (token.text, token.attribute))
         if attribute & SPECIAL and Attribute.CONTROL in token.attribute:
@@ -73,7 +73,7 @@ def _flag(config: _Config, key: str, default: bool) -> bool:
     return default if value is None else value
 
 
-def _warned(source: Source, *sentences: str) -> Source:
+def _with_warnings(source: Source, *sentences: str) -> Source:
     return replace(source, differences=[*source.differences, *sentences])
 
 
@@ -89,7 +89,7 @@ def _with_flags(source: Source, config: _Config, path: Path, *, is_overruled: bo
         for key, wanted in zip(own, asked, strict=True)
         if wanted != own[key]
     )
-    return _warned(source, *sentences)
+    return _with_warnings(source, *sentences)
 
 
 def _with_token_texts(source: Source, config: _Config, path: Path) -> Source:
@@ -145,7 +145,7 @@ def _with_token_ids(source: Source, config: _Config, path: Path) -> Source:
         for id_ in ends
         if not source.attributes[id_] & (SPECIAL | Attribute.END)
     )
-    source = _warned(source, *stale, *ordinary)
+    source = _with_warnings(source, *stale, *ordinary)
     return replace(
         _with_end_tokens(source, ends),
         bos=next(iter(starts), None) if source.bos is None else source.bos,
@@ -155,7 +155,7 @@ def _with_token_ids(source: Source, config: _Config, path: Path) -> Source:
 
 def _with_sampler_defaults(source: Source, config: _Config, path: Path) -> Source:
     defaults, unmet = read_generation_config(config, path.name)
-    return replace(_warned(source, *unmet), sampler_defaults=defaults)
+    return replace(_with_warnings(source, *unmet), sampler_defaults=defaults)
 
 
 def apply_configs(source: Source, folder: Path, *, legacy: bool) -> Source:

@@ -67,7 +67,7 @@ def _added_entries(document: JsonObject) -> list[JsonObject]:
 def _searches_can_clash(added: Sequence[AddedToken]) -> bool:
     """Return whether it matters that the `normalized` tokens are searched for after the others.
 
-    It can if one of the others starts inside one of them, or at its start and is shorter.
+    It can matter if another token starts inside a normalized one, or is a prefix of it.
     """
     raw = tuple(token.text for token in added if "normalized" not in token.options)
     initials = {text[0] for text in raw}

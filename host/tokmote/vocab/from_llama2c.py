@@ -22,7 +22,7 @@ _BOS, _EOS = 1, 2
 
 
 def is_llama2c(start: bytes) -> bool:
-    """Return whether a file's first bytes are of this format: it has no magic, but <unk> leads."""
+    """Return whether a file starts as this format does. It has no magic, but <unk> is first."""
     return start[8:].startswith(b"\5\0\0\0<unk>")
 
 

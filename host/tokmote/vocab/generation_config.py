@@ -34,17 +34,21 @@ def _is_set(key: str, value: object) -> bool:
 
 
 def _read_values(config: Mapping[str, Any], defaults: dict[str, float]) -> Iterator[str]:
+    """Put each usable value into `defaults`, and yield a warning for each of the others."""
     for key, option in _OPTION_OF.items():
         if (value := config.get(key)) is None:
             continue
-        is_cut = isinstance(OPTIONS[option].default, int) and isinstance(value, float) and value % 1
-        if not is_cut and (stored := storable(OPTIONS[option], value)) is not None:
+        is_fractional = (
+            isinstance(OPTIONS[option].default, int) and isinstance(value, float) and value % 1
+        )
+        if not is_fractional and (stored := storable(OPTIONS[option], value)) is not None:
             defaults[option] = stored
         else:
             yield f"gives {key} as {value!r:.40}, which is not a number in range. It is left out."
 
 
 def _read_do_sample(do_sample: object, defaults: dict[str, float]) -> Iterator[str]:
+    """Make `defaults` greedy if do_sample is false, and yield a warning if it is unclear."""
     if do_sample is False:
         defaults["temp"] = 0.0
     elif do_sample is not None and do_sample is not True:
@@ -58,14 +62,14 @@ def _read_do_sample(do_sample: object, defaults: dict[str, float]) -> Iterator[s
 
 def _differences(defaults: Mapping[str, float]) -> Iterator[str]:
     """Yield how the device applies these options differently from transformers."""
-    cuts = [
+    filters = [
         name
         for name, off in (("top_p", 1), ("min_p", 0), ("typical_p", 1))
         if defaults.get(name, off) != off
     ]
-    if cuts and defaults.get("temp", 1) not in (0, 1):
+    if filters and defaults.get("temp", 1) not in (0, 1):
         yield (
-            f"sets a temperature, which transformers applies before {' and '.join(cuts)}. "
+            f"sets a temperature, which transformers applies before {' and '.join(filters)}. "
             "The device applies it last, as llama.cpp does."
         )
     if defaults.get("top_k") == 0 and (stages := stages_needing_top_k(defaults)):

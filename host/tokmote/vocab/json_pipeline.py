@@ -28,7 +28,7 @@ class UnsupportedError(Exception):
 
 @dataclass
 class Pipeline:
-    """What those stages amount to. Each stage that is read updates it."""
+    """The combined effect of a tokenizer.json's stages. Each stage that is read updates it."""
 
     kind: Kind | None = None  # known once a stage says how a space is spelled
     patterns: list[str] = field(default_factory=list)

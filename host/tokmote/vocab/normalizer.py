@@ -56,7 +56,11 @@ class Normalizer:
 
     @property
     def is_needed(self) -> bool:
-        """The encoder strips ASCII whitespace and the decoder a space without any normalizer."""
+        """Whether the image needs a NORM section.
+
+        Two things need none: dropping ASCII whitespace after a special token, and dropping the
+        first space when decoding.
+        """
         source = self._source
         options = self._options & ~Attribute.RSTRIP if source.ascii_rstrip else self._options
         return bool(options or source.rules & ~Flag.STRIP_TEXT) or source.unknown is not None
@@ -70,10 +74,10 @@ class Normalizer:
 
     @property
     def window(self) -> int:
-        """The bytes of work area that it takes, whatever the run.
+        """The bytes of work area that the normalizer takes, however short the run.
 
-        Those hold its state, one special token spelled out, and for each search the characters
-        that decide a match: the token's, and one more.
+        They hold its state, the text of one special token, and for each search for special tokens
+        the characters that decide a match: the token's, and one more.
         """
         searches = 2 if Attribute.NORMALIZED in self._options else 1
         look_ahead = searches * (self._longest + 1) + _CHARACTER_SIZE

@@ -13,6 +13,7 @@ DIGIT_PATTERN = r"\p{N}"
 
 # Both cases are spelled out, because (?i:...) would also match U+017F, the long s.
 CONTRACTION = r"(?:'(?:[sStTmMdD]|[rRvV][eE]|[lL][lL]))"
+JSON_CONTRACTION = "(?i:'s|'t|'re|'ve|'m|'ll|'d)"  # the same rule, as a tokenizer.json has it
 
 _THREE_DIGITS = r"\p{N}{1,3}"
 _BEFORE_WORD = r"[^\r\n\p{L}\p{N}]?"

@@ -29,12 +29,12 @@ _STAGES = {
     "xtc": ("xtc_probability", 0.0),
     "temperature": ("temp", 1.0),
 }
-_IDLE_STAGES = ("dry", "topnsigma", "typp", "typ")
+_IDLE_STAGES = ("dry", "topnsigma", "typp", "typ")  # off by default, and no key turns them on
 _ALIASES = {"nucleus": "topp", "temp": "temperature"}
 
 
 def storable(option: Option, value: Any) -> float | None:
-    """What the image stores for a source's value, or None if that is out of range."""
+    """Return what the image stores for a source's value, or None if that is out of range."""
     if type(value) not in (int, float) or not abs(value) <= _MAX_REAL:
         return None
     if not isinstance(option.default, float):
@@ -46,6 +46,7 @@ def storable(option: Option, value: Any) -> float | None:
 
 
 def _read_values(stored: Mapping[str, Any], defaults: dict[str, float]) -> Iterator[str]:
+    """Put each usable value into `defaults`, and yield a warning for each of the others."""
     for name, option in _OPTION_OF.items():
         if (value := stored.get(name)) is None:
             continue
@@ -56,7 +57,7 @@ def _read_values(stored: Mapping[str, Any], defaults: dict[str, float]) -> Itera
 
 
 def _read_order(sequence: str, defaults: dict[str, float]) -> Iterator[str]:
-    """Turns off the stages that the sequence leaves out."""
+    """Turn off the stages that `sequence` leaves out. Yield a warning if their order differs."""
     names = filter(None, sequence.lower().replace("-", "").replace("_", "").split(";"))
     stages = [_ALIASES.get(name, name) for name in names if name not in _IDLE_STAGES]
     active = []
@@ -75,7 +76,7 @@ def _read_order(sequence: str, defaults: dict[str, float]) -> Iterator[str]:
 
 
 def read_sampler_defaults(metadata: Mapping[str, Any]) -> tuple[dict[str, float], list[str]]:
-    """The defaults by option name, and a sentence for each request that cannot be met."""
+    """Return the defaults by option name, and a sentence for each request that is not met."""
     stored = {k.removeprefix(_PREFIX): v for k, v in metadata.items() if k.startswith(_PREFIX)}
     defaults: dict[str, float] = {}
     unmet = list(_read_values(stored, defaults))
@@ -102,7 +103,7 @@ def read_sampler_defaults(metadata: Mapping[str, Any]) -> tuple[dict[str, float]
 
 
 def pack_defaults(defaults: Mapping[str, float]) -> bytes:
-    """The image's section of sampler defaults."""
+    """Return the image's section of sampler defaults."""
     stored = dict(defaults)
     if stored.pop(MIROSTAT, 0):
         stored["top_k"] = 0

@@ -9,13 +9,12 @@ from tokmote.support.errors import InputError
 from tokmote.support.files import replacing
 from tokmote.vocab.gguf_types import TokenType
 from tokmote.vocab.merges import scores_from_merges
-from tokmote.vocab.pretokenizers import CONTRACTION, PRE_TOKENIZERS, PreTokenizer
+from tokmote.vocab.pretokenizers import CONTRACTION, JSON_CONTRACTION, PRE_TOKENIZERS, PreTokenizer
 from tokmote.vocab.source import Attribute, Kind, Lines, Source, Spacing
 
 if TYPE_CHECKING:
     from gguf.gguf_writer import GGUFWriter
 
-_JSON_CONTRACTION = "(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 _TYPES_BY_PRIORITY = ("CONTROL", "USER_DEFINED", "UNKNOWN", "BYTE", "UNUSED", "NORMAL")
 
 
@@ -26,7 +25,7 @@ def _token_type(attribute: Attribute) -> TokenType:
 
 def _pre_tokenizer_name(source: Source) -> str:
     """Return llama.cpp's name for the pre-tokenizer with the source's patterns and flags."""
-    patterns = tuple(pattern.replace(_JSON_CONTRACTION, CONTRACTION) for pattern in source.patterns)
+    patterns = tuple(pattern.replace(JSON_CONTRACTION, CONTRACTION) for pattern in source.patterns)
     wanted = PreTokenizer(patterns, source.kind, source.lines, source.ignore_merges)
     for name, known in PRE_TOKENIZERS.items():
         if replace(known, add_bos=False) == wanted:

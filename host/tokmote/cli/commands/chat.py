@@ -27,7 +27,7 @@ from tokmote.sources.vocabularies import load_vocab, pack
 from tokmote.support.errors import InputError
 from tokmote.vocab.vocab import Vocab
 
-_BESIDE_ASSISTANT = (
+_ALLOWED_WITH_ASSISTANT = (
     "prompt",
     "on",
     "baud",
@@ -75,7 +75,7 @@ def _show_assistant_prompts(path: Path, sentences: Sequence[str], *, as_json: bo
 def _talk_to_assistant(
     session: Session, messages: Iterable[str], *, typed: bool, explain: bool, as_json: bool
 ) -> None:
-    """If the messages are `typed` at a terminal, one that is refused does not end the chat."""
+    """Run a turn for each message. If they are `typed` at a terminal, go on after a refusal."""
     script = session.compiled.script
     if typed:
         note(("Type a sentence. After a call, /result TEXT gives back what it returned.", "dim"))
@@ -167,7 +167,7 @@ def chat(
     if show_prompt and explain:
         raise InputError("--show-prompt runs no turn, so there is nothing to --explain. Give one.")
     if assistant:
-        refuse_other_options(context, _BESIDE_ASSISTANT)
+        refuse_other_options(context, _ALLOWED_WITH_ASSISTANT)
         if show_prompt:
             _show_assistant_prompts(assistant, prompts, as_json=as_json)
             return

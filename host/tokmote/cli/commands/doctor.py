@@ -30,7 +30,7 @@ def _program(name: str, purpose: str, required: bool) -> _Need:
 
 
 def _host_compiler() -> _Need:
-    """$CC may start with a wrapper, so the compiler counts only if it runs."""
+    """Check the host compiler. $CC may start with a wrapper, so it counts only if it runs."""
     purpose = "builds the host reference"
     try:
         program, *flags = host_compiler()

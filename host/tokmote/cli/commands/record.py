@@ -24,12 +24,13 @@ from tokmote.replay.npy_rows import read_rows
 from tokmote.replay.play import Transcript
 from tokmote.replay.record_assistant import record_assistant
 from tokmote.replay.suite import MAX_STEPS, VERSION, CaseSpec, SuiteSpec, TurnSpec
-from tokmote.replay.suite_writer import fits_in_toml, portable_source, write_suite
+from tokmote.replay.suite_writer import portable_source, write_suite
 from tokmote.sources.vocabularies import load_vocab, pack
 from tokmote.support.display import printable
 from tokmote.support.errors import InputError
 from tokmote.support.files import require_distinct, write_bytes
 from tokmote.support.system import join_command
+from tokmote.support.values import is_valid_unicode
 from tokmote.vocab.vocab import Vocab
 
 _log = logging.getLogger(__name__)
@@ -38,7 +39,7 @@ _QUESTIONS = ("Explain what a microcontroller is.", "Write a short story about a
 _ABOUT_IMAGE = ("Describe this picture.",)
 _STEPS = 32
 _SUFFIXES = {"suite": ".toml", "trace": ".tkt", "vocab": ".tkv"}
-_BESIDE_ASSISTANT = ("output", "prompt", "keep", "force", "as_json")
+_ALLOWED_WITH_ASSISTANT = ("output", "prompt", "keep", "force", "as_json")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,7 +76,7 @@ def _from_model(
     return _Inputs(model.name, vocab, recording.run_model(model), cases, recipe)
 
 
-def _from_dump(
+def _from_npy(
     path: Path,
     vocab: str | None,
     prompts: list[str],
@@ -105,7 +106,7 @@ def _with_outcome(case: dict[str, Any], transcript: Transcript, trace: str) -> d
 
 
 def _output_paths(output: Path, *, for_assistant: bool, force: bool) -> dict[str, Path]:
-    if output.suffix != ".toml" or not fits_in_toml(output.name):
+    if output.suffix != ".toml" or not is_valid_unicode(output.name):
         raise InputError(f"The output is {output}. Name a suite, such as my-model.toml.")
     suffixes = _SUFFIXES | ({"assistant": ".tka"} if for_assistant else {})
     paths = {role: output.with_suffix(suffix) for role, suffix in suffixes.items()}
@@ -117,7 +118,7 @@ def _output_paths(output: Path, *, for_assistant: bool, force: bool) -> dict[str
 def _suite_of(
     cases: list[dict[str, Any]], name: str, source: str, paths: dict[str, Path]
 ) -> SuiteSpec:
-    """`name` is the model's, and `source` names its vocabulary."""
+    """Return the suite of these cases. `name` is the model's, and `source` its vocabulary's."""
     document: dict[str, Any] = {
         "version": VERSION,
         "title": printable(f"Recorded from {name}"),
@@ -220,7 +221,7 @@ def record(
     paths = _output_paths(output, for_assistant=assistant is not None, force=force)
     prompts = [constraints.valid_text(text) for text in prompt or ()]
     if assistant:
-        refuse_other_options(context, _BESIDE_ASSISTANT)
+        refuse_other_options(context, _ALLOWED_WITH_ASSISTANT)
         _record_assistant(assistant, prompts, paths, keep, as_json=as_json)
         return
     if model is None:
@@ -238,14 +239,14 @@ def record(
     recipe = constraints.one_recipe(grammar, schema, tools, options)
     sampler = constraints.sampler_options(settings, seed=seed, temp=temp)
     types = {"dtype": dtype, "scale": scale, "zero_point": zero_point}
-    is_dump = model.lower().endswith(".npy")
+    is_npy = model.lower().endswith(".npy")
     misplaced = (
-        constraints.given(image=image) if is_dump else constraints.given(vocab=vocab, **types)
+        constraints.given(image=image) if is_npy else constraints.given(vocab=vocab, **types)
     )
     for name in misplaced:
         raise InputError(f"--{name.replace('_', '-')} does not apply to {model}. Leave it out.")
-    if is_dump:
-        inputs = _from_dump(Path(model), vocab, prompts, recipe, steps or MAX_STEPS, **types)
+    if is_npy:
+        inputs = _from_npy(Path(model), vocab, prompts, recipe, steps or MAX_STEPS, **types)
     else:
         inputs = _from_model(model, image, prompts, raw, recipe, steps or _STEPS)
 
