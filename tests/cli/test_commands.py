@@ -52,6 +52,8 @@ def test_build_writes_an_elf_file(tmp_path, run_tokmote):
         (["replay", "small", "--on", "emulator"], 2, "No board is named"),
         (["replay", "samplr"], 2, "Did you mean 'sampler'"),
         (["replay", "."], 2, "holds no .toml file"),
+        (["chat", f"--set=logit_bias={{{'9' * 5000}=1}}"], 2, "5,000 digits is too long"),
+        (["grammar", "g", "--vocab=v", f"--trigger=token={'9' * 5000}"], 2, "digits is too long"),
         (
             ["tokenize", "x", "--vocab", "llama-spm", "--on", "./no-port"],
             3,

@@ -55,10 +55,8 @@ def with_token_keys(sampler: dict[str, Any]) -> dict[str, Any]:
     """Return the options with the keys of logit_bias as ids. In TOML, every key is text."""
     if not isinstance(biases := sampler.get("logit_bias"), dict):
         return sampler
-    return {
-        **sampler,
-        "logit_bias": {int(k) if str(k).isdecimal() else k: v for k, v in biases.items()},
-    }
+    by_id = {values.id_from_text(k) if isinstance(k, str) else k: v for k, v in biases.items()}
+    return {**sampler, "logit_bias": by_id}
 
 
 def _seed(value: object) -> int:

@@ -11,7 +11,7 @@ from tokmote.device.sampler_options import with_token_keys
 from tokmote.formats.options import OPTIONS
 from tokmote.grammar.recipe import Kind, Recipe
 from tokmote.models.chat_template import Message
-from tokmote.serve.errors import ApiError, invalid, unsupported
+from tokmote.serve.errors import ApiError, blaming, invalid, unsupported
 from tokmote.serve.fields import Fields, parse_json
 from tokmote.serve.messages import GivenMessage, template_messages
 from tokmote.support.errors import suggest
@@ -159,10 +159,8 @@ def _sampler(body: _Body) -> dict[str, Any]:
         options["max_tokens"] = min(limits)
     if body.seed is not None and body.seed != _UNSET_SEED:
         options["seed"] = body.seed % _SEEDS
-    try:
+    with blaming("logit_bias"):
         return with_token_keys(options)
-    except ValueError:  # more digits than int() takes
-        raise invalid("logit_bias", "logit_bias has too long a key. Use token ids.") from None
 
 
 def _answer_schema(wanted: _ResponseFormat) -> dict[str, Any] | None:

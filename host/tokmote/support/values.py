@@ -49,6 +49,16 @@ def token_id(value: object, vocab_size: int) -> int:
     return token
 
 
+def id_from_text(text: str) -> int | str:
+    """Return decimal digits as a token id. Other text is returned for a later check to refuse."""
+    try:
+        return int(text) if text.isdecimal() else text
+    except ValueError:  # more digits than int() takes
+        raise InputError(
+            f"A token id of {len(text):,} digits is too long. Use one from the vocabulary."
+        ) from None
+
+
 def token_ids(values: object, vocab_size: int) -> list[int]:
     values = tensors.as_list(values)
     scalar = isinstance(values, str | bytes) or getattr(values, "ndim", 1) == 0

@@ -20,6 +20,7 @@ from tokmote.models.chat_source import read_chat_template
 from tokmote.sources.vocabularies import load_vocab
 from tokmote.support.errors import InputError, MismatchError
 from tokmote.support.files import read_text, require_distinct
+from tokmote.support.values import id_from_text
 from tokmote.toolcalls.detect import detect_format
 
 _NESTING = BOUNDS["nesting"]
@@ -30,7 +31,7 @@ def _triggers(assignments: list[str]) -> list[Trigger]:
         "word": Trigger.word,
         "pattern": Trigger.pattern,
         "full-pattern": Trigger.full_pattern,
-        "token": lambda value: Trigger.token(int(value) if value.isdecimal() else value),
+        "token": lambda value: Trigger.token(id_from_text(value)),  # type: ignore[arg-type]
     }
     triggers = []
     for assignment in assignments:
