@@ -1,6 +1,7 @@
 """What the openai package gets from a server, whole and streamed. The logits are stand-ins."""
 
 import json
+import re
 from typing import Literal
 
 import openai
@@ -16,6 +17,7 @@ from tests.support.serving import (
     byte_vocab,
     hermes_call,
     serving,
+    template,
     user,
 )
 
@@ -156,6 +158,22 @@ def test_tool_choice_and_parallel_calls_are_enforced(served):
     assert names(tool_choice={"type": "function", "function": {"name": "log"}}) == ["log"]
     served.model.says("X" + LOG[1:])
     assert (names(), names(tool_choice="required")) == ([], ["log"])
+
+
+@pytest.mark.parametrize("name", ["meta-llama-Llama-3.2-3B-Instruct", "google-gemma-2-2b-it"])
+def test_several_calls_can_be_answered_whatever_the_template_allows(name):
+    """Llama's refuses a second call in a message, and Gemma's a second user message in a row."""
+    notes = ("first note", "second note")
+    calls = [
+        {"id": note, "function": {"name": "log", "arguments": json.dumps({"note": note})}}
+        for note in notes
+    ]
+    results = [{"role": "tool", "tool_call_id": note, "content": note.upper()} for note in notes]
+    history = [*user("Hi"), {"role": "assistant", "tool_calls": calls}, *results]
+    with serving(StandIn(template(name))) as served:
+        served.ask(history, tools=TOOLS, max_tokens=1)
+        found = re.findall(r"(?i)(?:first|second) note", served.model.prompt_text)
+    assert found == ["first note", "second note", "FIRST NOTE", "SECOND NOTE"]
 
 
 @pytest.mark.parametrize("limit", [5, len(DIM) - 13, len(DIM) - 1, len(DIM) + 20])

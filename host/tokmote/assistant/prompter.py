@@ -2,8 +2,9 @@
 
 import copy
 import functools
+import itertools
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tokmote.assistant.markers import ESCAPE, Markers, parts_of
@@ -40,10 +41,14 @@ def _with_system_as_user(messages: Sequence[Message]) -> list[Message]:
     return [{**rest[0], "content": [*parts, *first]}, *rest[1:]]
 
 
-def _with_result_as_user(message: Message) -> Message:
-    if message["role"] != "tool":
-        return message
-    return {"role": "user", "content": _RESULT.format(result=message["content"])}
+def _with_results_as_user(messages: Sequence[Message]) -> Iterator[Message]:
+    """Make one user message of each run of results, as some templates need roles to alternate."""
+    for role, run in itertools.groupby(messages, lambda message: message["role"]):
+        if role == "tool":
+            lines = (_RESULT.format(result=message["content"]) for message in run)
+            yield {"role": "user", "content": "\n".join(lines)}
+        else:
+            yield from run
 
 
 def _require_unicode(prompt: str) -> None:
@@ -93,6 +98,10 @@ class Prompter:
         return self.knows_tools and detect.writes_calls(self.template, self._format)
 
     @functools.cached_property
+    def _writes_parallel_calls(self) -> bool:
+        return detect.writes_parallel_calls(self.template, self._format)
+
+    @functools.cached_property
     def writes_results(self) -> bool:
         """Whether the template has its own way to write what a tool returned."""
         return self.knows_tools and detect.writes_results(self.template, self._format)
@@ -101,6 +110,10 @@ class Prompter:
     def _listing(self) -> str:
         """The tools in words, if the template cannot write them itself."""
         return "" if self.knows_tools else "\n".join(map(summary, self._tools))
+
+    def _writes_calls_of(self, message: Message) -> bool:
+        count = len(message.get("tool_calls", ()))
+        return count == 0 or (self._writes_calls and (count == 1 or self._writes_parallel_calls))
 
     def _instructions(self, listing: str) -> str:
         return _INSTRUCTIONS.format(
@@ -140,9 +153,11 @@ class Prompter:
         has_results = any(message["role"] == "tool" for message in fitted)
         lacks_role = has_results and not self.writes_results
         if lacks_role:
-            fitted = list(map(_with_result_as_user, fitted))
-        if any("tool_calls" in m for m in fitted) and (lacks_role or not self._writes_calls):
-            fitted = list(map(self._with_calls_as_text, fitted))
+            fitted = list(_with_results_as_user(fitted))
+        fitted = [
+            self._with_calls_as_text(m) if lacks_role or not self._writes_calls_of(m) else m
+            for m in fitted
+        ]
         if listing:
             fitted = self._with_instructions(fitted, listing)
         if any(message["role"] == "system" for message in fitted) and not self._writes_system:

@@ -117,7 +117,8 @@ class ChatTemplate:
             return self._template.render(copy.deepcopy({"messages": messages, **variables}))
         except Exception as error:  # a template can raise anything
             raise InputError(
-                f"The chat template failed: {error!s:.300}. Use the model's own template."
+                f"The chat template failed: {str(error).rstrip('.!'):.300}. Change the messages to "
+                "suit it, or use the model's own template."
             ) from None
 
     def render(self, messages: Sequence[Message], *, prompt: bool, **variables: Any) -> str:

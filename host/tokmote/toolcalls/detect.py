@@ -97,6 +97,14 @@ def writes_system(template: ChatTemplate) -> bool:
     return _writes(template, [{"role": "system", "content": _PROBE}, _QUESTION])
 
 
+def writes_parallel_calls(template: ChatTemplate, call_format: Format) -> bool:
+    """Whether the template writes a message's second call. Llama 3's refuses one."""
+    second = call_format.openai_call(_NAME, json.dumps({**_ARGUMENTS, "place": _PROBE}), 1)
+    with contextlib.suppress(InputError):
+        return _PROBE in _answered(template, content="", tool_calls=[_call(call_format), second])
+    return False
+
+
 def writes_results(template: ChatTemplate, call_format: Format) -> bool:
     """Whether the template has a role for what a tool returned."""
     call = _call(call_format)
