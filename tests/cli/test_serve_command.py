@@ -47,5 +47,6 @@ def test_what_would_stop_the_server_is_found_before_the_weights_load(run_with_mo
         assert "another --port" in run_with_model(None, "serve", f"--port={port}", status=2).err
     assert "API key" in run_with_model(None, "serve", "--port=0", "--api-key=", status=2).err
     assert "is empty" in run_with_model(None, "serve", "--port=0", "--host=", status=2).err
+    assert "hermes" in run_with_model(None, "serve", "--port=0", "--format=hermse", status=2).err
     monkeypatch.setitem(sys.modules, "uvicorn", None)
     assert "'serve' extra" in run_with_model(None, "serve", "--port=0", status=3).err

@@ -243,6 +243,16 @@ def test_a_model_that_knows_no_tools_must_call_one_but_not_after_a_result():
         assert served.refusal({"reasoning_effort": "low"})["param"] == "reasoning_effort"
 
 
+def test_a_format_can_be_named_where_the_template_shows_none():
+    source = template("ibm-granite-granite-3.3-2B-Instruct")
+    with serving(StandIn(source)) as served:
+        assert "Name the format" in served.refusal({"tools": TOOLS})["message"]
+    with serving(StandIn(source), tool_format="hermes") as served:
+        served.model.says(LOG)
+        assert calls_of(served.both(tools=TOOLS)) == [("log", {"note": "hi"})]
+        assert served.ask(response_format={"type": "json_object"}, max_tokens=1).choices
+
+
 def test_parts_and_the_developer_role_reach_the_prompt(served):
     parts = [{"type": "text", "text": "One"}, {"type": "text", "text": "two", "cache_control": {}}]
     served.ask([{"role": "developer", "content": parts[:1]}, *user(parts)], max_tokens=1)

@@ -1,6 +1,7 @@
 """What a server accepts and refuses, and from whom."""
 
 import json
+import typing
 
 import openai
 import pytest
@@ -54,6 +55,12 @@ def test_what_clients_send_by_default_is_accepted(served, body):
     assert (status, answer.get("model")) == (200, "stand-in"), answer
 
 
+def test_each_reasoning_effort_of_the_openai_package_is_accepted(served):
+    levels, _ = typing.get_args(openai.types.ReasoningEffort)
+    statuses = {served.fetch({**SHORT, "reasoning_effort": x})[0] for x in typing.get_args(levels)}
+    assert statuses == {200}
+
+
 @pytest.mark.parametrize(
     ("body", "param", "cause"),
     [
@@ -88,7 +95,7 @@ def test_what_clients_send_by_default_is_accepted(served, body):
         ),
         ({"messages": user("a " * 400_000)}, "messages", "context of 4,096"),
         ({"tool_choice": "required"}, "tool_choice", "no tools"),
-        ({"tools": TOOLS, "tool_choice": {"function": {"name": "x"}}}, "tools", "names no tool"),
+        ({"tools": TOOLS, "tool_choice": {"function": {"name": "x"}}}, "tool_choice", "no tool"),
         ({"tools": [{"type": "web_search"}]}, "tools", "web_search"),
         ({"tools": TOOLS, **schema({})}, "response_format", "'required' or 'none'"),
         ({"response_format": {"type": "json_schema"}}, "response_format", "together"),

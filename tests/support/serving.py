@@ -155,10 +155,10 @@ class Served:
 
 
 @contextlib.contextmanager
-def serving(model, on="host", key=None, connect=None):
+def serving(model, on="host", key=None, connect=None, tool_format=None):
     connect = connect or (lambda: tokmote.connect(on, byte_vocab()))
     with listen("127.0.0.1", 0) as listener, contextlib.closing(Link(connect)) as link:
-        engine = Engine(model, byte_vocab(), link)
+        engine = Engine(model, byte_vocab(), link, tool_format)
         server = Server(engine, Access("127.0.0.1", key))
         url, port = base_url(listener), listener.getsockname()[1]
         thread = threading.Thread(target=server.run, args=([listener],))

@@ -26,6 +26,7 @@ from tokmote.support.errors import InputError
 from tokmote.toolcalls.detect import has_thinking_switch
 from tokmote.toolcalls.formats import find_format
 from tokmote.toolcalls.parser import Part
+from tokmote.toolcalls.tool_choice import choose_tools
 from tokmote.vocab.vocab import Vocab
 
 MAX_REQUESTS = 16  # one that has the device, and those that wait for it
@@ -33,8 +34,12 @@ _CACHED_SETUPS = 8  # a client sends the same tools with each turn
 
 
 class Engine:
-    def __init__(self, model: Model, vocab: Vocab, link: Link) -> None:
+    def __init__(
+        self, model: Model, vocab: Vocab, link: Link, tool_format: str | None = None
+    ) -> None:
+        """With no `tool_format`, calls have the one that the model's chat template writes."""
         self.model, self._vocab, self._link = model, vocab, link
+        self._tool_format = tool_format
         self._requests = 0
         self._is_stopping = False
         self._prompting, self._compiling, self._running = map(anyio.CapacityLimiter, (1, 1, 1))
@@ -98,13 +103,16 @@ class Engine:
         return None
 
     def _new_setup(self, constraint: Constraint | None, thinking: bool | None) -> Setup:
-        recipe = constraint.recipe if constraint else None
+        recipe = constraint.recipe(self._tool_format) if constraint else None
         return Setup.of(self.model, self._vocab, recipe, thinking).with_reasoning_apart(self._vocab)
 
     def _new_grammar(self, constraint: Constraint) -> Grammar:
+        recipe = self._setup(constraint, None).recipe
+        assert recipe
+        if recipe.kind == "tools":
+            with blaming("tool_choice"):
+                choose_tools(recipe.tools.tools, recipe.tools.tool_choice)
         with blaming(constraint.param):
-            recipe = self._setup(constraint, None).recipe
-            assert recipe
             return recipe.compile(self._vocab)
 
     def _prompt(self, request: ChatRequest, thinking: bool | None) -> tuple[Setup, str]:

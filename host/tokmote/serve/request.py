@@ -9,7 +9,7 @@ import pydantic
 
 from tokmote.device.sampler_options import with_token_keys
 from tokmote.formats.options import OPTIONS
-from tokmote.grammar.recipe import Kind, Recipe
+from tokmote.grammar.recipe import Recipe
 from tokmote.models.chat_template import Message
 from tokmote.serve.errors import ApiError, blaming, invalid, unsupported
 from tokmote.serve.fields import Fields, parse_json
@@ -39,6 +39,7 @@ _OFF: dict[str, object] = {
 _SUCCESSORS = {"functions": "tools", "function_call": "tool_choice"}
 
 _Stop = Annotated[str, pydantic.Field(min_length=1, max_length=256)]
+_Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 _TokenCount = Annotated[int, pydantic.Field(ge=1)]
 
 
@@ -74,7 +75,7 @@ class _Body(Fields):
     tool_choice: Any = None
     parallel_tool_calls: bool | None = None
     response_format: _ResponseFormat = _ResponseFormat(type="text")
-    reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh"] | None = None
+    reasoning_effort: _Effort | None = None
     chat_template_kwargs: _TemplateOptions = _TemplateOptions()
     stop: list[_Stop] = pydantic.Field(default_factory=list, max_length=16)
     seed: int | None = None
@@ -94,10 +95,10 @@ class Constraint(NamedTuple):
     param: Literal["tools", "response_format"]
     text: str  # JSON
 
-    @property
-    def recipe(self) -> Recipe:
-        kind: Kind = "tools" if self.param == "tools" else "schema"
-        return Recipe(kind, self.text, self.param)
+    def recipe(self, tool_format: str | None) -> Recipe:
+        if self.param != "tools":
+            return Recipe("schema", self.text, self.param)
+        return Recipe("tools", self.text, self.param, {"format": tool_format})
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import typer
 
 from tokmote.cli.common import BaudOption, KeepDtrRtsOption, TargetOption
 from tokmote.cli.console import note, say
+from tokmote.cli.constraints import FormatOption
 from tokmote.device.connect import connect
 from tokmote.device.ports import DEFAULT_BAUD
 from tokmote.device.target import Target
@@ -15,6 +16,7 @@ from tokmote.models.optional import import_optional
 from tokmote.serve.access import KEY_VARIABLE, Access
 from tokmote.serve.link import Link
 from tokmote.sources.vocabularies import pack
+from tokmote.toolcalls.formats import find_format
 
 
 def serve(
@@ -24,6 +26,7 @@ def serve(
     on: TargetOption = "host",
     baud: BaudOption = DEFAULT_BAUD,
     keep_dtr_rts: KeepDtrRtsOption = False,
+    tool_format: FormatOption = None,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8080,
     api_key: Annotated[
@@ -37,6 +40,8 @@ def serve(
 ) -> None:
     """Serve OpenAI's chat API. The device tokenizes, samples, constrains and detokenizes."""
     Target.parse(on, baud)
+    if tool_format is not None:
+        find_format(tool_format)
     for module in ("starlette", "uvicorn"):
         import_optional(module, "serve")
     from tokmote.serve.engine import Engine
@@ -51,7 +56,7 @@ def serve(
         with contextlib.closing(
             Link(lambda: connect(on, vocab, baud=baud, keep_dtr_rts=keep_dtr_rts))
         ) as link:
-            server = Server(Engine(loaded, vocab, link), access)
+            server = Server(Engine(loaded, vocab, link, tool_format), access)
             say(f"Serving {loaded.name} on {on} at {base_url(listener)}")
             with contextlib.suppress(KeyboardInterrupt):  # the usual way to stop a server
                 server.run([listener])
