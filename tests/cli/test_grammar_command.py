@@ -34,6 +34,11 @@ def test_files_as_people_save_them_give_one_image(run_tokmote, tmp_path, text):
     assert len(checksums) == 1
 
 
+def test_one_alternative_is_singular(run_with_model, tmp_path):
+    (tmp_path / "on.gbnf").write_text('root ::= "on"')
+    assert " 1 alternative and " in run_with_model(None, "grammar", "on.gbnf", VOCAB).out
+
+
 def test_a_template_names_the_format(run_tokmote):
     template = llama_cpp_data() / "models" / "templates" / "Qwen3-Coder.jinja"
     check = "--check=<tool_call><function=lock_door></function></tool_call>"

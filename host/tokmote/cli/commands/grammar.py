@@ -53,9 +53,10 @@ def _text_to_check(text: str | None, file: Path | None) -> bytes | None:
 def _describe_needs(needs: Sizing) -> str:
     least = "" if needs.complete else "at least "
     chosen = " (the grammar is recursive; see --nesting)" if needs.recursive else ""
+    noun = "alternative" if needs.alternatives == 1 else "alternatives"
     return (
         f"RAM: {least}{needs.ram:,} bytes, for nesting {needs.nesting}{chosen}, "
-        f"{least}{needs.alternatives} alternatives and lookback {needs.lookback}"
+        f"{least}{needs.alternatives} {noun} and lookback {needs.lookback}"
     )
 
 
