@@ -41,6 +41,15 @@ def test_a_command_loads_neither_another_nor_what_only_some_of_its_runs_need():
     assert not loaded & {"cffi", "gguf", "huggingface_hub", "jinja2", "serial"}
 
 
+def test_no_command_loads_a_model_library_or_a_server_until_it_runs():
+    commands = (Path(tokmote.__file__).parent / "cli" / "commands").glob("[a-z]*.py")
+    imports = "\n".join(f"import tokmote.cli.commands.{path.stem}" for path in commands)
+    loaded = modules_loaded_by("-c", imports)
+    assert "tokmote.cli.commands.serve" in loaded
+    extras = {"llama_cpp", "starlette", "tokenizers", "torch", "transformers", "uvicorn"}
+    assert not loaded & {*extras, "gguf", "huggingface_hub", "serial"}
+
+
 def test_the_copies_of_ggufs_numbers_are_those_of_its_package():
     for name in ("GGUFValueType", "TokenType"):
         assert getattr(gguf_types, name).__members__ == getattr(gguf, name).__members__
