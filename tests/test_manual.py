@@ -86,6 +86,13 @@ def test_the_tables_of_limits_are_those_of_the_code(table):
     assert section in table.page.read_text(), "Run `make tables`."
 
 
+def test_the_readmes_accuracy_is_that_of_the_generated_table():
+    readme = (ROOT / "README.md").read_text()
+    share, cases = re.search(r"(\d+)% of (\d+) sentences", readme).groups()
+    row = rf"\| SmolLM2-360M \| \d+ of {cases} \({share}%\)"
+    assert re.search(row, (ROOT / "docs" / "assistants.md").read_text())
+
+
 def anchors_of(page):
     headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}

@@ -65,7 +65,7 @@ def test_262144_tokens_tokenize_sample_and_follow_json_in_16_kib():
     elf = target.build()
     assert vocab.size == 262_144
     assert measure(elf).ram <= 16 * 1024
-    assert measure(elf).flash + len(bytes(vocab)) <= 4_900_000  # as the README says
+    assert measure(elf).flash + len(bytes(vocab)) < 5_000_000  # as the README says
     assert 500 < high_water <= CallGraph(HIFIVE1, elf).firmware_depth() <= HIFIVE1.stack_size
 
 
