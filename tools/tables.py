@@ -4,23 +4,31 @@ Most limits are private to the module that enforces them, and are read here only
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import tokmote
-from tokmote.boards.board import Board, board_names, load_board
-from tokmote.device.reference import HOST_LIMITS
+from tokmote.boards.board import DEFAULT_BOARD, Board, board_names, load_board
+from tokmote.boards.description import DEFAULT_BAUD
+from tokmote.device.channel import PortChannel
+from tokmote.device.client import Client
+from tokmote.device.ports import BITS_PER_BYTE
+from tokmote.device.reference import HOST_LIMITS, ReferencePort
 from tokmote.formats import vocab_image
 from tokmote.grammar import gbnf, grammar, literals, writer
 from tokmote.grammar.lazy.matching import MAX_REPLAY
 from tokmote.grammar.schema import members, reading
 from tokmote.regex import dfa, program, syntax
+from tokmote.replay.cases import BUNDLED, CONFORMANCE
+from tokmote.replay.conformance.plan import choose_cases, draft_for
 from tokmote.replay.suite import MAX_STEPS
 from tokmote.support import files
 from tokmote.support.display import markdown_table
 from tokmote.toolchain.compilers import DEFAULT_TOOLCHAIN
 from tokmote.toolchain.footprint import PARTS, part_footprint, server_footprint
-from tokmote.vocab import gguf_file, inputs
+from tokmote.vocab import gguf_file, inputs, normalizer
+from tokmote.vocab.nfc_tables import nfc_tables
 from tools.pages import rewrite_section
 from tools.system import ROOT
 
@@ -127,6 +135,42 @@ def _schema_sizes() -> str:
     return markdown_table(["Schema", "Bytes"], rows)
 
 
+def _normalizer_sizes() -> str:
+    board = load_board(DEFAULT_BOARD)
+    without = replace(board, flags=[*board.flags, "-DTOKMOTE_NORMALIZER=0"])
+    whole, rest = (part_footprint(b, "tokenizer", DEFAULT_TOOLCHAIN) for b in (board, without))
+    sizes = {
+        "Its code": whole.flash - rest.flash,
+        "The tables for NFC, in an image that needs them": sum(map(len, nfc_tables())),
+        "The table for single_word, likewise": len(
+            normalizer._categories(spaces=False, word_characters=True)
+        ),
+    }
+    return markdown_table(["Part", "Bytes"], [[part, f"{n:,}"] for part, n in sizes.items()])
+
+
+def _conformance_time(vocab: tokmote.Vocab, board: Board) -> str:
+    port = ReferencePort(bytes(vocab), board.name, board.limits)
+    draft = draft_for(Path(CONFORMANCE), "vocab", vocab, Client(PortChannel(port), vocab).greeting)
+    suite, size = choose_cases(draft, has_dense_pass=False)
+    whole_rows = [case.name for case in draft.spec.cases if case.name.startswith("whole row")]
+    fitting = sum(name not in suite.left_out for name in whole_rows)
+    return f"{size * BITS_PER_BYTE / DEFAULT_BAUD:.0f} s, with {fitting} of {len(whole_rows)}"
+
+
+def _conformance_times() -> str:
+    boards = [load_board(DEFAULT_BOARD), load_board("hifive1")]
+    samples = ("llama-spm", "smollm2", "llama-bpe", "qwen2", "gemma-4")
+    vocabs = {"The bundled one": tokmote.pack(BUNDLED / "vocabs" / "small.json")}
+    vocabs |= {name: tokmote.pack(name) for name in samples}
+    rows = [
+        [name, f"{vocab.size:,}", *(_conformance_time(vocab, board) for board in boards)]
+        for name, vocab in vocabs.items()
+    ]
+    titles = [f"{board.name}, frames of {board.limits.frame_size:,} bytes" for board in boards]
+    return markdown_table(["Vocabulary", "Tokens", *titles], rows)
+
+
 class Table(NamedTuple):
     page: Path
     name: str  # of the comment that opens it
@@ -146,6 +190,8 @@ LIMITS = (
 SIZES = (
     Table(_DOCS / "boards.md", "size", _part_sizes),
     Table(_DOCS / "json-schema.md", "sizes", _schema_sizes),
+    Table(_DOCS / "vocabularies.md", "normalizer", _normalizer_sizes),
+    Table(_DOCS / "replay.md", "conformance", _conformance_times),
 )
 
 

@@ -272,7 +272,7 @@ def bench(_: Context) -> None:
 @task(name="tables")
 def update_tables(_: Context) -> None:
     """Rewrite the manual's tables of limits and sizes."""
-    require_programs("cc", "riscv64-unknown-elf-gcc")
+    require_programs("cc", "arm-none-eabi-gcc", "riscv64-unknown-elf-gcc")
     tables.update()
 
 

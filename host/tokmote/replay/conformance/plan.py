@@ -131,13 +131,12 @@ def _measure_case(case: Case, vocab: Vocab, channel: _CountingChannel, bytes_lef
     return channel.wire_bytes - start
 
 
-def fit(draft: Draft, passes: list[Pass]) -> Suite:
-    """Return the suite of the cases that can run, and log the time that a UART will take."""
+def choose_cases(draft: Draft, *, has_dense_pass: bool) -> tuple[Suite, int]:
+    """Return the suite of the cases that can run, and the bytes that its sparse pass exchanges."""
     vocab, greeting, folder = draft.vocab, draft.greeting, draft.path.parent
     maker = RowMaker(contents_of(vocab), folder, {TRACE_NAME: draft.trace})
     port = ReferencePort(bytes(vocab), greeting.board, greeting.limits)
     channel = _CountingChannel(PortChannel(port))
-    has_dense_pass = any(each.dense for each in passes)
     cases, left_out, size = [], {}, 0
     for spec in draft.spec.cases:
         try:
@@ -151,10 +150,16 @@ def fit(draft: Draft, passes: list[Pass]) -> Suite:
             cases.append(case)
         except InputError as error:
             left_out[spec.name] = str(error)
+    return Suite(draft.path, draft.spec, vocab, cases, is_fitted=True, left_out=left_out), size
+
+
+def fit(draft: Draft, passes: list[Pass]) -> Suite:
+    """Return the suite of the cases that can run, and log the time that a UART will take."""
+    suite, size = choose_cases(draft, has_dense_pass=any(each.dense for each in passes))
     if (target := passes[0].target).is_slow:
         seconds = size * BITS_PER_BYTE / target.baud
         _log.info(
             "%s: the sparse pass is %s bytes, which take %.0f seconds at %d baud",
             *(CONFORMANCE, f"{size:,}", seconds, target.baud),
         )
-    return Suite(draft.path, draft.spec, vocab, cases, is_fitted=True, left_out=left_out)
+    return suite
