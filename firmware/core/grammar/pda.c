@@ -73,13 +73,18 @@ static bool can_start(const step *move, const tkm_procedure *procedure) {
                                      : tkm_bit(procedure->first_bytes, move->byte);
 }
 
+/* The `rounds` of a branch that starts a round of `procedure`, after `finished` others. */
+TKM_INLINE uint16_t rounds_at_start(const tkm_procedure *procedure, uint32_t finished) {
+    if (finished + 1 < tkm_procedure_min_rounds(procedure)) {
+        return (uint16_t)finished;
+    }
+    return (uint16_t)(TKM_ROUNDS_MET | (tkm_procedure_max_rounds(procedure) == 0 ? 0 : finished));
+}
+
 static void start_round(step *move, const tkm_procedure *procedure, uint32_t finished,
                         uint16_t frame) {
-    uint32_t rounds = finished;
-    if (finished + 1 >= tkm_procedure_min_rounds(procedure)) {
-        rounds = TKM_ROUNDS_MET | (tkm_procedure_max_rounds(procedure) == 0 ? 0 : finished);
-    }
-    tkm_branch branch = {tkm_procedure_entry(procedure), (uint16_t)rounds, frame};
+    tkm_branch branch = {tkm_procedure_entry(procedure), rounds_at_start(procedure, finished),
+                         frame};
     add_branch(move, &move->matcher->entered, branch);
 }
 
@@ -103,6 +108,17 @@ static uint32_t rounds_after(tkm_branch branch) {
     return (branch.rounds & TKM_MAX_ROUNDS) + 1u;
 }
 
+/* The same, except that without a maximum, counting stops at the minimum. */
+TKM_INLINE uint32_t rounds_finished(const tkm_procedure *procedure, tkm_branch branch) {
+    bool uncounted = tkm_procedure_max_rounds(procedure) == 0 && (branch.rounds & TKM_ROUNDS_MET);
+    return uncounted ? tkm_procedure_min_rounds(procedure) : rounds_after(branch);
+}
+
+TKM_INLINE bool has_round_left(const tkm_procedure *procedure, tkm_branch branch) {
+    uint32_t most = tkm_procedure_max_rounds(procedure);
+    return most == 0 || rounds_after(branch) < most;
+}
+
 static const tkm_procedure *procedure_of(const tkm_grammar *grammar, uint32_t link) {
     return &grammar->procedures[tkm_link_operand(link)];
 }
@@ -112,8 +128,7 @@ static bool enters(const tkm_grammar *grammar, uint32_t link, tkm_branch branch)
     if (tkm_link_kind_of(link) != TKM_LINK_AGAIN) {
         return tkm_link_kind_of(link) == TKM_LINK_CALL;
     }
-    uint32_t most = tkm_procedure_max_rounds(procedure_of(grammar, link));
-    return most == 0 || rounds_after(branch) < most;
+    return has_round_left(procedure_of(grammar, link), branch);
 }
 
 static void follow_link(step *move, uint32_t link, tkm_branch branch) {
@@ -125,12 +140,7 @@ static void follow_link(step *move, uint32_t link, tkm_branch branch) {
         if (kind == TKM_LINK_CALL) {
             call(move, procedure, after);
         } else {
-            /* Without a maximum, counting stops at the minimum. */
-            bool uncounted =
-                tkm_procedure_max_rounds(procedure) == 0 && (branch.rounds & TKM_ROUNDS_MET);
-            uint32_t finished =
-                uncounted ? tkm_procedure_min_rounds(procedure) : rounds_after(branch);
-            start_round(move, procedure, finished, branch.frame);
+            start_round(move, procedure, rounds_finished(procedure, branch), branch.frame);
         }
     } else if (kind == TKM_LINK_TOKEN && move->byte == WHOLE_TOKEN &&
                tkm_set_has(grammar, tkm_link_operand(link), move->token)) {
@@ -203,16 +213,21 @@ static void make_room_for_step(tkm_matcher *matcher) {
     }
 }
 
+/* The range of a plain state that has `byte`, or NULL. */
+TKM_INLINE const uint32_t *range_with(tkm_edges edges, uint32_t byte) {
+    for (const uint32_t *range = edges.ranges; range < edges.links; range++) {
+        if (byte <= tkm_range_high(*range)) {
+            return byte >= tkm_range_low(*range) ? range : NULL;
+        }
+    }
+    return NULL;
+}
+
 /* The common case, a lone branch in a plain state. Returns false if the byte is refused. */
 TKM_INLINE bool step_plain(const tkm_matcher *matcher, tkm_branch *branch, uint32_t byte) {
     uint32_t room = 0;
-    tkm_edges edges = tkm_edges_of(matcher->grammar, branch->state, &room);
-    const uint32_t *range = edges.ranges;
-    while (range < edges.links && tkm_range_high(*range) < byte) {
-        range++;
-    }
-    if (range == edges.links || byte < tkm_range_low(*range) ||
-        !can_finish(matcher, tkm_edge_target(*range), branch->frame)) {
+    const uint32_t *range = range_with(tkm_edges_of(matcher->grammar, branch->state, &room), byte);
+    if (range == NULL || !can_finish(matcher, tkm_edge_target(*range), branch->frame)) {
         return false;
     }
     branch->state = tkm_edge_target(*range);
@@ -242,37 +257,103 @@ static tkm_status step_generally(tkm_matcher *matcher, uint32_t byte, bool *take
 /* Saves the trial after `matched` bytes, if it has one branch and every earlier byte was saved. */
 TKM_INLINE void save_checkpoint(tkm_checkpoints *checkpoints, const tkm_matcher *matcher,
                                 size_t matched) {
-    if (checkpoints->length + 1 == matched && matched <= TKM_MAX_CHECKPOINTS &&
-        matcher->trial.count == 1) {
+    if (checkpoints != NULL && checkpoints->length + 1 == matched &&
+        matched <= TKM_MAX_CHECKPOINTS && matcher->trial.count == 1) {
         checkpoints->places[checkpoints->length++] =
             (tkm_checkpoint){matcher->trial.items[0], (uint16_t)matcher->frame_count};
     }
 }
 
-tkm_status tkm_trial_text(tkm_matcher *matcher, tkm_bytes text, size_t *matched,
-                          tkm_checkpoints *checkpoints) {
-    tkm_status status = TKM_OK;
-    size_t at = *matched;
-    for (bool taken = true; at < text.size;) {
-        tkm_branch *lone = matcher->trial.items;
-        if (matcher->trial.count == 1 && tkm_state_is_plain(matcher->grammar, lone->state)) {
-            taken = step_plain(matcher, lone, text.data[at]);
-        } else {
-            if (checkpoints != NULL && is_short_of_frames(matcher)) {
-                checkpoints->length = 0; /* its frames are about to move */
+/* What stays the same while a lone branch goes through the rounds of a counted procedure, such as
+ * the characters of a string with a maxLength. */
+typedef struct {
+    const tkm_procedure *procedure;
+    tkm_edges entry;
+    uint32_t state;   /* between two rounds, or NO_STATE while this is not filled in */
+    uint32_t closing; /* the one byte that the caller can take */
+} round_loop;
+
+#define NO_STATE 0xFFFFFFFFu
+
+/* Fills in *rounds and returns true, if the lone branch can only start another round in a plain
+ * state, or return to a caller that wants one certain byte. */
+TKM_INLINE bool find_loop(const tkm_matcher *matcher, round_loop *rounds) {
+    const tkm_grammar *grammar = matcher->grammar;
+    const tkm_branch *lone = matcher->trial.items;
+    uint32_t room = 0;
+    tkm_edges edges = tkm_edges_of(grammar, lone->state, &room);
+    if (edges.end != edges.ranges + 1 || edges.links != edges.ranges ||
+        tkm_link_kind_of(*edges.links) != TKM_LINK_AGAIN || lone->frame == TKM_NO_FRAME ||
+        is_short_of_frames(matcher)) {
+        return false;
+    }
+    const tkm_procedure *procedure = procedure_of(grammar, *edges.links);
+    uint32_t entry = tkm_procedure_entry(procedure);
+    uint32_t caller = matcher->frames[lone->frame].caller.state;
+    if (caller < grammar->state_count || entry >= grammar->state_count ||
+        !tkm_state_is_plain(grammar, entry) || !can_finish(matcher, entry, lone->frame)) {
+        return false;
+    }
+    *rounds = (round_loop){procedure, tkm_edges_of(grammar, entry, &room), lone->state,
+                           tkm_range_low(tkm_literal_edge(grammar, caller))};
+    return true;
+}
+
+/* Starts the next round with a byte that the caller cannot take. Returns false if it is refused. */
+TKM_INLINE bool step_round(const tkm_matcher *matcher, const round_loop *rounds, uint32_t byte) {
+    tkm_branch *lone = matcher->trial.items;
+    if (!has_round_left(rounds->procedure, *lone) ||
+        !tkm_bit(rounds->procedure->first_bytes, byte)) {
+        return false;
+    }
+    const uint32_t *range = range_with(rounds->entry, byte);
+    if (range == NULL || (tkm_edge_target(*range) != lone->state &&
+                          !can_finish(matcher, tkm_edge_target(*range), lone->frame))) {
+        return false;
+    }
+    lone->rounds = rounds_at_start(rounds->procedure, rounds_finished(rounds->procedure, *lone));
+    lone->state = tkm_edge_target(*range);
+    return true;
+}
+
+/* Steps a lone branch over `text` from byte *matched, and advances that. Returns true if it stops
+ * at a byte that needs the general step. */
+TKM_OUTLINE bool step_lone(const tkm_matcher *matcher, const tkm_bytes *text, size_t *matched,
+                           tkm_checkpoints *checkpoints) {
+    tkm_branch *lone = matcher->trial.items;
+    round_loop rounds = {NULL, {NULL, NULL, NULL}, NO_STATE, 0};
+    while (*matched < text->size) {
+        const uint32_t byte = text->data[*matched];
+        if (lone->state != rounds.state && tkm_state_is_plain(matcher->grammar, lone->state)) {
+            if (!step_plain(matcher, lone, byte)) {
+                break;
             }
-            status = step_generally(matcher, text.data[at], &taken);
-        }
-        if (!taken) {
+        } else if ((lone->state != rounds.state && !find_loop(matcher, &rounds)) ||
+                   byte == rounds.closing) {
+            return true;
+        } else if (!step_round(matcher, &rounds, byte)) {
             break;
         }
-        at++;
-        if (checkpoints != NULL) {
-            save_checkpoint(checkpoints, matcher, at);
-        }
+        save_checkpoint(checkpoints, matcher, ++*matched);
     }
-    *matched = at;
-    return status;
+    return false;
+}
+
+tkm_status tkm_trial_text(tkm_matcher *matcher, tkm_bytes text, size_t *matched,
+                          tkm_checkpoints *checkpoints) {
+    while (matcher->trial.count == 1 ? step_lone(matcher, &text, matched, checkpoints)
+                                     : *matched < text.size) {
+        if (checkpoints != NULL && is_short_of_frames(matcher)) {
+            checkpoints->length = 0; /* its frames are about to move */
+        }
+        bool taken = false;
+        tkm_status status = step_generally(matcher, text.data[*matched], &taken);
+        if (!taken) {
+            return status;
+        }
+        save_checkpoint(checkpoints, matcher, ++*matched);
+    }
+    return TKM_OK;
 }
 
 size_t tkm_trial_backtrack(tkm_matcher *matcher, tkm_checkpoints *checkpoints, size_t matched) {

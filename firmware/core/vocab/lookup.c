@@ -18,6 +18,11 @@ uint32_t tkm_vocab_attributes(const tkm_vocab *vocab, tkm_token token) {
     if (token >= vocab->size) {
         return 0;
     }
+    /* In a SentencePiece vocabulary, nearly every token is in the last run. */
+    uint32_t last = vocab->attributes.words[vocab->attributes.count - 1];
+    if (token >= last >> TKM_ATTRIBUTE_BITS) {
+        return last & ((1u << TKM_ATTRIBUTE_BITS) - 1);
+    }
     return tkm_range_value(&vocab->attributes, TKM_ATTRIBUTE_BITS, token);
 }
 
@@ -52,7 +57,7 @@ TKM_INLINE bool are_equal(const uint8_t *left, const uint8_t *right, size_t size
     return size == 0;
 }
 
-static bool starts_with(tkm_bytes text, tkm_bytes prefix) {
+TKM_INLINE bool starts_with(tkm_bytes text, tkm_bytes prefix) {
     return text.size >= prefix.size && are_equal(text.data, prefix.data, prefix.size);
 }
 
@@ -89,7 +94,7 @@ static bool is_skipped(const tkm_vocab *vocab, const tkm_packed_ *order, uint32_
     if (index >= order->count) {
         return false;
     }
-    tkm_bytes piece = tkm_vocab_piece(vocab, tkm_packed_at(order, index));
+    tkm_bytes piece = piece_of(vocab, tkm_packed_at(order, index));
     return starts_with(piece, prefix) &&
            (piece.size == prefix.size || piece.data[prefix.size] < byte);
 }
