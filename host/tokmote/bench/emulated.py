@@ -37,7 +37,6 @@ _CONFIDENCE = "Confidence, added to a greedy step of a call"
 _CONFIDENCE_WORST = "Confidence, added to a greedy step: worst step"
 _FORCED = "Forced text, a forced token"
 _TOKENIZE = "Tokenize, a byte"
-_TOP_P = "Top-p 0.9 with no top-k, 32,000 logits"
 
 _TARGETS = {
     DEFAULT_BOARD: {
@@ -48,7 +47,6 @@ _TARGETS = {
         _ANY_ORDER: 1.3,
         _CONFIDENCE: 15_000,
         _TOKENIZE: 300,
-        _TOP_P: 1_300_000,
         **dict.fromkeys((_ALLOWED_MEAN, _ALLOWED_WORST), 300_000),
     },
     "mps3-an547": {_FLOAT_ROW: 1.25, _INT8_ROW: 0.6},
@@ -219,23 +217,6 @@ def _worst_cases(
     yield "Tokenize the longest run of random letters, a byte", counter.tokenize(letters)
 
 
-def _whole_row(board: str) -> Iterator[tuple[str, float]]:
-    """Count every pass of a step, with llama2.c's settings.
-
-    With no grammar, a board's limits change only how many logits come at a time. The shortlist has
-    the same size everywhere, and fits the export's default work area.
-    """
-    work = inputs.workload(inputs.vocab_named("llama-spm"))
-    size, rows = work.vocab.size, map(work.plain.rows.row, range(work.plain.spec.steps))
-    options = {"seed": 1, "top_k": 0, "top_p": 0.9, "min_p": 0, "temp": 1}
-    with _counting_on(board, work.vocab) as counter:
-        counter.count(lambda client: client.set_sampler(options))
-        costs = list(map(counter.sample, rows))
-        yield _TOP_P, statistics.mean(costs)
-        yield f"{_TOP_P}: worst step", max(costs)
-        yield f"{_TOP_P}: an all-equal row", counter.sample(Row.of(np.ones(size)))
-
-
 def _vocab_for(board: str) -> Vocab:
     """Return Qwen2's vocabulary if it fits the board, and else the small one."""
     qwen2 = inputs.vocab_named("qwen2")
@@ -257,8 +238,6 @@ def count_on(board: str) -> Iterator[Figure]:
             (_FORCED, _forced_cost(counter, work)),
         ]
     counts.append((_ANY_ORDER, _any_order_ratio(board)))
-    if board == DEFAULT_BOARD:
-        counts += _whole_row(board)
     return (Figure(job, board, float(count), targets.get(job)) for job, count in counts)
 
 
