@@ -1,5 +1,6 @@
 /* Any options, history and row. Chunked and sparse equal whole, confidence changes no choice, and a
  * refusal changes nothing. Passes are bounded, even if the row changes between them. */
+#include "../../firmware/core/grammar/allowed.h"
 #include "../../firmware/core/sampler/logits.h"
 #include "../../firmware/core/sampler/options.h"
 #include "fuzz.h"
@@ -116,6 +117,7 @@ static const tkm_mask *read_mask(tkm_bytes *input) {
     REQUIRE(tkm_matcher_init(&matcher, fuzz_grammar(choice), 16, 64, fuzz_allocate(size), size) ==
             TKM_OK);
     mask = tkm_matcher_mask(&matcher);
+    tkm_mask_permit_sieve(&mask, true);
     return choice >= 128 ? &mask : NULL;
 }
 
@@ -141,7 +143,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     for (size_t i = 0; i < row_size; i++) {
         logits[i] = input.size > 0 ? input.data[i % input.size] : 0;
     }
-    if (start(&whole, &config, history, 300) && start(&chunked, &config, history, 0) &&
+    if (start(&whole, &config, history, 300) && start(&chunked, &config, history, chunk % 3 * 16) &&
         start(&sparse, &config, history, 300) && config.top_k <= 200) {
         sample(&whole, &options, logits, vocab->size, 0);
         options.confidence = weighs;

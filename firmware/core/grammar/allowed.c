@@ -3,28 +3,72 @@
  * Grammar steps tend to allow either a few hundred tokens or nearly all. For the first kind, a
  * walk over the pieces in sorted order skips every rejected prefix at once. For the second, the
  * walk would overflow its buffer, and testing ids in order is about as cheap as listing them. To
- * tell which kind a step is, a small sample of evenly spaced ids is tested first. */
+ * tell which kind a step is, a small sample of evenly spaced ids is tested first.
+ *
+ * Some steps are between the two, such as the last character of a string with a maxLength. They
+ * allow too many ids to list, but almost none in most of the row, so a row would test nearly every
+ * id there. For a turn's rows, the walk then goes on, and makes a sieve in place of the list. */
+#include "allowed.h"
+
+#include "../base/sieve.h"
 #include "matcher.h"
 #include "trigger.h"
 
 #define SAMPLED_IDS       16u
 #define MOST_HITS_TO_WALK 2u
+#define MAX_SIEVE_SHIFT   5u /* a coarser sieve rules out too little */
 
 typedef struct {
     tkm_matcher *matcher;
     tkm_token *ids;
     size_t capacity, count;
     tkm_token first;
+    bool may_sieve;
+    uint32_t shift; /* above 0 once `ids` is a sieve */
 } listing;
+
+/* Whether under an eighth of the listed ids are in the first half of the vocabulary. Its start,
+ * which has the tokens of single bytes, does not count: models seldom favour those. */
+static bool starts_sparsely(const listing *list, uint32_t vocab_size) {
+    size_t early = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        early += list->ids[i] >= vocab_size / 16 && list->ids[i] < vocab_size / 2;
+    }
+    return early < list->count / 8;
+}
+
+/* Turns a full list into a sieve, and returns true, if that is likely to save time. */
+TKM_OUTLINE bool start_sieve(listing *list) {
+    const uint32_t vocab_size = list->matcher->grammar->vocab->size;
+    const size_t cells = tkm_min(list->count * TKM_CELLS_PER_WORD, UINT16_MAX);
+    uint32_t shift = 1;
+    while (shift <= MAX_SIEVE_SHIFT && vocab_size > cells << shift) {
+        shift++;
+    }
+    if (shift > MAX_SIEVE_SHIFT || !starts_sparsely(list, vocab_size)) {
+        return false;
+    }
+    for (size_t i = 0; i < list->count; i++) {
+        list->ids[i] >>= shift;
+    }
+    for (size_t i = 0; i < list->count; i++) {
+        tkm_sieve_open_cell(list->ids, tkm_low_half(list->ids[i]));
+    }
+    list->shift = shift;
+    return true;
+}
 
 static tkm_status add(listing *list, tkm_token token) {
     if (token < list->first) {
         return TKM_OK;
     }
-    if (list->count == list->capacity) {
+    if (list->count < list->capacity) {
+        list->ids[list->count++] = token;
+    } else if (list->shift > 0 || (list->may_sieve && start_sieve(list))) {
+        tkm_sieve_open_cell(list->ids, token >> list->shift);
+    } else {
         return TKM_OUTPUT_FULL;
     }
-    list->ids[list->count++] = token;
     return TKM_OK;
 }
 
@@ -69,6 +113,9 @@ static tkm_status add_named_tokens(listing *list) {
 /* Adds a token whose text matches, unless it is an end token or a named one: those are added above.
  */
 static tkm_status add_text_token(listing *list, tkm_token token, tkm_checkpoints *checkpoints) {
+    if (list->shift > 0) {
+        return add(list, token); /* a sieve may let a forbidden id through */
+    }
     const tkm_grammar *grammar = list->matcher->grammar;
     uint32_t attributes = tkm_vocab_attributes(grammar->vocab, token);
     if (tkm_matcher_names(list->matcher, token) || (attributes & TKM_ATTR_END) ||
@@ -185,6 +232,11 @@ static tkm_status list_by_walking(listing *list) {
         return TKM_OUTPUT_FULL;
     }
     tkm_status status = list->matcher->dormant ? walk_while_dormant(list) : walk_while_active(list);
+    if (list->shift > 0) {
+        /* An error past the end of the list is for the row to meet, if it tests that id. */
+        list->count = list->shift;
+        return status == TKM_OK ? TKM_SIEVED : TKM_OUTPUT_FULL;
+    }
     if (status == TKM_OK) {
         heap_sort(list->ids, list->count);
     }
@@ -203,7 +255,7 @@ static tkm_status list_by_testing(listing *list) {
 
 tkm_status tkm_matcher_allowed(tkm_matcher *matcher, tkm_token *ids, size_t capacity,
                                tkm_token first, size_t *count) {
-    listing list = {matcher, ids, capacity, 0, first};
+    listing list = {matcher, ids, capacity, 0, first, false, 0};
     tkm_status status = list_by_walking(&list);
     if (status == TKM_OUTPUT_FULL) {
         status = list_by_testing(&list);
@@ -212,11 +264,19 @@ tkm_status tkm_matcher_allowed(tkm_matcher *matcher, tkm_token *ids, size_t capa
     return status;
 }
 
-static tkm_status mask_list_few(void *matcher, tkm_token *ids, size_t capacity, size_t *count) {
-    listing list = {matcher, ids, capacity, 0, 0};
-    tkm_status status = list_by_walking(&list);
-    *count = list.count;
+static tkm_status list_few(listing *list, size_t *count) {
+    tkm_status status = list_by_walking(list);
+    *count = list->count;
     return status;
+}
+
+static tkm_status mask_list_few(void *matcher, tkm_token *ids, size_t capacity, size_t *count) {
+    return list_few(&(listing){matcher, ids, capacity, 0, 0, false, 0}, count);
+}
+
+static tkm_status mask_list_or_sieve(void *matcher, tkm_token *ids, size_t capacity,
+                                     size_t *count) {
+    return list_few(&(listing){matcher, ids, capacity, 0, 0, true, 0}, count);
 }
 
 static tkm_status mask_check(void *matcher, tkm_token token) {
@@ -225,4 +285,8 @@ static tkm_status mask_check(void *matcher, tkm_token token) {
 
 tkm_mask tkm_matcher_mask(tkm_matcher *matcher) {
     return (tkm_mask){matcher, mask_check, mask_list_few};
+}
+
+void tkm_mask_permit_sieve(tkm_mask *mask, bool may_sieve) {
+    mask->list_few = may_sieve ? mask_list_or_sieve : mask_list_few;
 }

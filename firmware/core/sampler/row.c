@@ -5,12 +5,14 @@
  * "marked": the scan runs up to the next one, which is then handled on its own.
  *
  * When the mask allows few enough ids to list them, the listed ids are the marked ones instead, and
- * the scan has only to look for an invalid logit.
+ * the scan has only to look for an invalid logit. When it gives a sieve, the same holds for the
+ * ids that the sieve rules out.
  *
  * The samplers of passes.h are shown the same tokens, and alone see the passes after the first. */
 #include "row.h"
 
 #include "../base/maths.h"
+#include "../base/sieve.h"
 #include "logits.h"
 #include "passes.h"
 #include "penalties.h"
@@ -60,7 +62,15 @@ static tkm_status list_allowed(tkm_row *row, size_t capacity) {
     tkm_token *ids = (tkm_token *)(row->heap + row->heap_capacity);
     tkm_status status = mask->list_few(mask->context, ids, capacity, &row->listed_count);
     row->listed = status == TKM_OK ? ids : NULL;
-    return status == TKM_OUTPUT_FULL ? TKM_OK : status;
+    if (status == TKM_OUTPUT_FULL) {
+        row->listed_count = 0;
+    }
+    return status == TKM_OUTPUT_FULL || status == TKM_SIEVED ? TKM_OK : status;
+}
+
+/* In a row with no list, `listed_count` holds the shift of its sieve, or 0 if it has none. */
+TKM_INLINE size_t sieve_shift(const tkm_row *row) {
+    return row->listed_count;
 }
 
 /* Advances row->marked to the next marked id. `first` is the id after the present one. */
@@ -185,10 +195,35 @@ static tkm_status judge_overflow(const tkm_row *row, tkm_token token) {
     return status == TKM_OK ? TKM_ERR_LOGIT : status;
 }
 
+/* How many of `count` logits come before one that is invalid, or could enter the heap and gets
+ * through the sieve. */
+TKM_OUTLINE size_t scan_sieved(const tkm_row *row, const uint8_t *logits, size_t count) {
+    const uint32_t *sieve = (const uint32_t *)(row->work + tkm_stages_width(row->sampler));
+    const uint32_t type = row->options.type;
+    const size_t size = tkm_logit_size(type);
+    const tkm_token first = row->next;
+    for (size_t at = 0;;) {
+        if (row->scans) {
+            at += tkm_logit_scan(type, logits + at * size, count - at, row->scan_threshold);
+        }
+        tkm_token id = first + (tkm_token)at;
+        size_t closed = tkm_sieve_next(sieve, sieve_shift(row), id, first + (tkm_token)count) - id;
+        if (closed > 0) {
+            closed = tkm_logit_scan(type, logits + at * size, closed, tkm_logit_highest_key(type));
+        }
+        if (closed == 0) {
+            return at;
+        }
+        at += closed;
+    }
+}
+
 /* Passes over up to *count unmarked logits, and lowers *count to stop at one that could enter the
  * heap. After the first pass none can. */
 TKM_INLINE tkm_status pass_over(tkm_row *row, const void *logits, size_t *count, bool feeds) {
-    if (!feeds || tkm_passes_are_first(row->passes)) {
+    if (!feeds && sieve_shift(row) > 0) {
+        *count = scan_sieved(row, logits, *count);
+    } else if (!feeds || tkm_passes_are_first(row->passes)) {
         *count = row->scans ? scan(row, logits, *count) : 0;
     }
     return feeds ? tkm_passes_take_run(row, logits, *count) : TKM_OK;

@@ -1,6 +1,7 @@
 #include "tokmote/turn.h"
 
 #include "../base/maths.h"
+#include "../grammar/allowed.h"
 #include "../grammar/pda.h"
 #include "../grammar/trigger.h"
 #include "recent.h"
@@ -64,6 +65,12 @@ static tkm_status note_failure(tkm_turn *turn, tkm_status status) {
     return status;
 }
 
+/* A sieve covers only the grammar's vocabulary, and is wasted on a row of a few best logits. */
+static bool may_sieve(const tkm_turn *turn, const tkm_row_options *options) {
+    return turn->sampler->vocab_size <= turn->matcher->grammar->vocab->size &&
+           !(options->sparse && tkm_is_finite(options->bound));
+}
+
 tkm_status tkm_turn_begin_row(tkm_turn *turn, tkm_row *row, const tkm_row_options *options,
                               void *work, size_t work_size) {
     if (is_at_limit(turn)) {
@@ -71,7 +78,11 @@ tkm_status tkm_turn_begin_row(tkm_turn *turn, tkm_row *row, const tkm_row_option
         return row->status;
     }
     tkm_row_options own = *options;
-    own.mask = turn->matcher != NULL ? &turn->mask : NULL;
+    own.mask = NULL;
+    if (turn->matcher != NULL) {
+        tkm_mask_permit_sieve(&turn->mask, may_sieve(turn, options));
+        own.mask = &turn->mask;
+    }
     own.skip_penalties = is_in_call(turn) && !turn->options.penalize_calls;
     return note_failure(turn, tkm_row_begin(row, turn->sampler, &own, work, work_size));
 }
