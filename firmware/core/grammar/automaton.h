@@ -110,6 +110,11 @@ TKM_INLINE uint32_t tkm_run_target(const uint8_t *run_end) {
     return run_end[1] + TKM_RUN_END * run_end[2];
 }
 
+/* The one byte that a literal state takes. */
+TKM_INLINE uint32_t tkm_literal_byte(const tkm_grammar *grammar, uint32_t state) {
+    return grammar->literals[state - grammar->state_count];
+}
+
 /* The one edge of a literal state. */
 uint32_t tkm_literal_edge(const tkm_grammar *grammar, uint32_t state);
 

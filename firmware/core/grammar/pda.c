@@ -225,8 +225,12 @@ TKM_INLINE const uint32_t *range_with(tkm_edges edges, uint32_t byte) {
 
 /* The common case, a lone branch in a plain state. Returns false if the byte is refused. */
 TKM_INLINE bool step_plain(const tkm_matcher *matcher, tkm_branch *branch, uint32_t byte) {
+    const tkm_grammar *grammar = matcher->grammar;
+    if (branch->state >= grammar->state_count && tkm_literal_byte(grammar, branch->state) != byte) {
+        return false;
+    }
     uint32_t room = 0;
-    const uint32_t *range = range_with(tkm_edges_of(matcher->grammar, branch->state, &room), byte);
+    const uint32_t *range = range_with(tkm_edges_of(grammar, branch->state, &room), byte);
     if (range == NULL || !can_finish(matcher, tkm_edge_target(*range), branch->frame)) {
         return false;
     }
@@ -295,7 +299,7 @@ TKM_INLINE bool find_loop(const tkm_matcher *matcher, round_loop *rounds) {
         return false;
     }
     *rounds = (round_loop){procedure, tkm_edges_of(grammar, entry, &room), lone->state,
-                           tkm_range_low(tkm_literal_edge(grammar, caller))};
+                           tkm_literal_byte(grammar, caller)};
     return true;
 }
 
