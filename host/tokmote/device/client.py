@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -98,10 +98,17 @@ def _require_same_vocab(greeting: Greeting, vocab: Vocab, name: str) -> None:
 
 
 class Client:
-    """A device in a fresh state. Token ids and rows are taken as already checked."""
+    """A device in a fresh state. Token ids and rows are taken as already checked.
 
-    def __init__(self, channel: Channel, vocab: Vocab) -> None:
+    `feed_row` is for a server in this process. It feeds the logits of the row that is open there,
+    so that a dense row need not be framed.
+    """
+
+    def __init__(
+        self, channel: Channel, vocab: Vocab, feed_row: Callable[[Row], None] | None = None
+    ) -> None:
         self._session = Session(channel)
+        self._feed_row = feed_row
         self._width = 1
         self._takes_passes = False
         self._weighs = False
@@ -289,8 +296,21 @@ class Client:
         return self._session.read_meter().instructions
 
     def sample_dense(self, row: Row, *, stats: bool) -> Step:
+        options = self._row_options(stats * Sample.STATS)
+        if self._feed_row:
+            return self._step(self._hand_over(self._feed_row, row, options))
         payloads = rows.dense_payloads(row, self._session.room)
-        return self._step(self._send_row(payloads, stats * Sample.STATS))
+        return self._step(send_passes(self._session, Opcode.SAMPLE, payloads, options))
+
+    def _hand_over(self, feed: Callable[[Row], None], row: Row, options: int) -> Reply:
+        """Begin the row and end each pass by frames that have no logits, and `feed` between."""
+        self._session.call(Opcode.SAMPLE, row.header(0.0) + words([0]), Frame.FIRST, options)
+        for _ in range(MAX_PASSES):
+            feed(row)
+            reply = self._session.call(Opcode.SAMPLE, words([len(row)]), Frame.LAST, options)
+            if reply.status != Status.NEED_AGAIN:
+                break
+        return reply
 
     def sample_only(self, ids: Ids, row: Row) -> Step:
         """Choose among `ids`, which ascend, as if every other logit were -infinity."""
@@ -317,11 +337,10 @@ class Client:
 
     def _send_pairs(self, pairs: rows.Pairs) -> Reply:
         payloads = rows.sparse_payloads(pairs, self._session.room)
-        return self._send_row(payloads, Sample.SPARSE)
+        return send_passes(self._session, Opcode.SAMPLE, payloads, self._row_options(Sample.SPARSE))
 
-    def _send_row(self, payloads: list[bytes], options: int) -> Reply:
-        options |= Sample.CANDIDATES | self._weighs * Sample.CONFIDENCE
-        return send_passes(self._session, Opcode.SAMPLE, payloads, options)
+    def _row_options(self, own: int) -> int:
+        return own | Sample.CANDIDATES | self._weighs * Sample.CONFIDENCE
 
     def _step(self, reply: Reply) -> Step:
         if reply.status != Status.OK:

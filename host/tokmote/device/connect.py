@@ -9,6 +9,7 @@ from tokmote.device.channel import PortChannel
 from tokmote.device.client import Client
 from tokmote.device.device import Device
 from tokmote.device.ports import DEFAULT_BAUD
+from tokmote.device.reference import ReferencePort
 from tokmote.device.target import Target
 from tokmote.grammar.grammar import Grammar
 from tokmote.support.errors import InputError
@@ -39,5 +40,6 @@ def connect(
     images = join_images(bytes(vocab), map(bytes, grammars))
     with contextlib.ExitStack() as stack:
         port = stack.enter_context(where.open(images, count_instructions=count_instructions))
-        client = Client(PortChannel(port), vocab)
+        feed_row = port.feed_row if isinstance(port, ReferencePort) else None
+        client = Client(PortChannel(port), vocab, feed_row)
         return Device(client, stack.pop_all(), sparse=where.is_slow, counting=count_instructions)

@@ -5,6 +5,7 @@ from pathlib import Path
 from tokmote.device.channel import PortChannel
 from tokmote.device.client import Client
 from tokmote.device.library import load_library
+from tokmote.device.rows import Row
 from tokmote.formats.limits import MAX_FRAME_SIZE, Limits
 from tokmote.support.errors import LinkError
 from tokmote.vocab.vocab import Vocab
@@ -67,6 +68,12 @@ class ReferencePort:
     def read(self) -> bytes:
         replies, self._replies = self._replies, b""
         return replies
+
+    def feed_row(self, row: Row) -> None:
+        """Feed `row` in place to the row that SAMPLE has begun, whose end reports any error."""
+        logits = row.raw if row.raw.flags.aligned else row.raw.copy()
+        opened = self._ffi.addressof(self._server, "as", "parts", "work", "row")
+        self._lib.tkm_row_feed(opened, self._ffi.from_buffer(logits), 0, len(logits))
 
 
 def host_client(vocab: Vocab) -> Client:
