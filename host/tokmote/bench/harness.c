@@ -76,6 +76,12 @@ double bench_step(const float *logits, int32_t *out) {
     return now() - start;
 }
 
+void bench_repeat(const float *logits, int32_t *out, size_t times) {
+    for (size_t i = 0; i < times; i++) {
+        bench_step(logits, out + i);
+    }
+}
+
 /* XORs the logits' bits together, which is the least work that reads a whole row. */
 #if defined(__x86_64__) && defined(__GLIBC__)
 __attribute__((target_clones("avx2", "default")))

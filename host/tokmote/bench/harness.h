@@ -35,6 +35,9 @@ double bench_tokenize(const char *text, size_t size, int32_t *out, size_t room, 
 double bench_step(const float *logits, int32_t *out);
 double bench_read(const float *logits, int32_t *out);
 
+/* Takes `times` steps on one row, for the caller to time. */
+void bench_repeat(const float *logits, int32_t *out, size_t times);
+
 double bench_llama_tokenize(const bench_llama *llama, const char *text, size_t size, int32_t *out,
                             size_t room, size_t *count);
 

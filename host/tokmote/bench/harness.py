@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import re
+import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -36,17 +37,34 @@ def _library() -> Any:
     return _FFI.dlopen(str(path))
 
 
-class Harness:
-    """Times tokmote and llama.cpp on one vocabulary. Each job returns its time and its ids.
+class Core:
+    """tokmote's C on one vocabulary. Its state is in globals, so only the newest may be used."""
 
-    The C keeps its state in globals, so only the newest Harness may be used.
-    """
-
-    def __init__(self, vocab: Vocab, llama: LlamaVocab) -> None:
-        self._c, self.llama = _library(), llama
+    def __init__(self, vocab: Vocab) -> None:
+        self._c = _library()
         self._image = _FFI.new("char[]", bytes(vocab))
         if self._c.bench_open(self._image, len(bytes(vocab))) != 0:
             raise ProgramError("The core refuses this vocabulary. Clear the cache, and try again.")
+
+    def start(self, grammar: bytes = b"") -> None:
+        self._grammar = _FFI.new("char[]", grammar)
+        if self._c.bench_start(SEED, self._grammar, len(grammar)) != 0:
+            raise ProgramError("The core refuses this grammar. Clear the cache, and try again.")
+
+    def repeat(self, row: Logits, times: int) -> Timed:
+        """Take `times` steps on one row, and return their CPU time."""
+        logits, ids = _FFI.from_buffer("float[]", row.data), _FFI.new("int32_t[]", times)
+        started = time.thread_time()
+        self._c.bench_repeat(logits, ids, times)
+        return Timed(time.thread_time() - started, list(ids))
+
+
+class Harness(Core):
+    """Times tokmote and llama.cpp on one vocabulary. Each job returns its time and its ids."""
+
+    def __init__(self, vocab: Vocab, llama: LlamaVocab) -> None:
+        super().__init__(vocab)
+        self.llama = llama
         self._row = np.zeros(vocab.size, np.float32)
         self._ids, self._count = _FFI.new("int32_t[]", 1 << 16), _FFI.new("size_t *")
         self._entries = _FFI.new("bench_candidate[]", vocab.size)
@@ -75,11 +93,6 @@ class Harness:
     def llama_tokenize(self, text: bytes) -> Timed:
         room = self._ids, len(self._ids), self._count
         return self._tokenized(self._c.bench_llama_tokenize(self._peer, text, len(text), *room))
-
-    def start(self, grammar: bytes = b"") -> None:
-        self._grammar = _FFI.new("char[]", grammar)
-        if self._c.bench_start(SEED, self._grammar, len(grammar)) != 0:
-            raise ProgramError("The core refuses this grammar. Clear the cache, and try again.")
 
     def llama_start(self, gbnf: str | None = None) -> None:
         self._samplers = (

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from tokmote.bench import emulated
 from tokmote.bench.chip_models import count_chip_models
 from tokmote.bench.figure import Figure
+from tokmote.bench.from_python import time_from_python
 from tokmote.bench.on_host import time_against_peers
 from tokmote.bench.sizes import measure_sizes
 from tokmote.bench.startup import time_startup
@@ -20,6 +21,7 @@ class Part(enum.StrEnum):
     WIRE = "wire"
     SIZE = "size"
     STARTUP = "startup"
+    PYTHON = "python"
     HOST = "host"
 
 
@@ -31,6 +33,7 @@ TITLES = {
     Part.WIRE: "On the wire",
     Part.SIZE: "Sizes",
     Part.STARTUP: "Starting up",
+    Part.PYTHON: "From Python",
     Part.HOST: "On the host: times as fast as each peer",
 }
 
@@ -45,6 +48,7 @@ def measure(part: Part, boards: Sequence[str] = emulated.BOARDS) -> list[Figure]
         Part.WIRE: emulated.count_wire_bytes,
         Part.SIZE: measure_sizes,
         Part.STARTUP: time_startup,
+        Part.PYTHON: time_from_python,
         Part.HOST: time_against_peers,
     }
     return list(others[part]())
