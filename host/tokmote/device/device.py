@@ -1,3 +1,5 @@
+"""The public handle on a device. It checks a caller's values, and passes them to a Client."""
+
 import contextlib
 import weakref
 from collections.abc import Iterable, Iterator, Mapping
@@ -50,7 +52,7 @@ class Device:
         self._unusable_defaults = ""
         try:
             self.set_sampler()
-        except InputError as error:  # which matters only to a caller who samples with them
+        except InputError as error:  # the model's defaults matter only if sample() uses them
             self.seed, self._unusable_defaults = 0, str(error)
 
     def close(self) -> None:
@@ -71,6 +73,7 @@ class Device:
 
     @contextlib.contextmanager
     def _calling(self) -> Iterator[Client]:
+        """Yield the client for one public call, and count that call's instructions if asked to."""
         if not self._release.alive:
             raise LinkError("The device is closed. Connect again.")
         if self._counting:
@@ -82,9 +85,10 @@ class Device:
     def tokenize(
         self, text: str | bytes, add_special: bool = False, parse_special: bool = False
     ) -> list[int]:
-        """`add_special` adds BOS and EOS where the vocabulary wants them.
+        """Return the token ids of `text`.
 
-        `parse_special` lets the text spell control tokens, so leave it off for untrusted text.
+        `add_special` adds BOS and EOS where the vocabulary wants them. `parse_special` lets the
+        text spell control tokens, so leave it off for untrusted text.
         """
         with self._calling() as client:
             ids, self.dropped = client.tokenize(
@@ -97,9 +101,10 @@ class Device:
     def detokenize(
         self, ids: Iterable[int], *, special: bool = False, partial: bool = False
     ) -> bytes:
-        """Control tokens are left out, unless `special` is set or they are the grammar's markers.
+        """Return the text of `ids`, as bytes.
 
-        With `partial`, the next call goes on with the same text and the same `special`, so spaces
+        Control tokens are left out, unless `special` is set or they are the grammar's markers. With
+        `partial`, the next call goes on with the same text and the same `special`, so spaces
         between tokens survive and an unfinished character waits.
         """
         with self._calling() as client:
@@ -132,17 +137,20 @@ class Device:
             self._grammar = grammar
 
     def prime(self, ids: Iterable[int]) -> None:
-        """Take a prompt, for the penalty history and any open reasoning block; not as output."""
+        """Take a prompt, so that the penalties see it and the grammar knows of open reasoning.
+
+        The prompt does not count as output, and need not match the grammar.
+        """
         with self._calling() as client:
             client.prime(values.token_ids(ids, self._vocab_size))
 
     def allowed(self) -> list[int]:
-        """The ids that the grammar allows next, in ascending order; all of them if none is set."""
+        """Return the ids that the grammar allows next, ascending. With no grammar, that is all."""
         with self._calling() as client:
             return client.list_ids(Opcode.ALLOWED)
 
     def forced(self) -> list[int]:
-        """The ids of the text that the grammar leaves no choice about. It accepts nothing.
+        """Return the ids of the text that the grammar leaves no choice about. It accepts nothing.
 
         Accept each, and feed them to the model in one batch. Last tokens that could merge with what
         follows are left for the model to choose, so the list is often empty.
@@ -151,7 +159,7 @@ class Device:
             return client.forced()
 
     def accept(self, token: int) -> None:
-        """Advance the penalty history and the grammar."""
+        """Add `token` to the penalties' history, and move the grammar past it."""
         with self._calling() as client:
             client.accept(values.token_id(token, self._vocab_size))
 

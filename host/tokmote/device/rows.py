@@ -19,6 +19,8 @@ _MAX_SCALE = 2.0**90  # so that no integer overflows a float32
 
 @dataclass(frozen=True)
 class Row:
+    """A row of logits in its original type, with the scale that makes floats of integers."""
+
     raw: npt.NDArray[Any]  # little-endian; bfloat16 is held as its bits
     dtype: str = "float32"
     scale: float = 1.0
@@ -65,11 +67,12 @@ class Row:
         return (floats - np.float32(self.zero_point)) * np.float32(self.scale)
 
     def header(self, bound: float) -> bytes:
+        """Return the header of the row's first frame. For `bound`, see Pairs."""
         return ROW_HEADER.pack(LOGIT_TYPES.index(self.dtype), self.scale, self.zero_point, bound)
 
 
 def _one_position(row: object) -> npt.NDArray[Any]:
-    """Leading dimensions of size 1, as a batch of one has, are dropped."""
+    """Return `row` as a flat array. It may have leading dimensions of size 1, as a batch does."""
     try:
         array = np.asarray(row)
     except (TypeError, ValueError, RuntimeError) as error:
@@ -103,7 +106,10 @@ class Pairs:
 
 
 def best_pairs(row: Row, pool: Ids | None, depth: int, required: Ids | None) -> Pairs:
-    """About `depth` of the best logits in `pool` (None for the whole row), and `required`."""
+    """Return a sparse row of about `depth` of the best logits, and those of the ids `required`.
+
+    The best are taken from among the ids in `pool`, or from the whole row if that is None.
+    """
     logits = row.logits if pool is None else row.logits[pool]
     bound = -np.inf
     if depth < len(logits):
@@ -120,12 +126,12 @@ def best_pairs(row: Row, pool: Ids | None, depth: int, required: Ids | None) -> 
 
 
 def without_header(payloads: list[bytes]) -> list[bytes]:
-    """A row's frames for a further pass, which continues the row."""
+    """Return a row's frames for a further pass, which has no header of its own."""
     return [payloads[0][ROW_HEADER.size :], *payloads[1:]]
 
 
 def dense_payloads(row: Row, room: int) -> list[bytes]:
-    """The frames of a whole row, in at most `room` bytes each."""
+    """Return the frames of a whole row, of at most `room` bytes each."""
     raw = row.raw
     count = (room - ROW_HEADER.size - _WORD) // raw.itemsize
     payloads = [words([at]) + raw[at : at + count].tobytes() for at in range(0, len(raw), count)]
@@ -133,7 +139,7 @@ def dense_payloads(row: Row, room: int) -> list[bytes]:
 
 
 def sparse_payloads(pairs: Pairs, room: int) -> list[bytes]:
-    """The frames of a sparse row. Each logit follows a varint of the ids skipped before it."""
+    """Return a sparse row's frames. Each logit follows a varint of the ids skipped before it."""
     payloads = [bytearray(pairs.row.header(pairs.bound) + words([0]))]
     data, size = pairs.row.raw.tobytes(), pairs.row.raw.itemsize
     expected = 0
