@@ -15,7 +15,7 @@ static tkm_status read_directory(tkm_section *sections, const tkm_image_kind *ki
                                  const uint32_t *words, bool skips_any) {
     const tkm_image_header *head = (const tkm_image_header *)words;
     uint32_t section_count = tkm_high_half(head->version_and_count);
-    if (section_count > (head->size - sizeof *head) / sizeof(directory_entry)) {
+    if (section_count * sizeof(directory_entry) > head->size - sizeof *head) {
         return TKM_ERR_IMAGE;
     }
     for (size_t i = 0; i < kind->tag_count; i++) {

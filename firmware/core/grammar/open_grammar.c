@@ -1,4 +1,5 @@
-/* Opens a grammar image, and checks every index in it so that the matcher does not have to. */
+/* Opens a grammar image in two steps. Viewing finds the tables, in constant time. Checking tests
+ * every index in them, so that the matcher does not have to. */
 #include "../base/image.h"
 #include "key_set.h"
 #include "trigger.h"
@@ -31,6 +32,8 @@ static const uint32_t TAGS[TAG_COUNT] = {
     TKM_TAG('W', 'T', 'O', 'K'), TKM_TAG('G', 'A', 'T', 'E'), TKM_TAG('K', 'E', 'Y', 'S'),
     TKM_TAG('K', 'S', 'E', 'T'),
 };
+
+static const tkm_image_kind KIND = {TKM_TAG('T', 'K', 'M', 'G'), 1, TAGS, TAG_COUNT};
 
 typedef struct {
     uint32_t vocab_checksum, start, flags;
@@ -126,10 +129,7 @@ static bool is_valid_key_set(const tkm_grammar *grammar, const tkm_key_set *set)
            tkm_key_set_get(set, TKM_KEYS_CELL_STATE) < grammar->first_gate;
 }
 
-static bool open_gates(tkm_grammar *grammar, const tkm_section *sections) {
-    grammar->gates = (const tkm_gate *)sections[GATE].words;
-    grammar->keys = sections[KEYS].words;
-    grammar->key_sets = (const tkm_key_set *)sections[KSET].words;
+static bool are_valid_gates(const tkm_grammar *grammar, const tkm_section *sections) {
     const tkm_gate *end = grammar->gates + sections[GATE].size / sizeof(tkm_gate);
     for (const tkm_gate *gate = grammar->gates; gate < end; gate++) {
         uint32_t set = tkm_link_operand(gate->link);
@@ -149,25 +149,14 @@ static uint32_t count_before_sentinel(tkm_section section) {
     return section.size < 4 ? 0 : section.size / 4 - 1;
 }
 
-static bool open_tables(tkm_grammar *grammar, const tkm_section *sections) {
-    uint32_t literal_size = sections[LITS].size;
-    grammar->state_count = count_before_sentinel(sections[STAT]);
-    grammar->literals = (const uint8_t *)sections[LITS].words;
-    grammar->first_gate =
-        grammar->state_count + literal_size - (uint32_t)tkm_min(literal_size, TKM_RUN_END_SIZE);
+static bool are_valid_tables(const tkm_grammar *grammar, const tkm_section *sections) {
     const table_sizes sizes = {
         .states = grammar->first_gate,
         .targets = grammar->first_gate + sections[GATE].size / (uint32_t)sizeof(tkm_gate),
         .edges = sections[EDGE].size / 4,
         .procedures = sections[PROC].size / (uint32_t)sizeof(tkm_procedure),
-        .sets = count_before_sentinel(sections[SETS]),
+        .sets = grammar->set_count,
     };
-    grammar->states = sections[STAT].words;
-    grammar->edges = sections[EDGE].words;
-    grammar->procedures = (const tkm_procedure *)sections[PROC].words;
-    grammar->set_starts = sections[SETS].words;
-    grammar->set_bounds = sections[BNDS].words;
-    grammar->set_count = sizes.sets;
     for (uint32_t state = 0; state < grammar->state_count; state++) {
         if (!is_valid_state(grammar, &sizes, state)) {
             return false;
@@ -198,10 +187,38 @@ static bool are_valid_trigger_edges(const tkm_trigger_tables_ *trigger,
     return true;
 }
 
-static bool open_trigger(tkm_grammar *grammar, const tkm_section *sections) {
-    if (sections[LAZY].size < sizeof(tkm_trigger_head)) {
+static bool is_valid_trigger(const tkm_grammar *grammar, const tkm_section *sections) {
+    const tkm_trigger_head *head = grammar->trigger.head;
+    if (head == NULL) {
         return sections[LAZY].size == 0;
     }
+    uint32_t state_count = count_before_sentinel(sections[WSTA]);
+    return tkm_trigger_first_state(head, false) < state_count &&
+           tkm_trigger_first_state(head, true) < state_count &&
+           tkm_trigger_prompt_state(head) < state_count && grammar->lookback <= TKM_MAX_LOOKBACK &&
+           are_valid_trigger_edges(&grammar->trigger, sections);
+}
+
+static void view_tables(tkm_grammar *grammar, const tkm_section *sections) {
+    uint32_t literal_size = sections[LITS].size;
+    grammar->state_count = count_before_sentinel(sections[STAT]);
+    grammar->first_gate =
+        grammar->state_count + literal_size - (uint32_t)tkm_min(literal_size, TKM_RUN_END_SIZE);
+    grammar->states = sections[STAT].words;
+    grammar->edges = sections[EDGE].words;
+    grammar->literals = (const uint8_t *)sections[LITS].words;
+    grammar->procedures = (const tkm_procedure *)sections[PROC].words;
+    grammar->set_starts = sections[SETS].words;
+    grammar->set_bounds = sections[BNDS].words;
+    grammar->set_count = count_before_sentinel(sections[SETS]);
+    grammar->gates = (const tkm_gate *)sections[GATE].words;
+    grammar->keys = sections[KEYS].words;
+    grammar->key_sets = (const tkm_key_set *)sections[KSET].words;
+    grammar->markers = sections[MARK].words;
+    grammar->marker_count = sections[MARK].size / 4;
+}
+
+static void view_trigger(tkm_grammar *grammar, const tkm_section *sections) {
     const tkm_trigger_head *head = (const tkm_trigger_head *)sections[LAZY].words;
     grammar->lookback = tkm_trigger_lookback(head);
     grammar->trigger = (tkm_trigger_tables_){
@@ -211,37 +228,54 @@ static bool open_trigger(tkm_grammar *grammar, const tkm_section *sections) {
         .sources = sections[WSRC].words,
         .tokens = {sections[WTOK].words, sections[WTOK].size / 4},
     };
-    uint32_t state_count = count_before_sentinel(sections[WSTA]);
-    return tkm_trigger_first_state(head, false) < state_count &&
-           tkm_trigger_first_state(head, true) < state_count &&
-           tkm_trigger_prompt_state(head) < state_count && grammar->lookback <= TKM_MAX_LOOKBACK &&
-           are_valid_trigger_edges(&grammar->trigger, sections);
 }
 
-tkm_status tkm_grammar_open(tkm_grammar *grammar, const tkm_vocab *vocab, const void *image,
-                            size_t size) {
-    const tkm_image_kind kind = {TKM_GRAMMAR_MAGIC, 1, TAGS, TAG_COUNT};
-    tkm_section sections[TAG_COUNT];
-    tkm_grammar opened = {.vocab = vocab};
-    tkm_status status = tkm_image_open(sections, &opened.checksum, &kind, image, size);
-    if (status != TKM_OK) {
-        return status;
-    }
+static tkm_status view(tkm_grammar *grammar, const tkm_section *sections) {
     if (sections[HEAD].size < sizeof(head_section)) {
         return TKM_ERR_IMAGE;
     }
     const head_section *head = (const head_section *)sections[HEAD].words;
-    if (head->vocab_checksum != vocab->checksum) {
+    if (head->vocab_checksum != grammar->vocab->checksum) {
         return TKM_ERR_WRONG_VOCAB;
     }
-    opened.start = head->start;
-    opened.flags = head->flags;
-    opened.markers = sections[MARK].words;
-    opened.marker_count = sections[MARK].size / 4;
-    if (!open_tables(&opened, sections) || !open_gates(&opened, sections) ||
-        !open_trigger(&opened, sections)) {
+    grammar->start = head->start;
+    grammar->flags = head->flags;
+    view_tables(grammar, sections);
+    if (sections[LAZY].size >= sizeof(tkm_trigger_head)) {
+        view_trigger(grammar, sections);
+    }
+    return TKM_OK;
+}
+
+tkm_status tkm_grammar_open(tkm_grammar *grammar, const tkm_vocab *vocab, const void *image,
+                            size_t size) {
+    tkm_section sections[TAG_COUNT];
+    tkm_grammar opened = {.vocab = vocab};
+    tkm_status status = tkm_image_open(sections, &opened.checksum, &KIND, image, size);
+    if (status == TKM_OK) {
+        status = view(&opened, sections);
+    }
+    if (status != TKM_OK) {
+        return status;
+    }
+    if (!are_valid_tables(&opened, sections) || !are_valid_gates(&opened, sections) ||
+        !is_valid_trigger(&opened, sections)) {
         return TKM_ERR_IMAGE;
     }
     *grammar = opened;
     return TKM_OK;
+}
+
+tkm_status tkm_grammar_open_trusted(tkm_grammar *grammar, const tkm_vocab *vocab, const void *image,
+                                    size_t size) {
+    tkm_section sections[TAG_COUNT];
+    tkm_grammar opened = {.vocab = vocab};
+    tkm_status status = tkm_image_open_trusted(sections, &opened.checksum, &KIND, image, size);
+    if (status == TKM_OK) {
+        status = view(&opened, sections);
+    }
+    if (status == TKM_OK) {
+        *grammar = opened;
+    }
+    return status;
 }

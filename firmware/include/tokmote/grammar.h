@@ -39,6 +39,11 @@ typedef struct tkm_grammar {
 tkm_status tkm_grammar_open(tkm_grammar *grammar, const tkm_vocab *vocab, const void *image,
                             size_t size);
 
+/* The same without the checks or their code, on the terms of tkm_vocab_open_trusted(). It still
+ * refuses a grammar that was built for another vocabulary. */
+tkm_status tkm_grammar_open_trusted(tkm_grammar *grammar, const tkm_vocab *vocab, const void *image,
+                                    size_t size);
+
 typedef struct {
     struct tkm_branch_ *items;
     uint32_t count;
