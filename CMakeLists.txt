@@ -12,6 +12,9 @@ endif()
 if(NOT DEFINED TOKMOTE_KERNEL)
   set(TOKMOTE_KERNEL auto CACHE STRING "The row scan: auto, portable, thumb2, helium or host")
 endif()
+if(NOT DEFINED TOKMOTE_GREEDY_ONLY)
+  option(TOKMOTE_GREEDY_ONLY "Keep only greedy sampling, for the least flash and RAM" OFF)
+endif()
 
 if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/firmware/include/tokmote")
   set(root "${CMAKE_CURRENT_SOURCE_DIR}/firmware")
@@ -41,6 +44,13 @@ else()
   target_compile_features(tokmote PRIVATE c_std_99)
 endif()
 target_compile_definitions(${library} PRIVATE "TOKMOTE_KERNEL=${TOKMOTE_KERNEL}")
+
+# Your own files need this too, as it changes the size of a struct.
+if(TOKMOTE_GREEDY_ONLY AND TOKMOTE_ZEPHYR_MODULE)
+  zephyr_compile_definitions(TOKMOTE_GREEDY_ONLY=1)
+elseif(TOKMOTE_GREEDY_ONLY)
+  target_compile_definitions(${library} PUBLIC TOKMOTE_GREEDY_ONLY=1)
+endif()
 
 # Results do not depend on these. They let the linker drop what you do not call, and let the rest
 # of your firmware use -ffast-math, which the library refuses.

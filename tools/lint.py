@@ -123,7 +123,9 @@ def _check_c_file(source: Path, board: Board | None) -> None:
 
 def check_c() -> None:
     run("clang-format", "--dry-run", "--Werror", *c_files())
-    run(*host_compiler(), *_STRICT_FLAGS, "-fsyntax-only", *library_sources(), *server_sources())
+    for option in ("-DTOKMOTE_GREEDY_ONLY=0", "-DTOKMOTE_GREEDY_ONLY=1"):
+        flags = [*_STRICT_FLAGS, option, "-fsyntax-only"]
+        run(*host_compiler(), *flags, *library_sources(), *server_sources())
     _write_stand_in_headers()
     demo_build.export(_DEMO_EXPORT)
     with ThreadPoolExecutor(os.cpu_count()) as pool:

@@ -21,6 +21,11 @@ static union {
 } scratch;
 
 bool tool_call_open(void) {
+    if (TOKMOTE_GREEDY_ONLY) { /* the images are linked in, so a small chip can skip the checks */
+        return tkm_vocab_open_trusted(&vocab, tokmote_vocab, sizeof tokmote_vocab) == TKM_OK &&
+               tkm_grammar_open_trusted(&grammar, &vocab, tokmote_grammar_tools,
+                                        sizeof tokmote_grammar_tools) == TKM_OK;
+    }
     return tkm_vocab_open(&vocab, tokmote_vocab, sizeof tokmote_vocab) == TKM_OK &&
            tkm_grammar_open(&grammar, &vocab, tokmote_grammar_tools,
                             sizeof tokmote_grammar_tools) == TKM_OK;
@@ -31,6 +36,10 @@ static bool start_turn(uint32_t seed) {
     config.seed = seed;
     if (config.asks_for_top_k || config.top_k > TOKMOTE_TOP_K) {
         config.top_k = TOKMOTE_TOP_K;
+    }
+    if (TOKMOTE_GREEDY_ONLY) {
+        config.temp = 0;
+        config.repeat_last_n = 0;
     }
     if (tkm_sampler_init(&sampler, &config, vocab.size, sampler_work, sizeof sampler_work) !=
             TKM_OK ||

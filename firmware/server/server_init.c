@@ -45,6 +45,9 @@ static bool is_valid_config(const tkm_server_config *config) {
 tkm_status tkm_server_init(tkm_server *server, const tkm_server_config *config, void *work,
                            size_t work_size) {
     const tkm_limits *limits = &config->limits;
+    if (TOKMOTE_GREEDY_ONLY) {
+        return TKM_ERR_UNSUPPORTED;
+    }
     if (!is_valid_config(config) || !tkm_is_aligned(work)) {
         return TKM_ERR_ARGUMENT;
     }

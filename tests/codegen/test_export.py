@@ -50,10 +50,10 @@ def grammar(tmp_path, run_tokmote):
     return compiled
 
 
-def call_on_the_host(grammar):
+def call_on_the_host(grammar, **options):
     """The same turn through the Python API, with the model of tests/firmware/example_main.c."""
     with tokmote.connect("host", VOCAB) as device:
-        device.set_sampler(seed=42)
+        device.set_sampler(seed=42, **options)
         device.set_grammar(grammar)
         prompt, reply = device.tokenize(PROMPT, parse_special=True), []
         device.prime(prompt)
@@ -66,8 +66,8 @@ def call_on_the_host(grammar):
         return device.detokenize(reply)
 
 
-@pytest.mark.parametrize("name", ["hifive1", "mps2-an386"])
-def test_the_example_built_by_make_finishes_a_tool_call_under_qemu(tmp_path, grammar, name):
+@pytest.mark.parametrize(("name", "greedy"), [("hifive1", 0), ("mps2-an386", 0), ("microbit", 1)])
+def test_the_example_built_by_make_finishes_a_tool_call_under_qemu(tmp_path, grammar, name, greedy):
     board = load_board(name)
     runtime = [*runtime_sources(board, Link.FAST), TEST_SOURCES / "example_main.c"]
     script = ["-L", FIRMWARE / "runtime", "-T", board.folder / "memory.ld"]
@@ -81,13 +81,15 @@ def test_the_example_built_by_make_finishes_a_tool_call_under_qemu(tmp_path, gra
         f"\t$(CC) $(CFLAGS) $(TOKMOTE_INCLUDE) {shlex.join(map(str, rest))} $^ -nostdlib -lgcc "
         f"-Wl,--gc-sections,--defsym=BOARD_STACK_SIZE={board.stack_size} -o $@\n"
     )
-    output_of("make", cwd=tmp_path)
-    assert "tkm_server" not in output_of(binutil(board, "nm"), tmp_path / "app.elf")
+    output_of("make", *["TOKMOTE_GREEDY_ONLY=1"] * greedy, cwd=tmp_path)
+    symbols = output_of(binutil(board, "nm"), tmp_path / "app.elf")
+    assert "tkm_server" not in symbols
+    assert ("tkm_random" not in symbols) == greedy
 
     with Target(Place.QEMU, name, firmware=tmp_path / "app.elf").open(b"none") as port:
         heard = itertools.accumulate(port.read() for _ in range(3000))
         call = next(text for text in heard if text.endswith(b"\0"))[:-1]
-    assert call == call_on_the_host(grammar)
+    assert call == call_on_the_host(grammar, **{"temp": 0} if greedy else {})
     parsed = json.loads(re.search(rb"(?s)<tool_call>(.*)</tool_call>", call)[1])
     assert parsed["name"] == "dim"
     jsonschema.validate(parsed["arguments"], ARGUMENTS)
@@ -136,6 +138,22 @@ def test_cmake_and_cpp_use_the_export_and_its_sizes_are_exact(tmp_path, grammar)
     output_of("cmake", "-S", project, "-B", project / "out")
     output_of("cmake", "--build", project / "out")
     assert output_of(project / "out" / "app") == f"{VOCAB.size} 300 299 1 1 0"
+
+
+def test_cmake_gives_the_greedy_option_to_the_library_and_to_its_users(tmp_path, grammar):
+    (tmp_path / "main.c").touch()
+    (tmp_path / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.13)\n"
+        "project(app C)\n"
+        "set(TOKMOTE_GREEDY_ONLY ON)\n"
+        "add_subdirectory(tokmote)\n"
+        "add_executable(app main.c)\n"
+        "target_link_libraries(app PRIVATE tokmote::tokmote)\n"
+    )
+    output_of("cmake", "-B", "out", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON", cwd=tmp_path)
+    steps = json.loads((tmp_path / "out" / "compile_commands.json").read_text())
+    assert {"main.c", "row.c"} <= {Path(step["file"]).name for step in steps}
+    assert all("-DTOKMOTE_GREEDY_ONLY=1" in step["command"] for step in steps)
 
 
 def test_a_grammars_file_name_becomes_a_c_name_and_an_export_can_be_redone(

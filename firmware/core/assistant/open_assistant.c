@@ -104,8 +104,8 @@ static bool are_tokens(const tkm_vocab *vocab, const tkm_section *ids) {
 
 tkm_status tkm_assistant_init(tkm_assistant *assistant, const tkm_vocab *vocab, const void *image,
                               size_t image_size, uint32_t options, void *work, size_t work_size) {
-    if (options &
-        ~(TKM_ASSISTANT_NO_REWIND | TKM_ASSISTANT_NO_FORCING | TKM_ASSISTANT_WHOLE_ROWS)) {
+    if (TOKMOTE_GREEDY_ONLY || (options & ~(TKM_ASSISTANT_NO_REWIND | TKM_ASSISTANT_NO_FORCING |
+                                            TKM_ASSISTANT_WHOLE_ROWS))) {
         return TKM_ERR_UNSUPPORTED;
     }
     tkm_section sections[TKM_SECTION_COUNT];

@@ -25,6 +25,13 @@ int memcmp(const void *left, const void *right, size_t size);
 #define TKM_INLINE static inline
 #endif
 
+/* For such a helper that is large and has many callers. The smallest build calls it after all. */
+#if TOKMOTE_GREEDY_ONLY
+#define TKM_BULKY_INLINE static inline
+#else
+#define TKM_BULKY_INLINE TKM_INLINE
+#endif
+
 /* Prevents inlining, so that a function's variables leave the stack when it returns. */
 #if defined(__GNUC__)
 #define TKM_OUTLINE static __attribute__((noinline))

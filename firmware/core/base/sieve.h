@@ -12,6 +12,9 @@
  * tkm_status, because no user's mask returns it and no user sees it. */
 #define TKM_SIEVED ((tkm_status)63)
 
+/* A sieve only saves time, so the smallest build does without. */
+#define TKM_HAS_SIEVES (!TOKMOTE_GREEDY_ONLY)
+
 #define TKM_CELLS_PER_WORD 16u
 
 TKM_INLINE void tkm_sieve_open_cell(uint32_t *sieve, uint32_t cell) {

@@ -27,6 +27,10 @@ typedef struct {
     uint32_t shift; /* above 0 once `ids` is a sieve */
 } listing;
 
+TKM_INLINE bool is_sieve(const listing *list) {
+    return TKM_HAS_SIEVES && list->shift > 0;
+}
+
 /* Whether under an eighth of the listed ids are in the first half of the vocabulary. Its start,
  * which has the tokens of single bytes, does not count: models seldom favour those. */
 static bool starts_sparsely(const listing *list, uint32_t vocab_size) {
@@ -64,7 +68,7 @@ static tkm_status add(listing *list, tkm_token token) {
     }
     if (list->count < list->capacity) {
         list->ids[list->count++] = token;
-    } else if (list->shift > 0 || (list->may_sieve && start_sieve(list))) {
+    } else if (is_sieve(list) || (TKM_HAS_SIEVES && list->may_sieve && start_sieve(list))) {
         tkm_sieve_open_cell(list->ids, token >> list->shift);
     } else {
         return TKM_OUTPUT_FULL;
@@ -113,7 +117,7 @@ static tkm_status add_named_tokens(listing *list) {
 /* Adds a token whose text matches, unless it is an end token or a named one: those are added above.
  */
 static tkm_status add_text_token(listing *list, tkm_token token, tkm_checkpoints *checkpoints) {
-    if (list->shift > 0) {
+    if (is_sieve(list)) {
         return add(list, token); /* a sieve may let a forbidden id through */
     }
     const tkm_grammar *grammar = list->matcher->grammar;
@@ -232,7 +236,7 @@ static tkm_status list_by_walking(listing *list) {
         return TKM_OUTPUT_FULL;
     }
     tkm_status status = list->matcher->dormant ? walk_while_dormant(list) : walk_while_active(list);
-    if (list->shift > 0) {
+    if (is_sieve(list)) {
         /* An error past the end of the list is for the row to meet, if it tests that id. */
         list->count = list->shift;
         return status == TKM_OK ? TKM_SIEVED : TKM_OUTPUT_FULL;

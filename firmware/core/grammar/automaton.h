@@ -119,7 +119,8 @@ TKM_INLINE uint32_t tkm_literal_byte(const tkm_grammar *grammar, uint32_t state)
 uint32_t tkm_literal_edge(const tkm_grammar *grammar, uint32_t state);
 
 /* The edges of any state. A literal state stores none, so its one edge is built in *room. */
-TKM_INLINE tkm_edges tkm_edges_of(const tkm_grammar *grammar, uint32_t state, uint32_t *room) {
+TKM_BULKY_INLINE tkm_edges tkm_edges_of(const tkm_grammar *grammar, uint32_t state,
+                                        uint32_t *room) {
     if (state >= grammar->state_count) {
         *room = tkm_literal_edge(grammar, state);
         return (tkm_edges){room, room + 1, room + 1};

@@ -23,7 +23,7 @@ static void copy_branches(tkm_branches_ *to, const tkm_branches_ *from) {
 
 /* Whether a branch in `state` on top of `frame` can finish within the nesting limit. Looking this
  * far ahead means that the limit never leads the text into a dead end. */
-TKM_INLINE bool can_finish(const tkm_matcher *matcher, uint32_t state, uint16_t frame) {
+TKM_BULKY_INLINE bool can_finish(const tkm_matcher *matcher, uint32_t state, uint16_t frame) {
     uint32_t need = tkm_state_need(matcher->grammar, state);
     return tkm_call_stack_depth(matcher, frame) + need <= matcher->nesting;
 }
@@ -259,8 +259,8 @@ static tkm_status step_generally(tkm_matcher *matcher, uint32_t byte, bool *take
 }
 
 /* Saves the trial after `matched` bytes, if it has one branch and every earlier byte was saved. */
-TKM_INLINE void save_checkpoint(tkm_checkpoints *checkpoints, const tkm_matcher *matcher,
-                                size_t matched) {
+TKM_BULKY_INLINE void save_checkpoint(tkm_checkpoints *checkpoints, const tkm_matcher *matcher,
+                                      size_t matched) {
     if (checkpoints != NULL && checkpoints->length + 1 == matched &&
         matched <= TKM_MAX_CHECKPOINTS && matcher->trial.count == 1) {
         checkpoints->places[checkpoints->length++] =
@@ -321,7 +321,7 @@ TKM_INLINE bool step_round(const tkm_matcher *matcher, const round_loop *rounds,
 }
 
 /* Steps a lone branch over `text` from byte *matched, and advances that. Returns true if it stops
- * at a byte that needs the general step. */
+ * at a byte that needs the general step. The smallest build leaves all rounds to that. */
 TKM_OUTLINE bool step_lone(const tkm_matcher *matcher, const tkm_bytes *text, size_t *matched,
                            tkm_checkpoints *checkpoints) {
     tkm_branch *lone = matcher->trial.items;
@@ -332,7 +332,8 @@ TKM_OUTLINE bool step_lone(const tkm_matcher *matcher, const tkm_bytes *text, si
             if (!step_plain(matcher, lone, byte)) {
                 break;
             }
-        } else if ((lone->state != rounds.state && !find_loop(matcher, &rounds)) ||
+        } else if (TOKMOTE_GREEDY_ONLY ||
+                   (lone->state != rounds.state && !find_loop(matcher, &rounds)) ||
                    byte == rounds.closing) {
             return true;
         } else if (!step_round(matcher, &rounds, byte)) {

@@ -3,6 +3,7 @@
 #include "../base/maths.h"
 #include "../vocab/lookup.h"
 #include "history.h"
+#include "top_k.h"
 
 /* `repeats` lists the tokens that would extend a repetition, in ascending order. Each entry is
  * `token << 12 | length`, with the length of the longest such repetition. */
@@ -35,7 +36,8 @@ static bool take_breaker(tkm_bytes *list, breaker *entry) {
 }
 
 uint32_t tkm_dry_window(const tkm_sampler_config *config) {
-    bool on = config->dry_multiplier != 0.0f && config->dry_base >= 1.0f;
+    bool on =
+        !tkm_is_zero(config->dry_multiplier) && tkm_rank_of(config->dry_base) >= tkm_rank_of(1.0f);
     return on ? config->dry_penalty_last_n : 0;
 }
 

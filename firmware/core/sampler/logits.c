@@ -78,12 +78,14 @@ size_t tkm_logit_scan(uint32_t type, const void *logits, size_t count, int32_t t
         uint32_t flip = type == TKM_LOGITS_I8 ? TKM_SCAN_SIGNED : 0;
         return tkm_scan_bytes(logits, count, (uint32_t)threshold + flip, flip);
     }
+    if (TOKMOTE_GREEDY_ONLY || type == TKM_LOGITS_I32) { /* a greedy build takes no 16-bit type */
+        return tkm_scan_i32(logits, count, threshold);
+    }
     if (type == TKM_LOGITS_I16 || type == TKM_LOGITS_U16) {
         uint32_t flip = type == TKM_LOGITS_I16 ? HALF_SIGN : 0;
         return tkm_scan_halves(logits, count, (uint32_t)threshold + flip, flip);
     }
-    return type == TKM_LOGITS_I32 ? tkm_scan_i32(logits, count, threshold)
-                                  : scan_half_floats(type, logits, count, threshold);
+    return scan_half_floats(type, logits, count, threshold);
 }
 
 static float f16_magnitude(uint32_t bits) {
@@ -97,6 +99,9 @@ static float f16_magnitude(uint32_t bits) {
 static float uncapped(const tkm_row_options *options, int32_t key) {
     if (options->type == TKM_LOGITS_F32) {
         return tkm_float_from_bits((uint32_t)key);
+    }
+    if (TOKMOTE_GREEDY_ONLY) {
+        return (float)key; /* it takes only unscaled integers besides */
     }
     if (tkm_logit_is_integer(options->type)) {
         return tkm_multiply((float)key - (float)options->zero_point, options->scale);
@@ -115,7 +120,7 @@ float tkm_soft_cap(float cap, float logit) {
 float tkm_logit_value(const tkm_row *row, int32_t key) {
     const float *cap = &row->sampler->config.softcap;
     float logit = uncapped(&row->options, key);
-    return tkm_is_zero(*cap) ? logit : tkm_soft_cap(*cap, logit);
+    return TOKMOTE_GREEDY_ONLY || tkm_is_zero(*cap) ? logit : tkm_soft_cap(*cap, logit);
 }
 
 /* The highest key of one or more logits. Meaningless if one of them is invalid. */

@@ -87,16 +87,20 @@ static bool are_finite(const tkm_sampler_config *config) {
     return true;
 }
 
-/* Each range becomes a test of `value`, which is the member of that row. */
+/* Each range becomes a test of `value`, which is the member of that row. Floats are compared by
+ * rank, which links no arithmetic where there is no FPU. */
+#define ORDER(number) (is_real ? tkm_rank_of((float)(number)) : (int64_t)(number))
+
 #define IS_ANY                true
 #define IS_ADVISED(low, high) true
-#define IS_AT_LEAST(low)      (value >= (float)(low))
-#define IS_ABOVE(low)         (value > (float)(low))
-#define IS_BETWEEN(low, high) (value >= (float)(low) && value <= (float)(high))
+#define IS_AT_LEAST(low)      (ORDER(value) >= ORDER(low))
+#define IS_ABOVE(low)         (ORDER(value) > ORDER(low))
+#define IS_BETWEEN(low, high) (ORDER(value) >= ORDER(low) && ORDER(value) <= ORDER(high))
 #define CHECK_RANGE(name, key, member, type, initial, range)                                       \
     {                                                                                              \
-        const float value = (float)config->member;                                                 \
-        (void)value;                                                                               \
+        const c_type_##type value = config->member;                                                \
+        const bool is_real = TYPE_##type == TYPE_REAL;                                             \
+        (void)value, (void)is_real;                                                                \
         in_range &= IS_##range;                                                                    \
     }
 
@@ -109,8 +113,16 @@ static bool are_in_range(const tkm_sampler_config *config) {
 
 /* These stages need all of their candidates at once, which only top-k bounds. */
 static bool needs_top_k(const tkm_sampler_config *config) {
-    return config->asks_for_top_k || config->typical_p < 1.0f || tkm_stages_has_xtc(config) ||
-           config->dynatemp_range > 0.0f || config->min_keep > 1;
+    return config->asks_for_top_k || tkm_rank_of(config->typical_p) < tkm_rank_of(1.0f) ||
+           tkm_stages_has_xtc(config) || tkm_rank_of(config->dynatemp_range) > 0 ||
+           config->min_keep > 1;
+}
+
+/* Whether the row's best logit wins as it stands, and nothing need be remembered. */
+static bool is_plainly_greedy(const tkm_sampler_config *config) {
+    return tkm_stages_are_greedy(config) && tkm_is_zero(config->softcap) &&
+           config->bias_count == 0 && !config->ignore_eos && config->repeat_last_n == 0 &&
+           tkm_dry_window(config) == 0;
 }
 
 tkm_status tkm_options_check(const tkm_sampler_config *config, uint32_t vocab_size) {
@@ -120,7 +132,8 @@ tkm_status tkm_options_check(const tkm_sampler_config *config, uint32_t vocab_si
         (needs_vocab && (config->vocab == NULL || config->vocab->size != vocab_size))) {
         return TKM_ERR_ARGUMENT;
     }
-    if (!TOKMOTE_WHOLE_ROW_SAMPLERS && tkm_passes_apply_to(config)) {
+    if ((!TOKMOTE_WHOLE_ROW_SAMPLERS && tkm_passes_apply_to(config)) ||
+        (TOKMOTE_GREEDY_ONLY && !is_plainly_greedy(config))) {
         return TKM_ERR_UNSUPPORTED;
     }
     for (size_t i = 0; i < config->bias_count; i++) {

@@ -8,7 +8,7 @@
  * order. Float sums are taken in llama.cpp's order wherever that needs no sorted row. */
 #include "passes.h"
 
-#include "random.h"
+#include "generator.h"
 
 #define ALIGNMENT sizeof(tkm_mass)
 
@@ -65,7 +65,7 @@ static void apply_min_p(tkm_row *row) {
 
 /* Where the next random number falls among weights of this total, without using it up. */
 static tkm_mass target_in(const tkm_row *row, tkm_mass total) {
-    return tkm_mass_times(total, tkm_random_peek(&row->sampler->random)) + 1;
+    return tkm_mass_times(total, tkm_random_peek(tkm_generator_of(row->sampler))) + 1;
 }
 
 /* A temperature that makes the best logit overflow is greedy, which the shortlist settles. */
@@ -315,7 +315,7 @@ static tkm_candidate candidate_of(const tkm_row *row, const tkm_ranked *item) {
 
 /* Reports a draw from more tokens than the shortlist holds, and uses up its random number. */
 static int32_t report_winner(const tkm_row *row, tkm_choice *choice) {
-    tkm_random_skip(&row->sampler->random);
+    tkm_generator_skip(row->sampler);
     choice->chosen = candidate_of(row, &row->passes->winner);
     for (size_t i = 0; i < TKM_WEIGHED_TOKENS; i++) {
         row->work[i].candidate = candidate_of(row, &row->best[i].ranked);

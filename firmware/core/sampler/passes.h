@@ -12,7 +12,7 @@
 
 /* With this defined as 0 those samplers are refused, and the linker drops their code. */
 #ifndef TOKMOTE_WHOLE_ROW_SAMPLERS
-#define TOKMOTE_WHOLE_ROW_SAMPLERS 1
+#define TOKMOTE_WHOLE_ROW_SAMPLERS (!TOKMOTE_GREEDY_ONLY)
 #endif
 
 /* What a pass gathers. The nucleus is the set of tokens that top-p keeps. */

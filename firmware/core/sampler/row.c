@@ -28,6 +28,18 @@
 #define LEAST_SEED_BLOCK 8u
 #define MOST_SEED_BYTES  8192u
 
+/* Whether the row has something that a greedy build leaves out. There the optimizer knows that it
+ * has not, and the linker drops the code for it. */
+#define HAS(option) (!TOKMOTE_GREEDY_ONLY && (option))
+
+/* Whether a greedy build takes this row. Those that it takes need no float arithmetic. */
+static bool suit_greedy_build(const tkm_row_options *options) {
+    bool is_unscaled = tkm_logit_is_integer(options->type) && options->zero_point == 0 &&
+                       tkm_float_bits(options->scale) == tkm_float_bits(1.0f);
+    return (options->type == TKM_LOGITS_F32 || is_unscaled) && tkm_logit_size(options->type) != 2 &&
+           !options->stats && !options->sparse && !options->confidence;
+}
+
 static bool are_valid(const tkm_row_options *options) {
     int32_t scale = tkm_rank_of(options->scale);
     bool scaled = scale > 0 && scale <= tkm_rank_of(MAX_SCALE);
@@ -70,13 +82,17 @@ static tkm_status list_allowed(tkm_row *row, size_t capacity) {
 
 /* In a row with no list, `listed_count` holds the shift of its sieve, or 0 if it has none. */
 TKM_INLINE size_t sieve_shift(const tkm_row *row) {
-    return row->listed_count;
+    return TKM_HAS_SIEVES ? row->listed_count : 0;
+}
+
+TKM_INLINE tkm_token next_penalized(const tkm_row *row, tkm_token first) {
+    return TOKMOTE_GREEDY_ONLY ? TKM_NO_TOKEN : tkm_penalties_next(row->sampler, first);
 }
 
 /* Advances row->marked to the next marked id. `first` is the id after the present one. */
 static void mark_next(tkm_row *row, tkm_token first) {
     if (row->listed == NULL) {
-        row->marked = tkm_penalties_next(row->sampler, first);
+        row->marked = next_penalized(row, first);
     } else if (row->listed_count > 0) {
         row->marked = *row->listed++;
         row->listed_count--;
@@ -102,16 +118,19 @@ tkm_status tkm_row_begin(tkm_row *row, tkm_sampler *sampler, const tkm_row_optio
         .omitted_plain = TKM_MINUS_INFINITY,
         .omitted_marked = TKM_MINUS_INFINITY,
     };
-    row->options.bound = tkm_soft_cap(sampler->config.softcap, options->bound);
+    if (HAS(options->sparse)) {
+        row->options.bound = tkm_soft_cap(sampler->config.softcap, options->bound);
+    }
     if (options->type == TKM_LOGITS_F32) {
         set_scan_threshold(row, (int32_t)TKM_BITS_MINUS_INFINITY);
     }
     const bool takes_passes = TOKMOTE_WHOLE_ROW_SAMPLERS && tkm_passes_apply_to(&sampler->config);
     size_t used =
         row->heap_capacity * sizeof *row->heap + (takes_passes ? TKM_PASSES_WORK_SIZE : 0);
-    if (tkm_logit_size(options->type) == 0) {
+    if (tkm_logit_size(options->type) == 0 ||
+        (TOKMOTE_GREEDY_ONLY && !suit_greedy_build(options))) {
         row->status = TKM_ERR_UNSUPPORTED;
-    } else if (!tkm_is_aligned(work) || !are_valid(options)) {
+    } else if (!tkm_is_aligned(work) || HAS(!are_valid(options))) {
         row->status = TKM_ERR_ARGUMENT;
     } else if (work == NULL || work_size < used) {
         row->status = TKM_ERR_SPACE;
@@ -123,11 +142,11 @@ tkm_status tkm_row_begin(tkm_row *row, tkm_sampler *sampler, const tkm_row_optio
     }
     /* The work area may hold only as many entries as the stages need, so a wider heap is in `row`.
      */
-    if (options->confidence && row->heap_capacity < TKM_WEIGHED_TOKENS) {
+    if (HAS(options->confidence) && row->heap_capacity < TKM_WEIGHED_TOKENS) {
         row->heap = (void *)row->best;
         row->heap_capacity = TKM_WEIGHED_TOKENS;
     }
-    row->marked = tkm_penalties_next(sampler, 0);
+    row->marked = next_penalized(row, 0);
     row->has_penalties = row->marked != TKM_NO_TOKEN;
     if (row->listed != NULL) {
         mark_next(row, 0);
@@ -141,7 +160,7 @@ tkm_status tkm_row_begin(tkm_row *row, tkm_sampler *sampler, const tkm_row_optio
 TKM_INLINE void raise_thresholds(tkm_row *row) {
     const tkm_contender *worst = row->heap;
     row->rank_to_beat = worst->rank;
-    if (!row->has_penalties || tkm_rank_of(tkm_logit_value(row, worst->key)) <= worst->rank) {
+    if (!HAS(row->has_penalties) || tkm_rank_of(tkm_logit_value(row, worst->key)) <= worst->rank) {
         set_scan_threshold(row, worst->key);
     }
 }
@@ -165,9 +184,13 @@ TKM_INLINE tkm_status offer(tkm_row *row, tkm_token token, float logit, int32_t 
     }
     tkm_status status = tkm_row_check_mask(row, token);
     if (status != TKM_OK) {
-        return status == TKM_ERR_FORBIDDEN || !reaches_stages(row, newcomer.rank) ? TKM_OK : status;
+        return status == TKM_ERR_FORBIDDEN || HAS(!reaches_stages(row, newcomer.rank)) ? TKM_OK
+                                                                                       : status;
     }
-    if (row->heap_size == row->heap_capacity) {
+    if (TOKMOTE_GREEDY_ONLY) {
+        row->heap[0] = newcomer;
+        row->heap_size = 1;
+    } else if (row->heap_size == row->heap_capacity) {
         tkm_top_k_sift_down(row->heap, row->heap_size, 0, &newcomer);
     } else {
         row->heap[row->heap_size++] = newcomer;
@@ -181,7 +204,7 @@ TKM_INLINE tkm_status offer(tkm_row *row, tkm_token token, float logit, int32_t 
 }
 
 static float penalize(const tkm_row *row, tkm_token token, float logit) {
-    return row->has_penalties
+    return HAS(row->has_penalties)
                ? tkm_penalties_apply(row->sampler, token, logit, row->options.skip_penalties)
                : logit;
 }
@@ -264,7 +287,7 @@ TKM_OUTLINE void seed_threshold(tkm_row *row, const uint8_t *logits, tkm_token e
 TKM_INLINE tkm_status take(tkm_row *row, const uint8_t *logits, tkm_token end, bool feeds) {
     const uint32_t type = row->options.type;
     const size_t size = tkm_logit_size(type);
-    if (row->options.stats && !row->options.sparse) {
+    if (HAS(row->options.stats) && !row->options.sparse) {
         tkm_row_stats_add(row, logits, end - row->next);
     }
     size_t count = end - row->next;
@@ -272,7 +295,7 @@ TKM_INLINE tkm_status take(tkm_row *row, const uint8_t *logits, tkm_token end, b
         tkm_logit_scan(type, logits, count, tkm_logit_highest_key(type)) < count) {
         return TKM_ERR_LOGIT;
     }
-    if (!feeds && row->heap_size == 0 && row->heap_capacity > TKM_WEIGHED_TOKENS &&
+    if (!feeds && row->heap_size == 0 && HAS(row->heap_capacity > TKM_WEIGHED_TOKENS) &&
         row->options.mask == NULL) {
         seed_threshold(row, logits, end);
     }
@@ -299,7 +322,7 @@ static tkm_status omit(tkm_row *row, tkm_token end) {
     if (row->next == end) {
         return TKM_OK;
     }
-    if (!row->options.sparse) {
+    if (!HAS(row->options.sparse)) {
         return TKM_ERR_ROW;
     }
     if (row->listed == NULL) {
@@ -325,8 +348,8 @@ static tkm_status omit(tkm_row *row, tkm_token end) {
 
 /* How many of the next ids need nothing but the scan, unless it stops. */
 static size_t count_plain(const tkm_row *row) {
-    bool only_scans =
-        row->scans && row->listed == NULL && !row->options.stats && !feeds_passes(row);
+    bool only_scans = !TOKMOTE_GREEDY_ONLY && row->scans && row->listed == NULL &&
+                      !row->options.stats && !feeds_passes(row);
     return only_scans ? tkm_min(row->marked, row->sampler->vocab_size) - row->next : 0;
 }
 
@@ -352,8 +375,8 @@ TKM_OUTLINE tkm_status feed(tkm_row *row, const void *logits, tkm_token first, s
 
 /* In most small chunks the scan finds nothing, and then there is nothing else to do. */
 tkm_status tkm_row_feed(tkm_row *row, const void *logits, tkm_token first, size_t count) {
-    if (row->status == TKM_OK && first == row->next && count - 1 < row->plain_count &&
-        tkm_is_aligned(logits)) {
+    if (!TOKMOTE_GREEDY_ONLY && row->status == TKM_OK && first == row->next &&
+        count - 1 < row->plain_count && tkm_is_aligned(logits)) {
         size_t passed = scan(row, logits, count);
         row->next += (tkm_token)passed;
         row->plain_count -= passed;
@@ -384,7 +407,7 @@ static tkm_status check_omitted(const tkm_row *row) {
 
 static tkm_status check_complete(tkm_row *row) {
     tkm_status status = omit(row, row->sampler->vocab_size);
-    if (status == TKM_OK) {
+    if (status == TKM_OK && HAS(row->options.sparse)) {
         status = check_omitted(row);
     }
     return status == TKM_OK && row->heap_size == 0 ? TKM_ERR_NO_CHOICE : status;
@@ -393,10 +416,12 @@ static tkm_status check_complete(tkm_row *row) {
 /* Sorts the heap, and turns ranks back into logits. A rank does not keep the sign of a zero, so a
  * zero is computed again from its key. */
 static void sort_top_k(tkm_row *row) {
-    if (row->heap_size < row->heap_capacity) {
-        tkm_top_k_heapify(row->heap, row->heap_size);
+    if (HAS(row->heap_size > 1)) {
+        if (row->heap_size < row->heap_capacity) {
+            tkm_top_k_heapify(row->heap, row->heap_size);
+        }
+        tkm_top_k_sort(row->heap, row->heap_size);
     }
-    tkm_top_k_sort(row->heap, row->heap_size);
     tkm_top_k_entry *entries = (void *)row->heap;
     for (size_t i = 0; i < row->heap_size; i++) {
         tkm_contender item = row->heap[i];
@@ -441,7 +466,7 @@ static tkm_status rewind_row(tkm_row *row) {
 TKM_OUTLINE tkm_status choose(tkm_row *row, tkm_choice *choice) {
     if (!has_passes(row) || tkm_passes_are_first(row->passes)) {
         sort_top_k(row);
-        if (row->options.confidence) {
+        if (HAS(row->options.confidence)) {
             keep_best(row);
         }
     }
@@ -451,14 +476,14 @@ TKM_OUTLINE tkm_status choose(tkm_row *row, tkm_choice *choice) {
         if (status != TKM_OK) {
             return status == TKM_NEED_AGAIN ? rewind_row(row) : status;
         }
-    } else if (tkm_stages_are_greedy(&row->sampler->config)) {
+    } else if (TOKMOTE_GREEDY_ONLY || tkm_stages_are_greedy(&row->sampler->config)) {
         key = tkm_stages_choose_greedily(row->sampler, choice, row->work);
     } else {
         key = tkm_stages_choose(row->sampler, choice, (void *)row->work, row->heap_size);
     }
     choice->raw_logit = tkm_logit_value(row, key);
-    choice->stats = tkm_row_stats_finish(&row->totals);
-    if (row->options.confidence) {
+    choice->stats = TOKMOTE_GREEDY_ONLY ? (tkm_stats){0} : tkm_row_stats_finish(&row->totals);
+    if (HAS(row->options.confidence)) {
         row->chosen = choice->chosen.token;
         row->chosen_logit = penalize(row, row->chosen, choice->raw_logit);
     }

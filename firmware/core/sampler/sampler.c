@@ -1,9 +1,9 @@
 /* What a sampler keeps from one row to the next: options, biases, history and the generators. */
 #include "../base/maths.h"
 #include "dry.h"
+#include "generator.h"
 #include "history.h"
 #include "options.h"
-#include "random.h"
 #include "stages.h"
 
 TKM_STATIC_ASSERT(TKM_SAMPLER_WORK_SIZE_(0, true) == sizeof(tkm_random_), generator_fits);
@@ -68,11 +68,18 @@ tkm_status tkm_sampler_init(tkm_sampler *sampler, const tkm_sampler_config *conf
     if (status != TKM_OK) {
         return status;
     }
+    if (TOKMOTE_GREEDY_ONLY) { /* whose options have passed only if they need no arrays */
+        memset(sampler, 0, sizeof *sampler);
+        sampler->config = *config;
+        sampler->config.dry_breakers.size = 0;
+        sampler->vocab_size = vocab_size;
+        return TKM_OK;
+    }
     if (tkm_sampler_work_size(config) > (work != NULL ? work_size : 0)) {
         return TKM_ERR_SPACE;
     }
     /* With no work area every array is empty, but C still wants each to point somewhere. */
-    uint32_t *unused = work != NULL ? work : sampler->random.words;
+    uint32_t *unused = work != NULL ? work : &sampler->accepted;
     sampler->config = *config;
     sampler->vocab_size = vocab_size;
     sampler->accepted = sampler->history_size = sampler->history_next = 0;
@@ -83,7 +90,7 @@ tkm_status tkm_sampler_init(tkm_sampler *sampler, const tkm_sampler_config *conf
     sampler->bias_bits = take_words(&unused, config->bias_count);
     copy_biases_sorted(sampler, config->biases, config->bias_count);
     start_dry(sampler, &unused);
-    tkm_random_seed(&sampler->random, config->seed);
+    tkm_random_seed(tkm_generator_of(sampler), config->seed);
     sampler->xtc_random = NULL;
     if (tkm_stages_has_xtc(config)) {
         sampler->xtc_random = (tkm_random_ *)unused;
@@ -97,15 +104,17 @@ tkm_status tkm_sampler_accept(tkm_sampler *sampler, tkm_token token) {
         return TKM_ERR_TOKEN;
     }
     sampler->accepted++;
-    tkm_history_push(sampler, token);
-    tkm_dry_update(sampler);
+    if (!TOKMOTE_GREEDY_ONLY) {
+        tkm_history_push(sampler, token);
+        tkm_dry_update(sampler);
+    }
     return TKM_OK;
 }
 
 uint32_t tkm_sampler_digest(const tkm_sampler *sampler) {
     const tkm_sampler_config *config = &sampler->config;
     uint32_t digest = tkm_mix(tkm_options_digest(config), sampler->accepted);
-    digest = tkm_mix(digest, tkm_random_digest(&sampler->random));
+    digest = tkm_mix(digest, tkm_generator_digest(sampler));
     if (sampler->xtc_random != NULL) {
         digest = tkm_mix(digest, tkm_random_digest(sampler->xtc_random));
     }

@@ -3,7 +3,7 @@
 #include "stages.h"
 
 #include "../base/maths.h"
-#include "random.h"
+#include "generator.h"
 #include "rough_weight.h"
 
 typedef struct {
@@ -30,7 +30,7 @@ bool tkm_stages_are_greedy(const tkm_sampler_config *config) {
 
 size_t tkm_stages_width(const tkm_sampler *sampler) {
     const tkm_sampler_config *config = &sampler->config;
-    if (tkm_stages_are_greedy(config)) {
+    if (TOKMOTE_GREEDY_ONLY || tkm_stages_are_greedy(config)) {
         return 1;
     }
     return config->top_k == 0 ? TKM_SHORTLIST_SIZE : tkm_min(config->top_k, sampler->vocab_size);
@@ -312,7 +312,7 @@ static int32_t draw(const shortlist *list, tkm_random_ *random, tkm_choice *choi
 int32_t tkm_stages_choose_greedily(tkm_sampler *sampler, tkm_choice *choice,
                                    tkm_top_k_entry *best) {
     const tkm_ranked winner = best->ranked;
-    tkm_random_skip(&sampler->random);
+    tkm_generator_skip(sampler);
     best->candidate = choice->chosen = (tkm_candidate){winner.token, winner.logit, 1.0f};
     choice->candidates = &best->candidate;
     choice->candidate_count = 1;
@@ -327,7 +327,7 @@ int32_t tkm_stages_choose(tkm_sampler *sampler, tkm_choice *choice, tkm_ranked *
     apply_min_p(&list);
     apply_xtc(&list, sampler->xtc_random);
     apply_temperature(&list);
-    return draw(&list, &sampler->random, choice);
+    return draw(&list, tkm_generator_of(sampler), choice);
 }
 
 int32_t tkm_stages_draw(tkm_sampler *sampler, tkm_choice *choice, tkm_ranked *best, size_t count) {
@@ -337,5 +337,5 @@ int32_t tkm_stages_draw(tkm_sampler *sampler, tkm_choice *choice, tkm_ranked *be
         tkm_stages_sort_by_id(best, count);
     }
     apply_temperature(&list);
-    return draw(&list, &sampler->random, choice);
+    return draw(&list, tkm_generator_of(sampler), choice);
 }

@@ -1,10 +1,14 @@
 #include "tokmote/turn.h"
 
 #include "../base/maths.h"
+#include "../base/sieve.h"
 #include "../grammar/allowed.h"
 #include "../grammar/pda.h"
 #include "../grammar/trigger.h"
 #include "recent.h"
+
+/* The rows of a greedy build have neither statistics nor confidence. */
+#define HAS_PROBABILITIES (!TOKMOTE_GREEDY_ONLY)
 
 void tkm_turn_init(tkm_turn *turn, const tkm_vocab *vocab, tkm_sampler *sampler,
                    tkm_matcher *matcher, const tkm_turn_options *options) {
@@ -78,10 +82,9 @@ tkm_status tkm_turn_begin_row(tkm_turn *turn, tkm_row *row, const tkm_row_option
         return row->status;
     }
     tkm_row_options own = *options;
-    own.mask = NULL;
-    if (turn->matcher != NULL) {
+    own.mask = turn->matcher != NULL ? &turn->mask : NULL;
+    if (TKM_HAS_SIEVES && own.mask != NULL) {
         tkm_mask_permit_sieve(&turn->mask, may_sieve(turn, options));
-        own.mask = &turn->mask;
     }
     own.skip_penalties = is_in_call(turn) && !turn->options.penalize_calls;
     return note_failure(turn, tkm_row_begin(row, turn->sampler, &own, work, work_size));
@@ -92,8 +95,11 @@ tkm_status tkm_turn_finish_row(tkm_turn *turn, tkm_row *row, tkm_choice *choice)
     if (status == TKM_OK) {
         turn->failed = false;
         turn->weighed = TKM_NO_TOKEN;
-        turn->chosen = choice->stats.count > 0 ? choice->chosen.token : TKM_NO_TOKEN;
-        turn->chosen_logprob = choice->raw_logit - choice->stats.log_sum_exp;
+        turn->chosen = TKM_NO_TOKEN;
+        if (HAS_PROBABILITIES && choice->stats.count > 0) {
+            turn->chosen = choice->chosen.token;
+            turn->chosen_logprob = choice->raw_logit - choice->stats.log_sum_exp;
+        }
     }
     return note_failure(turn, status);
 }
@@ -120,7 +126,7 @@ static void count_confidence(tkm_turn *turn, tkm_token token) {
     size_t size = tkm_vocab_piece(turn->vocab, token).size;
     bool is_forced = size > 0 && size <= turn->forced_size;
     turn->forced_size = is_forced ? turn->forced_size - (uint32_t)size : 0;
-    if (token == turn->weighed) {
+    if (HAS_PROBABILITIES && token == turn->weighed) {
         turn->confidence = tkm_multiply(turn->confidence, turn->weighed_probability);
         if (turn->weighed_probability < turn->weakest) {
             turn->weakest = turn->weighed_probability;
@@ -150,7 +156,7 @@ tkm_status tkm_turn_accept(tkm_turn *turn, tkm_token token) {
     }
     turn->tokens++;
     tkm_recent_push(turn->recent, token);
-    if (is_constrained(turn) && !turn->ended) {
+    if (HAS_PROBABILITIES && is_constrained(turn) && !turn->ended) {
         turn->scored++;
         turn->unscored |= token != turn->chosen;
         turn->logprob += turn->chosen_logprob;
@@ -174,7 +180,7 @@ static tkm_end_reason end_reason_of(const tkm_turn *turn) {
 }
 
 tkm_turn_result tkm_turn_result_of(const tkm_turn *turn) {
-    bool known = turn->scored > 0 && !turn->unscored;
+    bool known = HAS_PROBABILITIES && turn->scored > 0 && !turn->unscored;
     tkm_turn_result result = {
         .end_reason = end_reason_of(turn),
         .tokens = turn->tokens,

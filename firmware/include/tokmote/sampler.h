@@ -12,6 +12,22 @@
 
 #include "tokmote/vocab.h"
 
+/* Define TOKMOTE_GREEDY_ONLY as 1, for the library and for your own files, to keep only greedy
+ * sampling. That saves most of the sampler's flash and RAM, and changes no result. All else is then
+ * refused with TKM_ERR_UNSUPPORTED:
+ * - tkm_sampler_init() needs `temp` and `repeat_last_n` at 0, and takes no soft cap, bias,
+ *   ignore_eos, DRY, typical_p, XTC or dynatemp_range.
+ * - tkm_row_begin() takes float32, or integers of 8 or 32 bits with a scale of 1 and a zero point
+ *   of 0. It takes no `stats`, `sparse` or `confidence`.
+ * - Assistants and the replay server do not start.
+ *
+ * The option changes the size of a tkm_sampler, so files that disagree on it must not link. */
+#if TOKMOTE_GREEDY_ONLY
+#define tkm_sampler_init   tkm_sampler_init_greedy_only_
+#define tkm_assistant_init tkm_assistant_init_greedy_only_
+#define tkm_server_init    tkm_server_init_greedy_only_
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -111,7 +127,12 @@ typedef struct tkm_sampler {
     tkm_token *bias_ids, *history, *history_sorted;
     uint32_t *bias_bits;
     tkm_dry_ dry;
-    tkm_random_ random, *xtc_random;
+#if TOKMOTE_GREEDY_ONLY
+    uint32_t draws;
+#else
+    tkm_random_ random;
+#endif
+    tkm_random_ *xtc_random;
 } tkm_sampler;
 
 /* llama.cpp's defaults, with seed 0. If `vocab` is not NULL, it is set, and the defaults that its

@@ -13,6 +13,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* 1 chooses the smallest build, which sampler.h describes. */
+#ifndef TOKMOTE_GREEDY_ONLY
+#define TOKMOTE_GREEDY_ONLY 0
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif

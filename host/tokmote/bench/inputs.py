@@ -22,6 +22,7 @@ from tokmote.vocab.writer import write_image
 
 SMALL_VOCAB = str(BUNDLED / "vocabs" / "small.json")
 JSON_GBNF = BUNDLED / "grammars" / "json.gbnf"
+HOME_TOOLS = BUNDLED / "tools" / "home.json"
 
 _HALF = 32 * 1024
 _CODE_FILES = ("src/llama-grammar.cpp", "llama_cpp/llama_cache.py", "llama_cpp/_internals.py")
@@ -127,7 +128,7 @@ def as_type(row: Row, dtype: str) -> Row:
 
 
 def home_tools(vocab: Vocab, key_order: str, spacing: str = "free") -> Grammar:
-    tools = json.loads(read_text(BUNDLED / "tools" / "home.json"))
+    tools = json.loads(read_text(HOME_TOOLS))
     return Grammar.from_tools(
         tools, vocab, "json", "required", key_order=key_order, spacing=spacing
     )
