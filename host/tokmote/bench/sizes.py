@@ -5,6 +5,7 @@ from pathlib import Path
 
 from tokmote.bench import inputs
 from tokmote.bench.figure import Figure
+from tokmote.bench.greedy_build import measure_greedy_build
 from tokmote.boards.board import DEFAULT_BOARD, FIRMWARE, load_board
 from tokmote.toolchain.build import COMMON_FLAGS, SECTION_FLAGS, TRIMMING_FLAG, library_sources
 from tokmote.toolchain.cache import Builder
@@ -60,6 +61,7 @@ def measure_sizes() -> Iterator[Figure]:
     yield Figure("Core code in KiB", DEFAULT_BOARD, size, 24)
     yield Figure("Top-k off and top-n-sigma in KiB", DEFAULT_BOARD, _code_size(core) - size)
     yield from _assistant_sizes(assistant)
+    yield from measure_greedy_build()
     for name, target in _IMAGE_TARGETS.items():
         size = len(bytes(inputs.vocab_named(name)))
         yield Figure("Vocabulary image in KiB", name, size / _KIB, target)

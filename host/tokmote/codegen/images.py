@@ -56,19 +56,24 @@ def export_sizing(name: str, image: bytes) -> Sizing:
     return dataclasses.replace(sizing, alternatives=alternatives)
 
 
-def image_files(
+def _images(
+    vocab: Vocab, grammars: Mapping[str, bytes], assistant: Compiled | None
+) -> dict[str, bytes]:
+    return {"vocab": bytes(vocab), **grammars} | (
+        {"assistant": assistant.image} if assistant else {}
+    )
+
+
+def images_header(
     vocab: Vocab, grammars: Mapping[str, bytes], assistant: Compiled | None = None
-) -> dict[str, str]:
-    """The files by their paths in an export. The keys of `grammars` come from `c_names`."""
+) -> str:
+    """The text of images.h. The keys of `grammars` come from `c_names`."""
     contents = contents_of(vocab)
     options = {name: option.default for name, option in OPTIONS.items()} | contents.sampler_defaults
     sizings = {name: export_sizing(name, image) for name, image in grammars.items()}
-    images = {"vocab": bytes(vocab), **grammars}
-    if assistant:
-        images["assistant"] = assistant.image
-    header = render(
+    return render(
         "images.h",
-        images=images,
+        images=_images(vocab, grammars, assistant),
         assistant=assistant,
         head=contents.head,
         piece=0 if contents.head.kind == Kind.BYTE_BPE else contents.head.longest_piece,
@@ -81,7 +86,13 @@ def image_files(
         nesting=max((each.nesting for each in sizings.values()), default=_NESTING),
         alternatives=max((each.alternatives for each in sizings.values()), default=_ALTERNATIVES),
     )
-    headers = {"include/tokmote/images.h": header}
+
+
+def image_files(
+    vocab: Vocab, grammars: Mapping[str, bytes], assistant: Compiled | None = None
+) -> dict[str, str]:
+    """That header and the images' other files, by their paths in an export."""
+    headers = {"include/tokmote/images.h": images_header(vocab, grammars, assistant)}
     if assistant:
         unhandled = {*filter(None, [assistant.script.declining_tool])}
         tools = tools_header(assistant.typed, unhandled, for_assistant=True)
@@ -90,5 +101,5 @@ def image_files(
         f"images/{name}.c": render(
             "image.c", name=name, word_count=len(image) // 4, initializer=c_words(image)
         )
-        for name, image in images.items()
+        for name, image in _images(vocab, grammars, assistant).items()
     }
