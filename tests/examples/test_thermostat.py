@@ -35,8 +35,8 @@ def test_sentences_reach_handlers_and_a_result_is_answered(tmp_path, run_tokmote
     assert output_of(*make, cwd=tmp_path, stdin=subprocess.DEVNULL, timeout=300) == TRANSCRIPT
 
 
-def test_an_assistant_goes_with_an_export_and_without_a_vocabulary(run_tokmote):
+def test_an_assistant_goes_with_an_export_and_with_no_other_vocabulary(run_tokmote):
     file = EXAMPLES / "thermostat" / "assistant.toml"
     assert "Add --export" in run_tokmote("build", "--assistant", file, status=2).stderr
-    both = ("--assistant", file, "--vocab", "smollm2")
+    both = ("--assistant", file, "--vocab", "llama-spm")
     assert "Leave --vocab out" in run_tokmote("build", "--export", "x", *both, status=2).stderr

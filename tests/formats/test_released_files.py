@@ -62,6 +62,14 @@ def test_a_vocabulary_with_a_normalizer_gives_its_librarys_ids(name, text, ids, 
         assert device.detokenize(ids).decode() == decoded
 
 
+def test_a_compact_image_gives_its_librarys_ids():
+    """It is spaces.tkv, so it also has the short tables."""
+    text, ids = "dim the hall light to 30", [78, 158, 10, 58, 77, 33, 219, 301, 30, 299, 352, 331]
+    with tokmote.connect("host", tokmote.Vocab.load(RELEASES[1] / "compact.tkv")) as device:
+        assert device.tokenize(text) == ids
+        assert device.detokenize(ids).decode() == text
+
+
 def test_the_suite_with_an_assistant_image_replays(run_tokmote):
     assert "3/3 passed" in run_tokmote("replay", RELEASES[1] / "turns", "--on", QEMU).stdout
 

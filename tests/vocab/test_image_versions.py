@@ -45,6 +45,14 @@ def test_a_vocabulary_that_needs_nothing_new_keeps_its_image(tmp_path):
     assert version_of(tokmote.pack(tmp_path / "m.model")) == 1
 
 
+def test_a_small_vocabulary_gets_short_tables_and_keeps_its_checksum(tmp_path):
+    model = sentencepiece_model(vocab_size=600, max_sentence_length=20, add_dummy_prefix=False)
+    (tmp_path / "m.model").write_bytes(model)
+    now, earlier = (pack_path(tmp_path / "m.model", legacy=old).vocab for old in (False, True))
+    assert (version_of(now), version_of(earlier), now.checksum) == (2, 1, earlier.checksum)
+    assert len(bytes(now)) < len(bytes(earlier)) / 2
+
+
 @pytest.mark.parametrize("source", [vocabs.NFC, vocabs.SPACES], ids=lambda path: path.name)
 def test_a_suite_of_version_1_gets_the_image_that_it_was_made_with(tmp_path, caplog, source):
     assert version_of(tokmote.pack(source)) == 2
@@ -83,14 +91,18 @@ def test_a_flag_from_a_later_release_is_refused_as_newer_and_the_host_says_so():
 
 
 @pytest.mark.parametrize(
-    ("source", "status"), [(SMALL, "TKM_ERR_UNSUPPORTED"), (vocabs.SPACES, "TKM_OK")]
+    ("source", "compact", "status"),
+    [
+        (SMALL, True, "TKM_ERR_UNSUPPORTED"),
+        (vocabs.SPACES, False, "TKM_ERR_UNSUPPORTED"),
+        (vocabs.SPACES, True, "TKM_OK"),
+    ],
 )
-def test_an_export_builds_the_normalizer_only_for_a_vocabulary_with_one(tmp_path, source, status):
-    export_library(tmp_path / "out", tokmote.pack(source), {}, "auto")
-    tokmote.pack(vocabs.SPACES).save(tmp_path / "v.tkv")
+def test_an_export_builds_only_the_parts_that_its_image_needs(tmp_path, source, compact, status):
+    export_library(tmp_path / "out", tokmote.pack(source, compact), {}, "auto")
+    tokmote.pack(vocabs.SPACES, compact=True).save(tmp_path / "v.tkv")
     (tmp_path / "main.c").write_text(OPENER)
-    sources = [
-        f"out/core/{name}.c" for name in ("open_vocab", "lookup", "image", "crc32", "status_name")
-    ]
+    names = ("open_vocab", "lookup", "compact", "image", "crc32", "status_name")
+    sources = [f"out/core/{name}.c" for name in names]
     output_of("cc", "-Iout/include", "main.c", *sources, cwd=tmp_path)
     assert output_of(str(tmp_path / "a.out"), cwd=tmp_path).strip() == status

@@ -79,7 +79,7 @@ static tkm_match find_token(const tkm_encoder *encoder, uint32_t stage) {
 static bool may_start_token(const tkm_vocab *vocab, uint32_t stage, uint32_t item) {
     uint8_t bytes[4];
     spell(vocab, stage, bytes, item);
-    return vocab->special_leads[bytes[0]] != 0 &&
+    return tkm_vocab_is_lead(vocab, bytes[0]) &&
            (stage == TKM_STAGE_RAW_TOKENS || (vocab->flags & TKM_VOCAB_NORMALIZED_TOKENS));
 }
 

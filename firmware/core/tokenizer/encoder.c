@@ -98,7 +98,7 @@ static bool read_item(tkm_encoder *encoder, const tkm_stream *io) {
         consume(encoder, io, 1);
         return true;
     }
-    if (vocab->special_leads[byte] != 0) {
+    if (tkm_vocab_is_lead(vocab, byte)) {
         tkm_bytes ahead = peek(encoder, io);
         tkm_match special = find_special(encoder, io, ahead);
         if (special.open) {

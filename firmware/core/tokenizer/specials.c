@@ -2,7 +2,7 @@
 
 static tkm_match longest_at(const tkm_vocab *vocab, tkm_bytes text, size_t start,
                             uint32_t excluded) {
-    if (vocab->special_leads[text.data[start]] == 0) {
+    if (!tkm_vocab_is_lead(vocab, text.data[start])) {
         return (tkm_match){TKM_NO_TOKEN, 0, false};
     }
     tkm_bytes rest = {text.data + start, text.size - start};

@@ -8,8 +8,8 @@
 
 #include "../vocab/lookup.h"
 
-/* A quick filter: false if no special token starts with `first` and then `second`. `leads` has a
- * word for each first byte, with a bit for each group of second bytes. */
+/* A quick filter: false if no special token starts with `first`, which is ASCII, and then
+ * `second`. `leads` has a word for each first byte, with a bit for each group of second bytes. */
 TKM_INLINE bool tkm_special_may_start(const uint32_t *leads, uint8_t first, uint8_t second) {
     return (leads[first] >> (second / 4 % 32)) & 1;
 }

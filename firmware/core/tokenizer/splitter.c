@@ -176,14 +176,14 @@ static void mark_unspanned(tkm_splitter_ *splitter) {
 }
 
 /* For a vocabulary with no pre-tokenizer. It is safe to cut between two bytes that no token holds
- * side by side, which the `joins` bitmap records. */
+ * side by side. */
 static uint32_t mark_unjoined(tkm_splitter_ *splitter) {
-    const uint32_t *joins = splitter->vocab->joins;
+    const tkm_vocab *vocab = splitter->vocab;
     const uint8_t *text = splitter->text;
     uint32_t *cells = splitter->cells;
     uint32_t size = splitter->size;
     for (uint32_t at = splitter->settled; at < size; at += tkm_utf8_length(text[at])) {
-        if (at > 0 && !tkm_bit(joins, text[at - 1] * 256u + text[at])) {
+        if (at > 0 && !tkm_vocab_joins(vocab, text[at - 1], text[at])) {
             cells[at] = TKM_CELL_CUT;
         }
     }

@@ -1,5 +1,7 @@
 #include "lookup.h"
 
+#include "compact.h"
+
 #define FNV_BASIS 0x811C9DC5u
 #define FNV_PRIME 0x01000193u
 #define SPREAD    0x9E3779B1u
@@ -40,13 +42,18 @@ tkm_token tkm_vocab_next_end(const tkm_vocab *vocab, tkm_token first) {
     return TKM_NO_TOKEN;
 }
 
+/* Not for a compact image. */
 TKM_INLINE tkm_bytes piece_of(const tkm_vocab *vocab, tkm_token token) {
     uint32_t start = tkm_span_start(&vocab->pieces, token);
     return (tkm_bytes){vocab->text + start, tkm_span_start(&vocab->pieces, token + 1) - start};
 }
 
 tkm_bytes tkm_vocab_piece(const tkm_vocab *vocab, tkm_token token) {
-    return token < vocab->size ? piece_of(vocab, token) : (tkm_bytes){vocab->text, 0};
+    if (token < vocab->pieces.count) {
+        return piece_of(vocab, token);
+    }
+    return TOKMOTE_COMPACT && token < vocab->size ? tkm_compact_piece(vocab, token)
+                                                  : (tkm_bytes){vocab->text, 0};
 }
 
 /* Pieces are so short that a call to memcmp() would cost more than the comparison. */
@@ -72,6 +79,9 @@ uint32_t tkm_vocab_find(const tkm_vocab *vocab, const uint8_t *text, size_t size
     if (size > vocab->longest_piece) {
         return TKM_NO_SLOT;
     }
+    if (tkm_is_compact(vocab)) {
+        return tkm_compact_find(vocab, text, size);
+    }
     uint32_t last = FNV_BASIS, total = 0;
     const uint8_t *byte = text;
     do {
@@ -79,9 +89,10 @@ uint32_t tkm_vocab_find(const tkm_vocab *vocab, const uint8_t *text, size_t size
         total += last;
     } while (++byte != text + size);
     total *= SPREAD;
-    uint32_t pilot = vocab->pilots.data[scale(total, (uint32_t)vocab->pilots.size)];
-    uint32_t index = scale((last ^ total * pilot) * SPREAD, vocab->slots.count);
-    uint32_t slot = tkm_packed_at(&vocab->slots, index);
+    uint32_t pilot =
+        vocab->index.hash.pilots.data[scale(total, (uint32_t)vocab->index.hash.pilots.size)];
+    uint32_t index = scale((last ^ total * pilot) * SPREAD, vocab->index.hash.slots.count);
+    uint32_t slot = tkm_packed_at(&vocab->index.hash.slots, index);
     if ((slot ^ last) % (1u << TKM_SLOT_HASH_BITS) != 0) {
         return TKM_NO_SLOT;
     }
@@ -94,7 +105,9 @@ static bool is_skipped(const tkm_vocab *vocab, const tkm_packed_ *order, uint32_
     if (index >= order->count) {
         return false;
     }
-    tkm_bytes piece = piece_of(vocab, tkm_packed_at(order, index));
+    tkm_token token = tkm_packed_at(order, index);
+    tkm_bytes piece =
+        tkm_is_compact(vocab) ? tkm_compact_piece(vocab, token) : piece_of(vocab, token);
     return starts_with(piece, prefix) &&
            (piece.size == prefix.size || piece.data[prefix.size] < byte);
 }

@@ -32,6 +32,8 @@ enum {
 #define TKM_VOCAB_NORMALIZED_TOKENS 0x2000u /* some token has TKM_ATTR_NORMALIZED */
 #define TKM_VOCAB_KNOWN_FLAGS       0x3FFFu
 
+TKM_STATIC_ASSERT(TKM_VOCAB_KNOWN_FLAGS <= UINT16_MAX, the_flags_fit_their_field);
+
 /* Tokens that are text only when the caller asks. */
 #define TKM_ATTR_HIDDEN (TKM_ATTR_CONTROL | TKM_ATTR_UNKNOWN)
 
@@ -64,7 +66,24 @@ TKM_INLINE uint32_t tkm_span_start(const tkm_spans_ *spans, uint32_t index) {
     return spans->bases[index / TKM_SPANS_PER_BASE] + tkm_half_at(spans->deltas, index);
 }
 
-/* The value of the range that holds `key`, in a table of (first key << bits | value). */
+/* Whether some special token starts with `byte`. An image may list only the ASCII ones. */
+TKM_INLINE bool tkm_vocab_is_lead(const tkm_vocab *vocab, uint8_t byte) {
+    return byte <= vocab->last_lead && vocab->special_leads[byte] != 0;
+}
+
+/* Whether some token holds these bytes side by side. The bitmap of pairs is indexed by the bytes
+ * themselves or, in an image with `join_classes`, by their classes, which are stored before it. */
+TKM_INLINE bool tkm_vocab_joins(const tkm_vocab *vocab, uint8_t left, uint8_t right) {
+    const uint32_t count = vocab->join_classes;
+    if (count == 0) {
+        return tkm_bit(vocab->joins, left * 256u + right);
+    }
+    const uint8_t *classes = (const uint8_t *)vocab->joins;
+    return tkm_bit(vocab->joins + 256 / 4, classes[left] * count + classes[right]);
+}
+
+/* The value of the range that holds `key`, in a table of (first key << bits | value). No value may
+ * have all of its bits set. */
 uint32_t tkm_range_value(const tkm_words_ *ranges, uint32_t bits, uint32_t key);
 
 /* The lowest end-of-generation id from `first` up, or TKM_NO_TOKEN. */

@@ -1,6 +1,7 @@
 /* Opens a vocabulary image in two steps. Viewing finds the tables, in constant time, and needs
  * only their headers to be there. Checking tests every index in them, so that no reader has to. */
 #include "../base/image.h"
+#include "compact.h"
 #include "lookup.h"
 #include "normalizer_tables.h"
 
@@ -20,6 +21,9 @@ enum {
     CLAS,
     SPLT,
     NORM,
+    PLAC,
+    ROLE,
+    PAIR,
     DFLT,
     TAG_COUNT
 };
@@ -30,6 +34,7 @@ static const uint32_t TAGS[TAG_COUNT] = {
     TKM_TAG('L', 'E', 'A', 'D'), TKM_TAG('P', 'I', 'L', 'O'), TKM_TAG('S', 'L', 'O', 'T'),
     TKM_TAG('R', 'A', 'N', 'K'), TKM_TAG('B', 'Y', 'T', 'E'), TKM_TAG('J', 'O', 'I', 'N'),
     TKM_TAG('C', 'L', 'A', 'S'), TKM_TAG('S', 'P', 'L', 'T'), TKM_TAG('N', 'O', 'R', 'M'),
+    TKM_TAG('P', 'L', 'A', 'C'), TKM_TAG('R', 'O', 'L', 'E'), TKM_TAG('P', 'A', 'I', 'R'),
     TKM_TAG('d', 'f', 'l', 't'),
 };
 
@@ -59,7 +64,7 @@ static tkm_packed_ packed_of(tkm_section section) {
 static void view_head(tkm_vocab *vocab, const head_section *head) {
     vocab->size = head->size;
     vocab->kind = (uint16_t)head->kind;
-    vocab->flags = head->flags;
+    vocab->flags = (uint16_t)head->flags;
     vocab->bos = head->bos;
     vocab->eos = head->eos;
     vocab->longest_piece = (uint16_t)head->longest_piece;
@@ -67,16 +72,29 @@ static void view_head(tkm_vocab *vocab, const head_section *head) {
 }
 
 static bool view_pieces(tkm_vocab *vocab, const tkm_section *sections) {
+    if (TOKMOTE_COMPACT && sections[PLAC].size > 0) {
+        vocab->index.compact.places = packed_of(sections[PLAC]);
+        vocab->index.compact.roles = words_of(sections[ROLE]);
+        return true;
+    }
     const uint32_t base_count = vocab->size / TKM_SPANS_PER_BASE + 1;
     if (sections[OFFS].size / 4 <= base_count) {
         return false;
     }
     const uint32_t *bases = sections[OFFS].words + 1;
     vocab->pieces = (tkm_spans_){bases, bases + base_count, sections[OFFS].words[0]};
-    vocab->pilots = (tkm_bytes){(const uint8_t *)sections[PILO].words, sections[PILO].size};
-    vocab->slots = packed_of(sections[SLOT]);
-    vocab->joins = sections[JOIN].words;
+    vocab->index.hash.pilots =
+        (tkm_bytes){(const uint8_t *)sections[PILO].words, sections[PILO].size};
+    vocab->index.hash.slots = packed_of(sections[SLOT]);
     return true;
+}
+
+static void view_joins(tkm_vocab *vocab, const tkm_section *sections) {
+    vocab->joins = sections[JOIN].words;
+    if (sections[PAIR].size >= 4) {
+        vocab->join_classes = (uint8_t)sections[PAIR].words[0];
+        vocab->joins = sections[PAIR].words + 1;
+    }
 }
 
 static bool view_patterns(tkm_patterns_ *patterns, tkm_section moves, tkm_section classes) {
@@ -93,7 +111,8 @@ static bool view_patterns(tkm_patterns_ *patterns, tkm_section moves, tkm_sectio
 }
 
 static tkm_status view(tkm_vocab *vocab, const tkm_section *sections) {
-    if (!TOKMOTE_NORMALIZER && sections[NORM].size > 0) {
+    if ((!TOKMOTE_NORMALIZER && sections[NORM].size > 0) ||
+        (!TOKMOTE_COMPACT && sections[PLAC].size > 0)) {
         return TKM_ERR_UNSUPPORTED;
     }
     if (sections[HEAD].size < sizeof(head_section)) {
@@ -111,14 +130,16 @@ static tkm_status view(tkm_vocab *vocab, const tkm_section *sections) {
     vocab->specials = packed_of(sections[SPEC]);
     vocab->ranks = packed_of(sections[RANK]);
     vocab->special_leads = sections[LEAD].words;
+    vocab->last_lead = (uint8_t)(sections[LEAD].size / 4 - 1);
     vocab->byte_tokens = sections[BYTE].words;
     if (sections[NORM].size > 0) {
         vocab->normalizer = (const tkm_normalizer_head *)sections[NORM].words;
     }
     bool found = view_pieces(vocab, sections);
     if (vocab->kind == TKM_KIND_BYTE_BPE) {
-        vocab->joins = NULL;
         found = found && view_patterns(&vocab->patterns, sections[SPLT], sections[CLAS]);
+    } else {
+        view_joins(vocab, sections);
     }
     return found ? TKM_OK : TKM_ERR_IMAGE;
 }
@@ -180,18 +201,59 @@ static bool are_valid_ranges(const tkm_words_ *ranges, uint32_t bits, uint32_t k
     return ranges->count > 0;
 }
 
+/* Each piece must lie within the pool, and be no longer than the longest. */
+static bool are_valid_places(const tkm_vocab *vocab, tkm_section section, uint32_t pool_size) {
+    const tkm_packed_ *places = &vocab->index.compact.places;
+    if (!is_valid_packed(section, UINT32_MAX) || places->count < vocab->size) {
+        return false;
+    }
+    for (tkm_token token = 0; token < vocab->size; token++) {
+        const uint32_t entry = tkm_packed_at(places, token);
+        if ((entry & TKM_PLACE_LONG) == TKM_PLACE_LONG &&
+            (entry >> TKM_PLACE_SIZE_BITS) + 1 >= places->count) {
+            return false;
+        }
+        const tkm_place place = tkm_place_of(places, token);
+        if (place.size > vocab->longest_piece || place.start + place.size > pool_size) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static bool are_valid_pieces(const tkm_vocab *vocab, const tkm_section *sections) {
+    if (tkm_is_compact(vocab)) {
+        return are_valid_places(vocab, sections[PLAC], sections[TEXT].size) &&
+               are_valid_ranges(&vocab->index.compact.roles, TKM_ROLE_BITS, vocab->size,
+                                TKM_ROLE_COUNT);
+    }
     return are_valid_spans(vocab, sections[OFFS], sections[TEXT].size) &&
            is_valid_packed(sections[SLOT], vocab->size << TKM_SLOT_ID_SHIFT) &&
-           vocab->slots.count > 0 && vocab->pilots.size > 0 &&
-           (vocab->joins == NULL || sections[JOIN].size == 256 * 256 / 8);
+           vocab->index.hash.slots.count > 0 && vocab->index.hash.pilots.size > 0;
+}
+
+static bool are_all_below(const uint8_t *bytes, uint32_t count, uint32_t limit) {
+    while (count > 0 && bytes[count - 1] < limit) {
+        count--;
+    }
+    return count == 0;
+}
+
+static bool are_valid_joins(const tkm_vocab *vocab, const tkm_section *sections) {
+    const uint32_t count = vocab->join_classes;
+    if (sections[PAIR].size == 0) {
+        return sections[JOIN].size == 256 * 256 / 8;
+    }
+    return sections[PAIR].size / 4 >= 1 + 256 / 4 + (count * count + 31) / 32 &&
+           are_all_below((const uint8_t *)vocab->joins, 256, count);
 }
 
 static bool are_valid_tokens(const tkm_vocab *vocab, const tkm_section *sections) {
     return are_valid_ranges(&vocab->attributes, TKM_ATTRIBUTE_BITS, vocab->size,
                             2 * TKM_ATTR_END) &&
            is_valid_packed(sections[SORT], vocab->size) &&
-           is_valid_packed(sections[SPEC], vocab->size) && sections[LEAD].size == 256 * 4;
+           is_valid_packed(sections[SPEC], vocab->size) &&
+           (sections[LEAD].size == 256 * 4 || sections[LEAD].size == ASCII_COUNT * 4);
 }
 
 static bool are_valid_merges(const tkm_vocab *vocab, const tkm_section *sections) {
@@ -208,12 +270,8 @@ static bool are_valid_merges(const tkm_vocab *vocab, const tkm_section *sections
 }
 
 static bool are_valid_classes(const tkm_patterns_ *patterns) {
-    for (uint32_t i = 0; i < ASCII_COUNT; i++) {
-        if (patterns->ascii_classes[i] >= patterns->class_count) {
-            return false;
-        }
-    }
-    return patterns->class_count < 1u << TKM_CLASS_BITS &&
+    return are_all_below(patterns->ascii_classes, ASCII_COUNT, patterns->class_count) &&
+           patterns->class_count < 1u << TKM_CLASS_BITS &&
            are_valid_ranges(&patterns->class_ranges, TKM_CLASS_BITS, CODE_POINT_COUNT,
                             patterns->class_count);
 }
@@ -274,7 +332,8 @@ static bool is_valid(const tkm_vocab *vocab, const tkm_section *sections) {
     return is_valid_head(vocab, (const head_section *)sections[HEAD].words) &&
            are_valid_pieces(vocab, sections) && are_valid_tokens(vocab, sections) &&
            are_valid_merges(vocab, sections) &&
-           (vocab->joins != NULL || are_valid_patterns(&vocab->patterns, sections[SPLT])) &&
+           (vocab->joins != NULL ? are_valid_joins(vocab, sections)
+                                 : are_valid_patterns(&vocab->patterns, sections[SPLT])) &&
            (!tkm_has_normalizer(vocab) || is_valid_normalizer(vocab, sections[NORM]));
 }
 

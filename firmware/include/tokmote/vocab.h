@@ -58,12 +58,22 @@ typedef struct tkm_vocab {
     tkm_token eos;     /* or TKM_NO_TOKEN */
 
     /* private */
-    uint16_t kind, longest_piece;
-    uint32_t flags, special_window;
+    uint16_t kind, flags, longest_piece;
+    uint8_t join_classes, last_lead;
+    uint32_t special_window;
     const uint8_t *text;
-    tkm_spans_ pieces;
-    tkm_bytes pilots;
-    tkm_packed_ slots, ranks, sorted, specials;
+    tkm_spans_ pieces; /* none in a compact image */
+    union {
+        struct {
+            tkm_bytes pilots;
+            tkm_packed_ slots;
+        } hash;
+        struct {
+            tkm_words_ roles;
+            tkm_packed_ places;
+        } compact;
+    } index;
+    tkm_packed_ ranks, sorted, specials;
     tkm_words_ attributes, defaults;
     const uint32_t *byte_tokens, *special_leads, *joins;
     tkm_patterns_ patterns;

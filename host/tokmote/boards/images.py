@@ -22,7 +22,7 @@ def require_room(board: Board, images: bytes) -> None:
         raise InputError(
             f"The images take {len(images):,} bytes, which is {len(images) - board.images_size:,} "
             f"more than the {board.images_size:,} that {board.name} has room for. Use a smaller "
-            "vocabulary, fewer grammars or a larger board."
+            "vocabulary, such as `tokmote pack --compact` writes, fewer grammars or a larger board."
         )
 
 

@@ -26,7 +26,7 @@ LevelOption = Annotated[Level, typer.Option("--level", help="The optimization le
 AssistantOption = Annotated[
     Path | None,
     typer.Option(
-        "--assistant", metavar="FILE", help="An assistant's TOML file, in place of --vocab."
+        "--assistant", metavar="FILE", help="An assistant's TOML file, which needs no --vocab."
     ),
 ]
 GrammarsOption = Annotated[
@@ -73,7 +73,11 @@ def load_vocab_or_assistant(
                 f"{user} needs a vocabulary. Name one with --vocab, or an --assistant."
             )
         return load_vocab(vocab), None
-    if vocab is not None:
-        raise InputError(f"{assistant} names its own model and vocabulary. Leave --vocab out.")
     compiled = load_assistant(assistant)
-    return compiled.vocab, compiled
+    packed = compiled.vocab if vocab is None else load_vocab(vocab)
+    if packed.checksum != compiled.vocab.checksum:
+        raise InputError(
+            f"{assistant} names its own model, whose vocabulary is not {vocab}. Leave --vocab out, "
+            "or name the image that `tokmote pack --compact` makes of that model."
+        )
+    return packed, compiled

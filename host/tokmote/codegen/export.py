@@ -93,7 +93,10 @@ def export_library(
     """Writes the export, and returns the C names of its images. `kernel` is the builds' default."""
     _require_own(folder)
     named = {name: grammars[path] for name, path in c_names(grammars).items()}
-    c_files = library_files(assistant, normalizer=contents_of(vocab).has_normalizer)
+    contents = contents_of(vocab)
+    c_files = library_files(
+        assistant, normalizer=contents.has_normalizer, compact=contents.is_compact
+    )
     c_files |= image_files(vocab, named, assistant) | example_files(named)
     # The mark comes first, so that an interrupted export can be run again.
     files = _build_files(c_files, kernel) | {"LICENSE": read_text(packaged("LICENSE"))}

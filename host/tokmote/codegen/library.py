@@ -18,11 +18,14 @@ _PRIVATE_INCLUDE = re.compile(r'(?m)^#include "(?!tokmote/)(?:[\w./]+/)?(\w+\.h)
 _EXAMPLE_GRAMMAR = "grammar_tools"
 
 
-def library_files(assistant: Compiled | None = None, *, normalizer: bool = True) -> dict[str, str]:
+def library_files(
+    assistant: Compiled | None = None, *, normalizer: bool = True, compact: bool = True
+) -> dict[str, str]:
     """The headers and sources, by their paths in an export.
 
     With an `assistant`, only the optional parts that it needs are built by default. The
-    tokenizer's normalizer is built by default only with `normalizer`.
+    tokenizer's normalizer is built by default only with `normalizer`, and the reader of compact
+    images only with `compact`.
     """
     files = {
         f"include/tokmote/{path.name}": read_text(path)
@@ -33,7 +36,10 @@ def library_files(assistant: Compiled | None = None, *, normalizer: bool = True)
             folder = part if path.suffix == ".c" else f"include/{_PRIVATE}"
             text = _PRIVATE_INCLUDE.sub(rf'#include "{_PRIVATE}/\1"', read_text(path))
             files[f"{folder}/{path.name}"] = text
-    options = [("normalizer_tables.h", "TOKMOTE_NORMALIZER", int(normalizer))]
+    options = [
+        ("normalizer_tables.h", "TOKMOTE_NORMALIZER", int(normalizer)),
+        ("compact.h", "TOKMOTE_COMPACT", int(compact)),
+    ]
     if assistant:
         options.append(("call_parts.h", "TOKMOTE_CALL_PARTS", assistant.typed.reader_parts))
         options.append(("assistant_image.h", "TOKMOTE_PROMPT_PARTS", assistant.prompt_parts))

@@ -15,7 +15,7 @@ from tokmote.device.sampler_options import SamplerPayload, encode_options
 from tokmote.device.session import RefusedError, Session, explaining, explaining_each
 from tokmote.device.step import Candidate, Odds, Stats, Step, Turn
 from tokmote.formats import protocol
-from tokmote.formats.image import checksum_of, version_of, words
+from tokmote.formats.image import checksum_of, words
 from tokmote.formats.limits import MAX_PASSES
 from tokmote.formats.protocol import Decode, Encode, Frame, Greeting, Opcode, Reply, Sample, Status
 from tokmote.formats.vocab_image import NO_TOKEN
@@ -34,12 +34,14 @@ _DEEPEST_TRY = 1024
 _VOCAB_FAULTS: dict[int, str] = {
     Status.ERR_CHECKSUM: "a damaged or half-written vocabulary image",
     Status.ERR_VERSION: "a vocabulary image that is newer than its firmware",
-    Status.ERR_UNSUPPORTED: "a vocabulary image whose normalizer its firmware leaves out",
+    Status.ERR_UNSUPPORTED: "a vocabulary image that needs a part which its firmware leaves out",
 }
 _VOCAB_REMEDIES: dict[int, str] = {
     Status.ERR_VERSION: "Firmware from release 0.1 cannot follow a SentencePiece model's rules for "
-    "spaces, NFC, or the options of added tokens. Update the firmware, as `tokmote flash` does.",
-    Status.ERR_UNSUPPORTED: "Export again with this vocabulary, or define TOKMOTE_NORMALIZER as 1.",
+    "spaces, NFC, or the options of added tokens, and cannot read a compact image or the short "
+    "tables of a small one. Update the firmware, as `tokmote flash` does.",
+    Status.ERR_UNSUPPORTED: "Export again with this vocabulary, or define TOKMOTE_NORMALIZER and "
+    "TOKMOTE_COMPACT as 1.",
 }
 
 
@@ -80,7 +82,7 @@ def require_usable_vocab(greeting: Greeting, name: str) -> None:
 def _require_same_vocab(greeting: Greeting, vocab: Vocab, name: str) -> None:
     if greeting.vocab_checksum == vocab.checksum:
         return
-    if greeting.vocab_size == vocab.size and version_of(bytes(vocab)) > 1:
+    if greeting.vocab_size == vocab.size and contents_of(vocab).has_newer_rules:
         remedy = (
             "If release 0.1 packed it from the same source, it lacks rules that this release "
             "follows. Pass the .tkv file that it has, or update its firmware and images with "

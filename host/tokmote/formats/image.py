@@ -27,7 +27,7 @@ def checksum_of(image: bytes) -> int:
     return int.from_bytes(image[4:_UNCHECKED], "little")
 
 
-def version_of(image: bytes) -> int:
+def _version_of(image: bytes) -> int:
     return int(_HEADER.unpack_from(image)[3])
 
 
@@ -89,7 +89,7 @@ class ImageKind:
         """Return the image with some sections replaced or appended, or removed for None."""
         sections = {**self.parse(image, "The image"), **changes}
         kept = {tag: data for tag, data in sections.items() if data is not None}
-        return self.build(kept, version_of(image))
+        return self.build(kept, _version_of(image))
 
     def damaged(self, origin: StrPath) -> InputError:
         return InputError(f"{origin} is a truncated or damaged {self.name}. {self.remedy}")

@@ -9,7 +9,7 @@ VOCAB_IMAGE = ImageKind(
     name="vocabulary image",
     magic=b"TKMV",
     version=2,
-    required=frozenset({"HEAD", "TEXT", "OFFS", "ATTR", "SLOT", "BYTE"}),
+    required=frozenset({"HEAD", "TEXT", "ATTR", "BYTE"}),
     remedy="Make one with `tokmote pack`.",
 )
 
@@ -21,6 +21,12 @@ ATTRIBUTE_BITS = 12
 CLASS_BITS = 8
 SLOT_HASH_BITS = 6
 SLOT_ID_SHIFT = SLOT_HASH_BITS + 1
+
+# These are for the compact layout, and firmware/core/vocab/compact.h mirrors them.
+PLACE_SIZE_BITS = 4
+MAX_POOL_SIZE = 1 << 23
+ROLE_BITS = 2
+ROLE_NONE, ROLE_WHOLE, ROLE_MERGEABLE = range(3)
 
 
 class Flag(enum.IntFlag):

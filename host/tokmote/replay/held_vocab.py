@@ -3,7 +3,8 @@
 A model's folder, its name on the Hub and its tokenizer's file give images with the same tokens,
 but with other checksums, because only some of them name BOS and the end tokens. A board cannot
 send its image, and the host reference needs those very bytes. So the host packs the vocabulary by
-each route until it has the board's checksum.
+each route until it has the board's checksum. A compact image is no further route: it has the
+checksum of the ordinary one, and gives the same replies.
 """
 
 import contextlib

@@ -7,6 +7,7 @@ from tokmote.sources.model_source import ModelSource
 from tokmote.sources.resolver import resolve
 from tokmote.sources.samples import Sample
 from tokmote.support.files import StrPath, cache_folder, cached_file, fingerprint
+from tokmote.vocab.compact import compacted
 from tokmote.vocab.model_folder import source_files
 from tokmote.vocab.pack import pack_path
 from tokmote.vocab.vocab import Vocab
@@ -22,15 +23,18 @@ def find_source(name: StrPath) -> Path:
     return resolve(name).tokenizer_path()
 
 
-def pack(source: StrPath) -> Vocab:
+def pack(source: StrPath, compact: bool = False) -> Vocab:
     """Pack a model's vocabulary. A packed image is just loaded.
 
     `source` is a GGUF, a `tokenizer.json`, a SentencePiece `.model`, a llama2.c `tokenizer.bin`,
     a model's folder, a sample such as `smollm2`, or a name on the Hugging Face Hub: `owner/repo`,
     `owner/repo:QUANT` or `owner/repo/file.gguf`. Each way in which the device will differ from
     the source is logged as a warning, under the logger `tokmote`.
+
+    With `compact`, the image is smaller and tokenizes more slowly. Its results are the same.
     """
-    return _pack_with_warnings(find_source(source))
+    vocab = _pack_with_warnings(find_source(source))
+    return compacted(vocab) if compact else vocab
 
 
 def _pack_with_warnings(path: Path, *, legacy: bool = False) -> Vocab:

@@ -14,6 +14,7 @@ from tokmote.regex.ranges import union
 from tokmote.support.errors import InputError
 from tokmote.support.files import StrPath, reading
 from tokmote.vocab import gguf_file
+from tokmote.vocab.compact import shortened_if_small
 from tokmote.vocab.configs import apply_configs
 from tokmote.vocab.from_gguf import read_gguf
 from tokmote.vocab.from_json import read_tokenizer_json
@@ -153,4 +154,5 @@ def pack_path(path: Path, *, legacy: bool = False) -> Packed:
         vocab = _with_checksum_for(vocab, None)
     elif source.sampler_defaults.get("top_k") == 0:  # which release 0.1 stored as it did mirostat
         vocab = _with_checksum_for(vocab, pack_defaults({**source.sampler_defaults, MIROSTAT: 1}))
+    vocab = vocab if legacy else shortened_if_small(vocab)
     return Packed(vocab, [*source.differences, *_missing_bytes(vocab, source)])

@@ -1,7 +1,6 @@
 """Parses a vocabulary image, so that the host can look its tokens up."""
 
 import functools
-import itertools
 import struct
 
 import numpy as np
@@ -11,7 +10,7 @@ from tokmote.formats.options import OPTIONS, STORED_TOP_K_OFF
 from tokmote.regex.ranges import Ranges, union
 from tokmote.support.files import StrPath
 from tokmote.vocab.source import HIDDEN, SPECIAL, Attribute, Spacing
-from tokmote.vocab.tables import unpack_bits, unpack_runs, unpack_spans
+from tokmote.vocab.tables import Integers, unpack_bits, unpack_places, unpack_runs, unpack_spans
 
 
 class Contents:
@@ -21,23 +20,53 @@ class Contents:
         self.sections = vocab_image.VOCAB_IMAGE.parse(image, origin)
         try:
             self.head = vocab_image.Head(*struct.unpack_from("<7I", self.sections["HEAD"]))
-            self._starts = unpack_spans(self.sections["OFFS"])
-            if len(self._starts) != self.head.size + 1:
+            self._starts, self._ends = self._piece_bounds()
+            if len(self._starts) != self.head.size:
                 raise ValueError("the piece count is wrong")
+            self._index = self.sections["ROLE" if self.is_compact else "SLOT"]
             self.attributes = unpack_runs(
                 self.sections["ATTR"], vocab_image.ATTRIBUTE_BITS, self.head.size
             )
-        except (struct.error, ValueError) as error:
+        except (struct.error, ValueError, LookupError) as error:
             raise vocab_image.VOCAB_IMAGE.damaged(origin) from error
+
+    def _piece_bounds(self) -> tuple[Integers, Integers]:
+        if self.is_compact:
+            return unpack_places(self.sections["PLAC"], self.head.size)
+        starts = unpack_spans(self.sections["OFFS"])
+        return starts[:-1], starts[1:]
+
+    @property
+    def is_compact(self) -> bool:
+        return "PLAC" in self.sections
 
     @functools.cached_property
     def pieces(self) -> list[bytes]:
         text = self.sections["TEXT"]
-        return [text[start:end] for start, end in itertools.pairwise(self._starts.tolist())]
+        bounds = zip(self._starts.tolist(), self._ends.tolist(), strict=True)
+        return [text[start:end] for start, end in bounds]
+
+    @property
+    def roles(self) -> Integers:
+        """Each token's ROLE_ value: whether text can encode to it, and merging can form it."""
+        if self.is_compact:
+            return unpack_runs(self._index, vocab_image.ROLE_BITS, self.head.size)
+        slots, roles = unpack_bits(self._index), np.full(self.head.size, vocab_image.ROLE_NONE)
+        roles[slots >> vocab_image.SLOT_ID_SHIFT] = np.where(
+            slots >> vocab_image.SLOT_HASH_BITS & 1,
+            vocab_image.ROLE_MERGEABLE,
+            vocab_image.ROLE_WHOLE,
+        )
+        return roles
 
     @property
     def has_normalizer(self) -> bool:
         return "NORM" in self.sections
+
+    @property
+    def has_newer_rules(self) -> bool:
+        """Whether release 0.1 packed the same source as an image that behaves otherwise."""
+        return self.has_normalizer or self.head.flags >= vocab_image.Flag.STRIP_TEXT
 
     def having(self, attributes: Attribute) -> list[int]:
         """Return the ids of the tokens that have any of `attributes`."""
@@ -53,12 +82,12 @@ class Contents:
         return bool(self.attributes[token] & attributes.value)
 
     def piece(self, token: int) -> bytes:
-        return self.sections["TEXT"][self._starts[token] : self._starts[token + 1]]
+        return self.sections["TEXT"][self._starts[token] : self._ends[token]]
 
     @functools.cached_property
     def byte_tokens(self) -> dict[int, int]:
         """The ordinary one-byte tokens, by byte. NUL is left out, as no grammar can match it."""
-        single = np.flatnonzero(np.diff(self._starts) == 1).tolist()
+        single = np.flatnonzero(self._ends - self._starts == 1).tolist()
         ordinary = (token for token in single if not self.has(token, HIDDEN | Attribute.END))
         return {byte: token for token in ordinary if (byte := self.piece(token)[0])}
 
@@ -74,7 +103,7 @@ class Contents:
 
     @functools.cached_property
     def _ordinary_tokens(self) -> dict[bytes, int]:
-        indexed = unpack_bits(self.sections["SLOT"]) >> vocab_image.SLOT_ID_SHIFT
+        indexed = np.flatnonzero(self.roles != vocab_image.ROLE_NONE)
         return {self.pieces[token]: token for token in indexed.tolist()}
 
     def single_token(self, text: bytes) -> int | None:

@@ -6,10 +6,12 @@ import numpy as np
 import numpy.typing as npt
 
 from tokmote.formats.image import words
+from tokmote.formats.vocab_image import PLACE_SIZE_BITS
 
 Integers = npt.NDArray[np.int64]
 
 _SPANS_PER_BASE = 32
+_LONG_PLACE = (1 << PLACE_SIZE_BITS) - 1
 
 
 def pack_bits(values: Sequence[int] | Integers) -> bytes:
@@ -48,6 +50,29 @@ def unpack_spans(section: bytes) -> Integers:
     deltas = np.frombuffer(section, "<u2", count + 1, offset=4 + bases.nbytes)
     starts: Integers = np.repeat(bases.astype(np.int64), _SPANS_PER_BASE)[: count + 1] + deltas
     return starts
+
+
+def pack_places(starts: Sequence[int], sizes: Sequence[int]) -> bytes:
+    """Return a table of spans that may overlap.
+
+    An entry holds a start and a short size. For a long size it points to two entries at the end.
+    """
+    places = np.array([starts, sizes], np.int64).T
+    is_long = places[:, 1] >= _LONG_PLACE
+    extra = places[is_long].ravel()
+    places[is_long, 0] = len(places) + np.arange(0, len(extra), 2)
+    places[is_long, 1] = _LONG_PLACE
+    return pack_bits(np.concatenate([places[:, 0] << PLACE_SIZE_BITS | places[:, 1], extra]))
+
+
+def unpack_places(section: bytes, count: int) -> tuple[Integers, Integers]:
+    """Return the starts and the ends of the `count` spans that `pack_places` wrote."""
+    entries = unpack_bits(section)
+    starts, sizes = entries[:count] >> PLACE_SIZE_BITS, entries[:count] & _LONG_PLACE
+    is_long = sizes == _LONG_PLACE
+    extra = starts[is_long]
+    starts[is_long], sizes[is_long] = entries[extra], entries[extra + 1]
+    return starts, starts + sizes
 
 
 def pack_runs(keys: Integers, values: Sequence[int] | Integers, bits: int) -> bytes:

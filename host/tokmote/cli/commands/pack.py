@@ -16,6 +16,7 @@ from tokmote.sources.samples import SAMPLES
 from tokmote.sources.vocabularies import find_source
 from tokmote.support.errors import InputError
 from tokmote.support.files import require_distinct, write_bytes
+from tokmote.vocab.compact import compacted
 from tokmote.vocab.model_folder import source_files
 from tokmote.vocab.pack import Packed, pack_path
 from tokmote.vocab.source import Attribute
@@ -96,6 +97,12 @@ def pack(
         Path | None,
         typer.Option(metavar="FILE", help="Also write the image as an array, for C or C++."),
     ] = None,
+    compact: Annotated[
+        bool,
+        typer.Option(
+            "--compact", help="Write a smaller image, which gives the same ids more slowly."
+        ),
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Pack a model's vocabulary into an image for flash."""
@@ -107,6 +114,8 @@ def pack(
         for target in filter(None, (output, c_array)):
             require_distinct(file, target)
     packed = pack_path(found)
+    if compact:
+        packed = packed._replace(vocab=compacted(packed.vocab))
     packed.vocab.save(output)
     report = _report(packed, output)
     if c_array:
