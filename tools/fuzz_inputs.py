@@ -30,6 +30,7 @@ from tokmote.support.files import read_text
 from tokmote.toolcalls.call_writer import write_calls
 from tokmote.toolcalls.formats import FORMATS
 from tokmote.toolcalls.tool import Tool
+from tokmote.vocab.compact import compacted, shortened_if_small
 from tokmote.vocab.pretokenizers import DIGIT_PATTERN, GPT2_PATTERN
 from tokmote.vocab.source import Attribute, Kind, Lines, Source, Spacing
 from tokmote.vocab.spelling import ALPHABET
@@ -50,6 +51,7 @@ _ADDED = {
     "bab": Attribute.USER_DEFINED | Attribute.SINGLE_WORD,
     "a b": Attribute.USER_DEFINED | Attribute.NORMALIZED | Attribute.SINGLE_WORD | Attribute.RSTRIP,
     " \t": Attribute.USER_DEFINED | Attribute.NORMALIZED,
+    "<a rather long one>": Attribute.CONTROL,  # whose size a compact image stores apart
 }
 _UNNORMALIZED = (
     " \u1e69\u0344\u031b \u1100\u1161\u11a8\u212b\u09c7\u09be <e\u0301> bab a  b \t<m>\xa0\u2581"
@@ -294,6 +296,8 @@ def _typed_calls() -> Iterator[tuple[bytes, bytes]]:
 def make_inputs() -> tuple[dict[str, bytes], dict[str, list[bytes]]]:
     """Return the fixtures by file name, and the seed inputs by fuzzer."""
     vocabs = [Vocab(write_image(source)) for source in _sources()]
+    vocabs[2] = shortened_if_small(vocabs[2])
+    vocabs += [compacted(vocab) for vocab in vocabs]
     examples = _grammars(vocabs[0])
     grammars = [grammar for grammar, _ in examples]
     assistants = list(_assistants(vocabs[0]))

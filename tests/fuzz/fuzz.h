@@ -8,9 +8,9 @@
 #include "tokmote/tokenizer.h"
 #include "tokmote/turn.h"
 
-#define FUZZ_VOCABS                                                                                \
-    6u /* of each kind, two, the later with a normalizer; grammars use the first                   \
-        */
+/* Two vocabularies of each kind, the later with a normalizer, and then all of them as compact
+ * images. Grammars use the first. */
+#define FUZZ_VOCABS   12u
 #define FUZZ_GRAMMARS 10u
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
