@@ -55,6 +55,7 @@ class Call(enum.IntEnum):
     ACCEPT = enum.auto()
     OPEN_TRUSTED_VOCAB = enum.auto()
     DECODE = enum.auto()
+    ENCODE = enum.auto()
 
 
 class Reply(NamedTuple):

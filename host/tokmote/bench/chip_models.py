@@ -14,7 +14,7 @@ from tokmote.bench.figure import Figure
 from tokmote.device.rows import Row
 from tokmote.formats.image import words
 from tokmote.support.errors import MismatchError
-from tokmote.vocab.vocab import Vocab
+from tokmote.vocab.vocab import Vocab, contents_of
 
 _Counts = Iterator[tuple[str, float]]
 _Job = Callable[[Chip], _Counts]
@@ -33,6 +33,9 @@ _TARGETS: Mapping[str, Mapping[str, float]] = {
     "32,000 tokens: greedy float16, a logit": {M4: 4.5},
     "32,000 tokens: a tool call's worst step": {M4: 1_500_000},
     "32,000 tokens: top-p 0.9 with no top-k": {M4: 1_300_000},
+    "32,000 tokens, compact: tokenizing, a byte": {M4: 1_500},
+    "49,152 tokens, compact: tokenizing, a byte": {M4: 1_500},
+    "151,936 tokens, compact: tokenizing, a byte": {M4: 1_500},
     "151,936 tokens: the default chain on float32, a logit": {M55: 1.1},
     "151,936 tokens: the default chain on int8, a logit": {M4: 1.3, M55: 0.55},
 }
@@ -60,6 +63,14 @@ def _decoding(chip: Chip) -> _Counts:
     if reply.result != len(text):
         raise MismatchError("A board decoded the sample text wrongly. Report this as a bug.")
     yield "decoding a token", reply.instructions / len(ids)
+
+
+def _encoding(chip: Chip) -> _Counts:
+    text = inputs.sample_text()
+    reply = chip.call(Call.ENCODE, len(text), data=text)
+    if reply.result != sum(chip.host.tokenize(text).ids):
+        raise MismatchError("A board and the host disagree. Run `tokmote replay` to see where.")
+    yield "tokenizing, a byte", reply.instructions / len(text)
 
 
 def _plain_rows(chip: Chip) -> _Counts:
@@ -116,11 +127,12 @@ def _top_p(chip: Chip) -> _Counts:
 
 def _plan() -> Iterator[tuple[Vocab, Mapping[_Job, Iterable[str]]]]:
     """Yield each vocabulary with its jobs, and the cores that run each job."""
-    yield inputs.small_spm(), {_plain_rows: CORES, _tool_call: CORES}
+    yield inputs.small_spm(), {_encoding: [M4], _plain_rows: CORES, _tool_call: CORES}
     yield (
         inputs.vocab_named("llama-spm"),
         {
             _opening: CORES,
+            _encoding: [M4],
             _decoding: CORES,
             _plain_rows: CORES,
             _ways_to_feed: CORES,
@@ -130,10 +142,14 @@ def _plan() -> Iterator[tuple[Vocab, Mapping[_Job, Iterable[str]]]]:
         },
     )
     yield inputs.vocab_named("qwen2"), {_large_rows: [M4, M55]}
+    yield inputs.compact_named("llama-spm"), {_encoding: [M4], _decoding: [M4]}
+    for name in ("smollm2", "qwen2"):
+        yield inputs.compact_named(name), {_encoding: [M4]}
 
 
 def count_chip_models() -> Iterator[Figure]:
     for vocab, jobs in _plan():
+        layout = ", compact" if contents_of(vocab).is_compact else ""
         for core in CORES:
             if not (chosen := [job for job, cores in jobs.items() if core in cores]):
                 continue
@@ -141,5 +157,5 @@ def count_chip_models() -> Iterator[Figure]:
             with open_chip(core, vocab) as chip:
                 counts = [count for job in chosen for count in job(chip)]
             for name, count in counts:
-                title = f"{vocab.size:,} tokens: {name}"
+                title = f"{vocab.size:,} tokens{layout}: {name}"
                 yield Figure(title, core, float(count), _TARGETS.get(title, {}).get(core))

@@ -58,6 +58,27 @@ static tkm_status decode(const uint32_t *arguments) {
     return status;
 }
 
+/* The data are text. The result is the sum of its ids. */
+static tkm_status encode(const uint32_t *arguments) {
+    static tkm_token ids[DATA_SIZE / 2];
+    const size_t room = sizeof ids / sizeof *ids;
+    tkm_encoder encoder;
+    tkm_progress fed = {0, 0}, finished = {0, 0};
+    tkm_status status =
+        tkm_encoder_init(&encoder, &vocab, 0, row_work, tkm_encoder_work_size(&vocab, 256));
+    if (status == TKM_OK) {
+        status = tkm_encoder_feed(&encoder, ids, room, data, arguments[0], &fed);
+    }
+    if (status == TKM_OK) {
+        status = tkm_encoder_finish(&encoder, ids + fed.written, room - fed.written, &finished);
+    }
+    output.result = 0;
+    for (size_t i = 0; i < fed.written + finished.written; i++) {
+        output.result += ids[i];
+    }
+    return status;
+}
+
 /* The data are pairs of words: an option's key, and its value. */
 static tkm_status set_sampler(const uint32_t *arguments) {
     tkm_sampler_config config = tkm_sampler_defaults(&vocab);
@@ -125,7 +146,7 @@ static tkm_status accept(const uint32_t *arguments) {
 
 static tkm_status (*const CALLS[])(const uint32_t *) = {
     open_vocab, set_sampler, set_grammar,        begin_row, feed_row,
-    finish_row, accept,      open_trusted_vocab, decode,
+    finish_row, accept,      open_trusted_vocab, decode,    encode,
 };
 
 /* The host waits for each reply, so nothing arrives after a request's data. */

@@ -16,6 +16,7 @@ from tokmote.replay.suite import read_suite
 from tokmote.sources.downloads import LLAMA_CPP_VERSION, llama_cpp_sdist
 from tokmote.sources.vocabularies import find_source, load_vocab
 from tokmote.support.files import cache_folder, cached_file, read_bytes, read_text, write_bytes
+from tokmote.vocab.compact import compacted, shortened_if_small
 from tokmote.vocab.pack import read_source
 from tokmote.vocab.vocab import Vocab, contents_of
 from tokmote.vocab.writer import write_image
@@ -32,6 +33,11 @@ _CALL = {"name": "set_timer", "arguments": {"minutes": 125, "label": "tea"}}
 NARROW_CALL = json.dumps({"name": "dim_light", "arguments": {"room": "hall", "level": 30}}).encode()
 
 vocab_named = functools.cache(load_vocab)
+
+
+@functools.cache
+def compact_named(name: str) -> Vocab:
+    return compacted(vocab_named(name))
 
 
 def _gather_text() -> bytes:
@@ -93,7 +99,7 @@ def small_spm(size: int = 512) -> Vocab:
         attributes=[source.attributes[i] for i in ids],
         scores=[source.scores[i] for i in ids],
     )
-    return Vocab(write_image(smaller))
+    return shortened_if_small(Vocab(write_image(smaller)))
 
 
 def spell(vocab: Vocab, *texts: str) -> list[int]:

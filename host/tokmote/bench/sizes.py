@@ -21,6 +21,7 @@ _IMAGE_TARGETS = {
     "llama-bpe": 2304,
     "gemma-4": 5632,
 }
+_COMPACT_TARGETS = {"llama-spm": None, "smollm2": 420, "qwen2": 1400}
 
 _WHOLE_ROW_FILES = ("passes", "pass_sums", "quantile", "rounding", "sigma", "weights")
 
@@ -53,6 +54,16 @@ def _assistant_sizes(sources: Sequence[Path]) -> Iterator[Figure]:
         yield Figure("Prompt, loop and typed calls in KiB", f"{DEFAULT_BOARD}, {subject}", size, 6)
 
 
+def _image_sizes() -> Iterator[Figure]:
+    yield Figure("Vocabulary image in bytes", "512 tokens", len(bytes(inputs.small_spm())), 5800)
+    for name, target in _IMAGE_TARGETS.items():
+        size = len(bytes(inputs.vocab_named(name)))
+        yield Figure("Vocabulary image in KiB", name, size / _KIB, target)
+    for name, most in _COMPACT_TARGETS.items():
+        size = len(bytes(inputs.compact_named(name)))
+        yield Figure("Compact image in KiB", name, size / _KIB, most)
+
+
 def measure_sizes() -> Iterator[Figure]:
     assistant = [path for path in library_sources() if path.parent.name == "assistant"]
     core = [path for path in library_sources() if path not in assistant]
@@ -60,8 +71,12 @@ def measure_sizes() -> Iterator[Figure]:
     size = _code_size(one_pass, "-DTOKMOTE_WHOLE_ROW_SAMPLERS=0")
     yield Figure("Core code in KiB", DEFAULT_BOARD, size, 24)
     yield Figure("Top-k off and top-n-sigma in KiB", DEFAULT_BOARD, _code_size(core) - size)
+    without = _code_size(
+        [path for path in one_pass if path.stem != "compact"],
+        "-DTOKMOTE_WHOLE_ROW_SAMPLERS=0",
+        "-DTOKMOTE_COMPACT=0",
+    )
+    yield Figure("Of the core, reading compact images in KiB", DEFAULT_BOARD, size - without)
     yield from _assistant_sizes(assistant)
     yield from measure_greedy_build()
-    for name, target in _IMAGE_TARGETS.items():
-        size = len(bytes(inputs.vocab_named(name)))
-        yield Figure("Vocabulary image in KiB", name, size / _KIB, target)
+    yield from _image_sizes()
