@@ -33,7 +33,7 @@ _VOCAB = "gemma-4"  # which has 262,144 tokens
 # What docs/embedding.md tells a user to set, and what an export sets for this vocabulary.
 _OPTIONS = (
     *("-DTOKMOTE_GREEDY_ONLY=1", "-DTOKMOTE_MAX_RUN=256", "-DTOKMOTE_FEW_IDS=384"),
-    *("-DTOKMOTE_NORMALIZER=0",),
+    *("-DTOKMOTE_NORMALIZER=0", "-DTOKMOTE_COMPACT=0"),
 )
 
 _ENTRIES = ("tool_call_open", "tool_call_run")
