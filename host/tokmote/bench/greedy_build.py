@@ -25,38 +25,41 @@ from tokmote.toolchain.compilers import DEFAULT_TOOLCHAIN, binutil
 from tokmote.toolchain.elf import measure
 from tokmote.toolchain.footprint import declared_functions
 from tokmote.toolchain.stack import CallGraph
+from tokmote.vocab.vocab import contents_of
 
 _KIB = 1024
 _BOARDS = (DEFAULT_BOARD, "microbit")
 _VOCAB = "gemma-4"  # which has 262,144 tokens
 
-# What docs/embedding.md tells a user to set, and what an export sets for this vocabulary.
-_OPTIONS = (
-    *("-DTOKMOTE_GREEDY_ONLY=1", "-DTOKMOTE_MAX_RUN=256", "-DTOKMOTE_FEW_IDS=384"),
-    *("-DTOKMOTE_NORMALIZER=0", "-DTOKMOTE_COMPACT=0"),
-)
+# What docs/embedding.md tells a user to set.
+_OPTIONS = ("-DTOKMOTE_GREEDY_ONLY=1", "-DTOKMOTE_MAX_RUN=256", "-DTOKMOTE_FEW_IDS=384")
 
 _ENTRIES = ("tool_call_open", "tool_call_run")
 _LEFT_TO_THE_USER = ("model_feed", "model_logits", "tokmote_vocab", "tokmote_grammar_tools")
 
 
-def _write_headers() -> Path:
-    """Return a folder with the export's images.h, for a lazy grammar with keys in any order."""
+def _export_flags() -> tuple[list[str], str]:
+    """Return the flags that stand for an export: its switches, and the one that finds images.h.
+
+    The grammar is lazy, and takes keys in any order.
+    """
     vocab = inputs.vocab_named(_VOCAB)
     grammar = Grammar.from_tools(json.loads(read_text(inputs.HOME_TOOLS)), vocab, "gemma4")
     text = images_header(vocab, {"grammar_tools": bytes(grammar)})
     folder = cache_folder() / "bench" / fingerprint((), text)
     cached_file(folder / "tokmote" / "images.h", lambda path: write_bytes(path, text.encode()))
-    return folder
+    contents = contents_of(vocab)
+    switches = {"NORMALIZER": contents.has_normalizer, "COMPACT": contents.is_compact}
+    return [f"-DTOKMOTE_{name}={on:d}" for name, on in switches.items()], f"-I{folder}"
 
 
-def _measure_on(name: str, headers: Path) -> Iterator[Figure]:
+def _measure_on(name: str, switches: Sequence[str], headers: str) -> Iterator[Figure]:
     board, example = load_board(name), packaged("examples") / "tool_call" / "tool_call.c"
     builder = Builder([board.compiler], [FIRMWARE, example.parent])
-    flags = [*firmware_flags(board, DEFAULT_TOOLCHAIN), *_OPTIONS]
+    flags = [*firmware_flags(board, DEFAULT_TOOLCHAIN), *_OPTIONS, *switches]
     sources = [path for path in library_sources() if path.parent.name != "assistant"]
     library = builder.compile([*sources, FIRMWARE / "runtime" / "memory.c"], flags)
-    (program,) = builder.compile([example], [*flags, f"-I{headers}"])
+    (program,) = builder.compile([example], [*flags, headers])
 
     def link(objects: Sequence[Output], roots: Sequence[str]) -> Path:
         arguments = [
@@ -79,6 +82,6 @@ def _measure_on(name: str, headers: Path) -> Iterator[Figure]:
 
 
 def measure_greedy_build() -> Iterator[Figure]:
-    headers = _write_headers()
+    switches, headers = _export_flags()
     for name in _BOARDS:
-        yield from _measure_on(name, headers)
+        yield from _measure_on(name, switches, headers)
