@@ -38,9 +38,11 @@ def test_with_no_other_compiler_ziglang_replays_on_a_serial_port(tmp_path, path_
     assert json.loads(run_tokmote("doctor", "--json", status=3).stdout)["ziglang"]["path"]
 
 
-def test_a_build_for_macos_exports_every_public_function():
+def test_a_build_for_macos_exports_every_public_function(tmp_path, monkeypatch):
     """`make cross-build` has the other targets, which take minutes on a new machine."""
+    monkeypatch.chdir(tmp_path)
     library = cross.build_for("aarch64-macos")
+    assert list(tmp_path.iterdir()) == []
     assert library.name == "libtokmote.dylib"
     assert lief.parse(library).header.cpu_type == lief.MachO.Header.CPU_TYPE.ARM64
     assert {"tkm_server_init"} < cross.public_functions() <= cross.exported_functions(library)

@@ -13,6 +13,9 @@ from tokmote.support.errors import InputError, ProgramError
 from tokmote.support.installing import how_to_install
 from tokmote.support.system import System
 
+# Asks a compiler for its version. Without -E, Zig's for macOS also empties ./a.o, or creates it.
+VERSION_FLAGS = ("--version", "-E")
+
 _APPLE_STUB = "/usr/bin/cc"  # without Apple's tools it only opens a window that offers them
 _MINGW_TARGETS = {"win-amd64": "x86_64-w64-", "win-arm64": "aarch64-w64-"}
 

@@ -29,7 +29,7 @@ from typing import NamedTuple
 
 from tokmote.support import system
 from tokmote.support.files import cache_folder, checksum, fingerprint, replacing, write_bytes
-from tokmote.support.programs import run_program
+from tokmote.support.programs import VERSION_FLAGS, run_program
 
 _BUILD_ID_DIGITS = 8
 
@@ -65,7 +65,7 @@ class Builder:
 
     def __init__(self, compiler: Sequence[str], roots: Sequence[Path]) -> None:
         self._compiler = compiler
-        self._identity = [*compiler, self._invoke("--version"), platform.machine()]
+        self._identity = [*compiler, self._invoke(*VERSION_FLAGS), platform.machine()]
         by_placeholder = {f"\0{index}": root.as_posix() for index, root in enumerate(roots)}
         self._roots = sorted(by_placeholder.items(), key=lambda item: -len(item[1]))
         self._cache = cache_folder()

@@ -14,7 +14,7 @@ from tokmote.cli.console import say, say_json, say_table
 from tokmote.support import system
 from tokmote.support.errors import ProgramError
 from tokmote.support.installing import how_to_install
-from tokmote.support.programs import host_compiler, try_program, zig_compiler
+from tokmote.support.programs import VERSION_FLAGS, host_compiler, try_program, zig_compiler
 
 
 class _Need(NamedTuple):
@@ -36,7 +36,7 @@ def _host_compiler() -> _Need:
         program, *flags = host_compiler()
     except ProgramError:
         return _Need("cc", purpose, True, None, how_to_install("cc"))
-    runs = try_program(program, [*flags, "--version"]) is not None
+    runs = try_program(program, [*flags, *VERSION_FLAGS]) is not None
     command = [program, *flags]
     name = "ziglang" if command == zig_compiler() else system.join_command(command)
     advice = "correct $CC, or unset it" if os.environ.get("CC") else how_to_install("cc")
