@@ -190,7 +190,7 @@ def _sessions(vocab: Vocab, images: bytes, grammars: list[Grammar]) -> Iterator[
         client = Client(channel, vocab)
         client.set_sampler({**_SAMPLERS[index % len(_SAMPLERS)], "seed": 1, "logit_bias": {97: 2}})
         client.set_grammar(bytes(grammar))
-        client.weigh_choices(on=index % 2 == 1)
+        client.track_confidence(on=index % 2 == 1)
         client.prime(ids := client.tokenize(_TEXT, parse_special=True).ids)
         row = Row.of(np.arange(vocab.size, dtype=np.uint16) * 37 % 101, None, 0.1, 50)
         client.accept(client.sample_dense(row, stats=True).token)

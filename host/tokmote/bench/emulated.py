@@ -157,25 +157,27 @@ def _any_order_ratio(board: str) -> float:
         return _call_cost(counter, work, "any") / _call_cost(counter, work, "schema")
 
 
-def _greedy_steps(counter: _InstructionCounter, work: inputs.Workload, *, weigh: bool) -> list[int]:
+def _greedy_steps(
+    counter: _InstructionCounter, work: inputs.Workload, *, confidence: bool
+) -> list[int]:
     """Return the cost of each greedy step of a call whose tokens each lead their row."""
     grammar, call = inputs.tool_call(work.vocab)
     counter.start(grammar)
     counter.count(lambda client: client.set_sampler({"seed": 1, "temp": 0}))
-    counter.count(lambda client: client.weigh_choices(on=weigh))
+    counter.count(lambda client: client.track_confidence(on=confidence))
     costs = []
     for step, token in enumerate(host_client(work.vocab).tokenize(call).ids):
         logits = work.plain.rows.row(step % work.plain.spec.steps).logits.copy()
         logits[token] = logits.max() + 1
         costs.append(counter.sample(Row.of(logits)) + counter.accept(token))
-    counter.count(lambda client: client.weigh_choices(on=False))
+    counter.count(lambda client: client.track_confidence(on=False))
     return costs
 
 
 def _confidence(counter: _InstructionCounter, work: inputs.Workload) -> Iterator[tuple[str, float]]:
     """Greedy sampling is the worst case, because it otherwise keeps only the best logit."""
-    weighed, plain = (_greedy_steps(counter, work, weigh=on) for on in (True, False))
-    added = np.subtract(weighed, plain)
+    tracked, plain = (_greedy_steps(counter, work, confidence=on) for on in (True, False))
+    added = np.subtract(tracked, plain)
     yield _CONFIDENCE, added.mean()
     yield _CONFIDENCE_WORST, added.max()
 

@@ -7,7 +7,7 @@ import numpy as np
 from tokmote.device import rows
 from tokmote.device.client import Client, send_passes, unpack_odds
 from tokmote.device.rows import Row
-from tokmote.device.session import explaining_each
+from tokmote.device.session import explaining
 from tokmote.device.step import Odds
 from tokmote.formats import protocol
 from tokmote.formats.image import checksum_of, words
@@ -102,7 +102,7 @@ class AssistantClient:
             f"flash on {self._board}, but it is not in flash. {remedy}",
             Status.ERR_CHECKSUM: f"{self._board} has a damaged assistant image. {remedy}",
         }
-        with explaining_each(refusals):
+        with explaining(refusals):
             self._session.send_all(Opcode.SET_ASSISTANT, self._session.split(payload), options)
 
     def _start_turn(self, text: bytes, options: Ask) -> None:
@@ -113,7 +113,7 @@ class AssistantClient:
             Status.ERR_UNSUPPORTED: "The model's chat template cannot be cut around a tool's "
             "result, so this assistant has no second turns.",
         }
-        with explaining_each(refusals):
+        with explaining(refusals):
             self._session.send_all(Opcode.ASK, self._session.split(text), options)
 
     def ask(self, text: bytes) -> None:

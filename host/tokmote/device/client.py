@@ -12,7 +12,7 @@ from tokmote.device.channel import Channel
 from tokmote.device.long_runs import explaining_long_runs
 from tokmote.device.rows import Row
 from tokmote.device.sampler_options import SamplerPayload, encode_options
-from tokmote.device.session import RefusedError, Session, explaining, explaining_each
+from tokmote.device.session import RefusedError, Session, explaining
 from tokmote.device.step import Candidate, Odds, Stats, Step, Turn
 from tokmote.formats import protocol
 from tokmote.formats.image import checksum_of, words
@@ -45,13 +45,13 @@ _VOCAB_REMEDIES: dict[int, str] = {
 }
 
 
-class Encoded(NamedTuple):
+class _Encoded(NamedTuple):
     ids: list[int]
     dropped: int  # bytes that the vocabulary cannot spell
 
 
 def unpack_odds(payload: bytes) -> Odds:
-    """The odds that `payload` starts with."""
+    """Return the odds that `payload` starts with."""
     probability, runner_up, its_probability = protocol.ODDS.unpack_from(payload)
     return Odds(probability, None if runner_up == NO_TOKEN else runner_up, its_probability)
 
@@ -67,7 +67,7 @@ def send_passes(session: Session, opcode: Opcode, payloads: list[bytes], options
 
 
 def vocab_fault(greeting: Greeting) -> str | None:
-    """Words for what is wrong with the device's vocabulary image, or None if it is usable."""
+    """Return what is wrong with the device's vocabulary image, or None if it is usable."""
     if greeting.vocab_status == Status.OK:
         return None
     return _VOCAB_FAULTS.get(greeting.vocab_status, "no valid vocabulary image")
@@ -100,7 +100,7 @@ def _require_same_vocab(greeting: Greeting, vocab: Vocab, name: str) -> None:
 
 
 class Client:
-    """A device in a fresh state. Token ids and rows are taken as already checked.
+    """The operations of one session with a device. The caller has checked token ids and rows.
 
     `feed_row` is for a server in this process. It feeds the logits of the row that is open there,
     so that a dense row need not be framed.
@@ -113,7 +113,7 @@ class Client:
         self._feed_row = feed_row
         self._width = 1
         self._takes_passes = False
-        self._weighs = False
+        self._tracks_confidence = False
         self.vocab = vocab
         self.greeting = self._session.greeting
         require_usable_vocab(self.greeting, channel.name)
@@ -148,14 +148,14 @@ class Client:
 
     def tokenize(
         self, text: bytes, *, add_special: bool = False, parse_special: bool = False
-    ) -> Encoded:
+    ) -> _Encoded:
         options = add_special * Encode.ADD_SPECIAL | parse_special * Encode.PARSE_SPECIAL
         ids: list[int] = []
         with explaining_long_runs(text, options, self.vocab, self.greeting):
             for output in self._stream(Opcode.TOKENIZE, text, 1, Frame.WHOLE, options):
                 dropped, *page = protocol.unpack_words(output)
                 ids += page
-        return Encoded(ids, dropped)
+        return _Encoded(ids, dropped)
 
     def _plain_ids(self, text: bytes) -> list[int]:
         return self.tokenize(text).ids
@@ -186,20 +186,23 @@ class Client:
                 "with `tokmote flash`, or use top_k with top_p or min_p."
             )
             refusals |= dict.fromkeys((Status.ERR_ARGUMENT, Status.ERR_UNSUPPORTED), lacks)
-        with explaining_each(refusals):
+        with explaining(refusals):
             self._session.send_all(Opcode.SET_SAMPLER, self._session.split(settings.payload))
         self._width = settings.width
         self._takes_passes = bool(settings.whole_row_feature) and settings.width > 1
         return settings.seed
 
     def set_grammar(self, image: bytes, *, flashed: bool = False) -> None:
-        """An empty image removes the grammar. One too large to send is looked for in flash."""
+        """Set the grammar, or remove it if `image` is empty.
+
+        With `flashed`, or if the image is too large to send, the device looks for it in its flash.
+        """
         board, limits = self.greeting.board, self.greeting.limits
         too_deep = (
             f"The grammar needs over {limits.nesting} levels, or its triggers look back over "
             f"{limits.lookback} tokens: the limits of {board}. Flatten it, or shorten the triggers."
         )
-        with explaining(Status.ERR_SPACE, too_deep):
+        with explaining({Status.ERR_SPACE: too_deep}):
             if flashed or len(image) > limits.grammar_size:
                 self._choose_flashed(image)
             else:
@@ -216,7 +219,7 @@ class Client:
                 f"and it is not in flash. {remedy}"
             )
         damaged = f"{board} has a damaged or half-written grammar image {checksum:08x}. {remedy}"
-        with explaining(Status.ERR_NOT_FLASHED, absent), explaining(Status.ERR_CHECKSUM, damaged):
+        with explaining({Status.ERR_NOT_FLASHED: absent, Status.ERR_CHECKSUM: damaged}):
             self._session.call(
                 Opcode.SET_GRAMMAR, words([checksum]), options=protocol.SetGrammar.FLASHED
             )
@@ -226,7 +229,7 @@ class Client:
 
     def accept(self, token: int) -> None:
         forbidden = f"The grammar does not allow token {token} here. Accept one of allowed()."
-        with explaining(Status.ERR_FORBIDDEN, forbidden):
+        with explaining({Status.ERR_FORBIDDEN: forbidden}):
             self.call(Opcode.SAMPLER_ACCEPT, words([token]))
 
     def list_ids(self, opcode: Opcode) -> list[int]:
@@ -240,7 +243,7 @@ class Client:
                 return ids
 
     def call(self, opcode: Opcode, payload: bytes = b"") -> bytes:
-        """The reply's payload, for any operation that takes one frame each way."""
+        """Run an operation that takes one frame each way, and return the reply's payload."""
         return self._session.call(opcode, payload).payload
 
     @functools.cached_property
@@ -261,9 +264,9 @@ class Client:
                 "Update it with `tokmote flash`."
             )
 
-    def weigh_choices(self, *, on: bool) -> None:
-        """Have each step's odds and the turn's confidence from now on, if the firmware can."""
-        self._weighs = on and self.has_confidence
+    def track_confidence(self, *, on: bool) -> None:
+        """Ask from now on for each step's odds and the turn's confidence, if the firmware can."""
+        self._tracks_confidence = on and self.has_confidence
 
     def forced(self) -> list[int]:
         self.require_confidence("forced text")
@@ -273,18 +276,18 @@ class Client:
         )
         ids: list[int] = []
         while True:
-            with explaining(Status.ERR_SPACE, too_small):
+            with explaining({Status.ERR_SPACE: too_small}):
                 reply = self._session.call(Opcode.FORCED, words([len(ids)]))
             ids += protocol.unpack_words(reply.payload)
             if reply.status != Status.OUTPUT_FULL:
                 return ids
 
     def turn(self) -> Turn:
-        options = self._weighs * protocol.TurnOption.CONFIDENCE
+        options = self._tracks_confidence * protocol.TurnOption.CONFIDENCE
         payload = self._session.call(Opcode.TURN, options=options).payload
         reason, tokens, has_logprob, logprob = protocol.TURN.unpack_from(payload)
         known, confidence = False, []
-        if self._weighs:
+        if self._tracks_confidence:
             known, *confidence = protocol.CONFIDENCE.unpack_from(payload, protocol.TURN.size)
         return Turn(
             protocol.END_REASONS[reason],
@@ -294,7 +297,7 @@ class Client:
         )
 
     def read_meter(self) -> int:
-        """The instructions spent on requests since the last reading."""
+        """Return the instructions spent on requests since the last reading."""
         return self._session.read_meter().instructions
 
     def sample_dense(self, row: Row, *, stats: bool) -> Step:
@@ -342,15 +345,16 @@ class Client:
         return send_passes(self._session, Opcode.SAMPLE, payloads, self._row_options(Sample.SPARSE))
 
     def _row_options(self, own: int) -> int:
-        return own | Sample.CANDIDATES | self._weighs * Sample.CONFIDENCE
+        return own | Sample.CANDIDATES | self._tracks_confidence * Sample.CONFIDENCE
 
     def _step(self, reply: Reply) -> Step:
+        """Decode the reply to SAMPLE, and fetch any candidates that did not fit in it."""
         if reply.status != Status.OK:
             raise LinkError("The device asked for more than the whole row. Update its firmware.")
         choice = protocol.CHOICE.unpack_from(reply.payload)
         token, logit, probability, channel, count, *totals = choice
         listed, odds = reply.payload[protocol.CHOICE.size :], None
-        if self._weighs:
+        if self._tracks_confidence:
             odds, listed = unpack_odds(listed), listed[protocol.ODDS.size :]
         while (index := len(listed) // protocol.CANDIDATE.size) < count:
             listed += self.call(Opcode.CANDIDATES, words([index]))

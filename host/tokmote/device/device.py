@@ -133,7 +133,7 @@ class Device:
             )
         with self._calling() as client:
             client.set_grammar(b"" if grammar is None else bytes(grammar))
-            client.weigh_choices(on=grammar is not None)
+            client.track_confidence(on=grammar is not None)
             self._grammar = grammar
 
     def prime(self, ids: Iterable[int]) -> None:

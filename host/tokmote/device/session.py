@@ -49,7 +49,7 @@ class RefusedError(InputError):
 
 
 @contextlib.contextmanager
-def explaining_each(messages: Mapping[Status, str]) -> Iterator[None]:
+def explaining(messages: Mapping[Status, str]) -> Iterator[None]:
     """Give a refusal in the block the message that `messages` has for its status, if any."""
     try:
         yield
@@ -57,10 +57,6 @@ def explaining_each(messages: Mapping[Status, str]) -> Iterator[None]:
         if error.status not in messages:
             raise
         raise RefusedError(error.status, messages[Status(error.status)]) from None
-
-
-def explaining(status: Status, message: str) -> contextlib.AbstractContextManager[None]:
-    return explaining_each({status: message})
 
 
 class Session:

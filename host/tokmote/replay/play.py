@@ -118,7 +118,7 @@ def _play_steps(
     client.detokenize(transcript.ids, special=spec.parse_special)
     if spec.confidence:
         client.require_confidence("confidence")
-    client.weigh_choices(on=spec.confidence)
+    client.track_confidence(on=spec.confidence)
     if spec.steps:
         prepare(client, case.sampler, case.grammar, transcript.ids)
         # The text goes on from the prompt's, so a space that starts it is kept.

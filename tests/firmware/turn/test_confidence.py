@@ -91,7 +91,7 @@ def test_it_changes_no_choice_and_needs_no_more_work_area(sampler):
     top_k = options["top_k"]
     limits = HOST_LIMITS._replace(top_k=top_k, few_ids=1)
     weighing = Client(PortChannel(ReferencePort(bytes(VOCAB), limits=limits)), VOCAB)
-    weighing.weigh_choices(on=True)
+    weighing.track_confidence(on=True)
     clients = (weighing, host_client(VOCAB))
     for client in clients:
         client.set_sampler(options)
@@ -113,7 +113,7 @@ def test_a_rival_with_too_many_readings_does_not_fail_the_row():
     client = Client(PortChannel(ReferencePort(bytes(vocab), limits=limits)), vocab)
     client.set_sampler({"top_k": 1})
     client.set_grammar(bytes(Grammar.from_gbnf(f"root ::= [A-Za] | {ways}{rules}", vocab)))
-    client.weigh_choices(on=True)
+    client.track_confidence(on=True)
     assert client.sample_only(np.array([97, 256]), Row.of([2.0, 1.0])).token == 97
     with pytest.raises(tokmote.Error, match="live readings"):
         client.sample_only(np.array([97, 256]), Row.of([1.0, 2.0]))
@@ -180,7 +180,7 @@ def test_older_firmware_samples_with_no_confidence_and_names_what_it_lacks():
     board = OlderFirmware(ReferencePort(bytes(VOCAB)))
     client = Client(ComparingChannel(board, Client(board, VOCAB).greeting, bytes(VOCAB)), VOCAB)
     client.set_grammar(bytes(Grammar.from_gbnf('root ::= "a"', VOCAB)))
-    client.weigh_choices(on=True)
+    client.track_confidence(on=True)
     with pytest.raises(tokmote.Error, match="too old to have forced text"):
         client.forced()
     client.accept(client.sample_sparse(Row.of(row_of({"a": 1}))).token)
