@@ -141,7 +141,8 @@ def test_a_call_that_ends_the_reasoning_is_whole_however_long_that_was():
 
 def test_a_bad_logit_or_too_long_a_run_ends_only_that_turn():
     with talking(plain()) as (session, model):
-        assert "too long a run" in say(session, model, DIM, text="a" * 5000).error
+        uncuttable = "leve" * 1250  # the token "level" spans every place in it
+        assert "too long a run" in say(session, model, DIM, text=uncuttable).error
         model.margin = np.nan
         reply = say(session, model, DIM)
         assert (reply.outcome, reply.calls) == ("error", ())
