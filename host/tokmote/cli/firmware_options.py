@@ -78,6 +78,6 @@ def load_vocab_or_assistant(
     if packed.checksum != compiled.vocab.checksum:
         raise InputError(
             f"{assistant} names its own model, whose vocabulary is not {vocab}. Leave --vocab out, "
-            "or name the image that `tokmote pack --compact` makes of that model."
+            f"or name the image from `tokmote pack {compiled.script.assistant.model} --compact`."
         )
     return packed, compiled
