@@ -1,13 +1,13 @@
 #include "compact.h"
 
 tkm_bytes tkm_compact_piece(const tkm_vocab *vocab, tkm_token token) {
-    const tkm_place place = tkm_place_of(&vocab->index.compact.places, token);
+    const tkm_piece_place place = tkm_piece_place_of(&vocab->index.compact.places, token);
     return (tkm_bytes){vocab->text + place.start, place.size};
 }
 
 TKM_INLINE bool sorts_before(const tkm_vocab *vocab, tkm_token token, const uint8_t *text,
                              size_t size) {
-    const tkm_place place = tkm_place_of(&vocab->index.compact.places, token);
+    const tkm_piece_place place = tkm_piece_place_of(&vocab->index.compact.places, token);
     const uint8_t *piece = vocab->text + place.start;
     for (const uint8_t *end = text + tkm_min(size, place.size); text != end; text++, piece++) {
         if (*piece != *text) {

@@ -12,10 +12,10 @@
 #define TOKMOTE_COMPACT 1
 #endif
 
-/* A token's place is `start << TKM_PLACE_SIZE_BITS | size`. With the size TKM_PLACE_LONG, `start`
+/* A token's place is `start << TKM_PIECE_SIZE_BITS | size`. With the size TKM_PIECE_LONG, `start`
  * is instead the index of two more entries, which hold the real start and size. */
-#define TKM_PLACE_SIZE_BITS 4u
-#define TKM_PLACE_LONG      ((1u << TKM_PLACE_SIZE_BITS) - 1)
+#define TKM_PIECE_SIZE_BITS 4u
+#define TKM_PIECE_LONG      ((1u << TKM_PIECE_SIZE_BITS) - 1)
 
 /* A token's role in encoding, which the other layout keeps in its hash slots. */
 enum {
@@ -29,17 +29,17 @@ enum {
 
 typedef struct {
     uint32_t start, size;
-} tkm_place;
+} tkm_piece_place;
 
 TKM_INLINE bool tkm_is_compact(const tkm_vocab *vocab) {
     return TOKMOTE_COMPACT && vocab->pieces.bases == NULL;
 }
 
 /* Where the piece of `token` lies in the pool. */
-TKM_INLINE tkm_place tkm_place_of(const tkm_packed_ *places, tkm_token token) {
+TKM_INLINE tkm_piece_place tkm_piece_place_of(const tkm_packed_ *places, tkm_token token) {
     uint32_t entry = tkm_packed_at(places, token);
-    tkm_place place = {entry >> TKM_PLACE_SIZE_BITS, entry & TKM_PLACE_LONG};
-    if (place.size == TKM_PLACE_LONG) {
+    tkm_piece_place place = {entry >> TKM_PIECE_SIZE_BITS, entry & TKM_PIECE_LONG};
+    if (place.size == TKM_PIECE_LONG) {
         place.size = tkm_packed_at(places, place.start + 1);
         place.start = tkm_packed_at(places, place.start);
     }

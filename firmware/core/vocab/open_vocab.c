@@ -209,11 +209,11 @@ static bool are_valid_places(const tkm_vocab *vocab, tkm_section section, uint32
     }
     for (tkm_token token = 0; token < vocab->size; token++) {
         const uint32_t entry = tkm_packed_at(places, token);
-        if ((entry & TKM_PLACE_LONG) == TKM_PLACE_LONG &&
-            (entry >> TKM_PLACE_SIZE_BITS) + 1 >= places->count) {
+        if ((entry & TKM_PIECE_LONG) == TKM_PIECE_LONG &&
+            (entry >> TKM_PIECE_SIZE_BITS) + 1 >= places->count) {
             return false;
         }
-        const tkm_place place = tkm_place_of(places, token);
+        const tkm_piece_place place = tkm_piece_place_of(places, token);
         if (place.size > vocab->longest_piece || place.start + place.size > pool_size) {
             return false;
         }
