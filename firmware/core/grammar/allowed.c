@@ -6,8 +6,8 @@
  * tell which kind a step is, a small sample of evenly spaced ids is tested first.
  *
  * Some steps are between the two, such as the last character of a string with a maxLength. They
- * allow too many ids to list, but almost none in most of the row, so a row would test nearly every
- * id there. For a turn's rows, the walk then goes on, and makes a sieve in place of the list. */
+ * allow too many ids to list, but so few in most of the row that a row would test thousands of
+ * ids there. For a turn's rows, the walk then goes on, and makes a sieve in place of the list. */
 #include "allowed.h"
 
 #include "../base/sieve.h"
@@ -16,7 +16,9 @@
 
 #define SAMPLED_IDS       16u
 #define MOST_HITS_TO_WALK 2u
-#define MAX_SIEVE_SHIFT   5u /* a coarser sieve rules out too little */
+#define MAX_SIEVE_SHIFT   5u    /* a coarser sieve rules out too little */
+#define MOST_IDS_TO_SIEVE 1800u /* walking more of them takes longer than testing the row */
+#define FINE_STRIDE       128u
 
 typedef struct {
     tkm_matcher *matcher;
@@ -31,6 +33,16 @@ TKM_INLINE bool is_sieve(const listing *list) {
     return TKM_HAS_SIEVES && list->shift > 0;
 }
 
+/* Whether more than `most` are allowed of `count` ids that are `stride` apart. */
+TKM_INLINE bool sample_exceeds(tkm_matcher *matcher, uint32_t stride, uint32_t count,
+                               uint32_t most) {
+    uint32_t hits = 0;
+    for (uint32_t i = 0; i < count && hits <= most; i++) {
+        hits += tkm_matcher_check(matcher, i * stride + stride / 2) == TKM_OK;
+    }
+    return hits > most;
+}
+
 /* Whether under an eighth of the listed ids are in the first half of the vocabulary. Its start,
  * which has the tokens of single bytes, does not count: models seldom favour those. */
 static bool starts_sparsely(const listing *list, uint32_t vocab_size) {
@@ -41,7 +53,15 @@ static bool starts_sparsely(const listing *list, uint32_t vocab_size) {
     return early < list->count / 8;
 }
 
-/* Turns a full list into a sieve, and returns true, if that is likely to save time. */
+/* Whether a finer sample says that the step allows few ids after all: up to a sixteenth of the
+ * vocabulary, a quarter as many as the sieve has `cells`, and MOST_IDS_TO_SIEVE. */
+TKM_INLINE bool allows_few(tkm_matcher *matcher, uint32_t vocab_size, size_t cells) {
+    const uint32_t most = (uint32_t)tkm_min(tkm_min(vocab_size / 16, cells / 4), MOST_IDS_TO_SIEVE);
+    return !sample_exceeds(matcher, FINE_STRIDE, vocab_size / FINE_STRIDE, most / FINE_STRIDE);
+}
+
+/* Turns a full list into a sieve, and returns true, if that is likely to save time. This may start
+ * the matcher's trial anew. */
 TKM_OUTLINE bool start_sieve(listing *list) {
     const uint32_t vocab_size = list->matcher->grammar->vocab->size;
     const size_t cells = tkm_min(list->count * TKM_CELLS_PER_WORD, UINT16_MAX);
@@ -49,7 +69,8 @@ TKM_OUTLINE bool start_sieve(listing *list) {
     while (shift <= MAX_SIEVE_SHIFT && vocab_size > cells << shift) {
         shift++;
     }
-    if (shift > MAX_SIEVE_SHIFT || !starts_sparsely(list, vocab_size)) {
+    if (shift > MAX_SIEVE_SHIFT ||
+        !(starts_sparsely(list, vocab_size) || allows_few(list->matcher, vocab_size, cells))) {
         return false;
     }
     for (size_t i = 0; i < list->count; i++) {
@@ -68,7 +89,7 @@ static tkm_status add(listing *list, tkm_token token) {
     }
     if (list->count < list->capacity) {
         list->ids[list->count++] = token;
-    } else if (is_sieve(list) || (TKM_HAS_SIEVES && list->may_sieve && start_sieve(list))) {
+    } else if (is_sieve(list)) {
         tkm_sieve_open_cell(list->ids, token >> list->shift);
     } else {
         return TKM_OUTPUT_FULL;
@@ -161,6 +182,11 @@ static tkm_status walk_pieces(listing *list) {
             index = tkm_order_seek(vocab, &vocab->sorted, index, prefix, byte);
         } else if (status == TKM_OK && matched > 0) {
             status = add_text_token(list, token, &checkpoints);
+            if (TKM_HAS_SIEVES && status == TKM_OUTPUT_FULL && list->may_sieve &&
+                start_sieve(list)) {
+                checkpoints.length = 0;
+                status = add(list, token);
+            }
         }
     }
     return status;
@@ -222,17 +248,9 @@ static void heap_sort(tkm_token *ids, size_t count) {
     }
 }
 
-static bool allows_many(tkm_matcher *matcher) {
-    uint32_t stride = matcher->grammar->vocab->size / SAMPLED_IDS;
-    uint32_t hits = 0;
-    for (uint32_t i = 0; i < SAMPLED_IDS && hits <= MOST_HITS_TO_WALK; i++) {
-        hits += tkm_matcher_check(matcher, i * stride + stride / 2) == TKM_OK;
-    }
-    return hits > MOST_HITS_TO_WALK;
-}
-
 static tkm_status list_by_walking(listing *list) {
-    if (allows_many(list->matcher)) {
+    const uint32_t stride = list->matcher->grammar->vocab->size / SAMPLED_IDS;
+    if (sample_exceeds(list->matcher, stride, SAMPLED_IDS, MOST_HITS_TO_WALK)) {
         return TKM_OUTPUT_FULL;
     }
     tkm_status status = list->matcher->dormant ? walk_while_dormant(list) : walk_while_active(list);

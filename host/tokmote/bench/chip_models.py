@@ -141,7 +141,8 @@ def _plan() -> Iterator[tuple[Vocab, Mapping[_Job, Iterable[str]]]]:
             _top_p: [M4],
         },
     )
-    yield inputs.vocab_named("qwen2"), {_large_rows: [M4, M55]}
+    yield inputs.vocab_named("smollm2"), {_tool_call: [M4]}
+    yield inputs.vocab_named("qwen2"), {_large_rows: [M4, M55], _tool_call: [M4]}
     yield inputs.compact_named("llama-spm"), {_encoding: [M4], _decoding: [M4]}
     for name in ("smollm2", "qwen2"):
         yield inputs.compact_named(name), {_encoding: [M4]}

@@ -1,4 +1,4 @@
-"""A step that allows too many ids to list, and almost none early in the row, gets a sieve."""
+"""A step that allows too many ids to list, and few in most of the row, gets a sieve."""
 
 import re
 
@@ -16,7 +16,8 @@ from tokmote.sources.vocabularies import load_vocab
 from tokmote.support.errors import InputError
 from tokmote.vocab.vocab import contents_of
 
-ONE_CHARACTER = r'root ::= [^"\x00] "\""'
+ONE_CHARACTER = r'root ::= [^"\x00] "\""'  # these ids come late in the row
+CAPITALS = "root ::= [A-Z]{1,30}"  # these are spread thinly over it
 
 
 @pytest.fixture(scope="module")
@@ -50,8 +51,9 @@ def test_it_chooses_as_if_forbidden_logits_were_left_out(vocab, few_ids, dtype):
         assert (found.token, found.candidates) == (expected.token, expected.candidates)
 
 
-def test_every_allowed_id_gets_through_whatever_the_frames(vocab):
-    client = client_with(vocab, ONE_CHARACTER, few_ids=512, frame_size=1000)
+@pytest.mark.parametrize("gbnf", [ONE_CHARACTER, CAPITALS])
+def test_every_allowed_id_gets_through_whatever_the_frames(vocab, gbnf):
+    client = client_with(vocab, gbnf, few_ids=512, frame_size=1000)
     client.set_sampler({"top_k": 1000, "top_p": 1, "min_p": 0})
     for part in np.array_split(client.list_ids(Opcode.ALLOWED), 3):
         logits = np.zeros(vocab.size, np.float32)
