@@ -9,6 +9,7 @@ from tests.support import vocabs
 from tests.support.builds import output_of
 from tests.support.core import OpenVocab, lib
 from tests.support.vocab_files import bpe_keys, sentencepiece_model, write_gguf
+from tokmote.cli.commands.flash import flash
 from tokmote.codegen.export import export_library
 from tokmote.device.channel import PortChannel
 from tokmote.device.client import Client
@@ -51,6 +52,20 @@ def test_a_small_vocabulary_gets_short_tables_and_keeps_its_checksum(tmp_path):
     now, earlier = (pack_path(tmp_path / "m.model", legacy=old).vocab for old in (False, True))
     assert (version_of(now), version_of(earlier), now.checksum) == (2, 1, earlier.checksum)
     assert len(bytes(now)) < len(bytes(earlier)) / 2
+
+
+def test_flashing_only_the_images_writes_the_tables_that_release_0_1_reads(tmp_path, monkeypatch):
+    model = sentencepiece_model(vocab_size=600, max_sentence_length=20, add_dummy_prefix=False)
+    (tmp_path / "m.model").write_bytes(model)
+    monkeypatch.chdir(tmp_path)
+    flash("mps3-an547", vocab="m.model", images_only=True, dry_run=True)
+    region = (tmp_path / "build/mps3-an547/images.bin").read_bytes()
+    flashed = tokmote.Vocab(region[:-4])  # the last word ends the list of images
+    earlier = pack_path(tmp_path / "m.model", legacy=True).vocab
+    assert (version_of(flashed), flashed.checksum) == (1, earlier.checksum)
+    assert (
+        vocabs.contents_of(flashed).sections.items() > vocabs.contents_of(earlier).sections.items()
+    )
 
 
 @pytest.mark.parametrize("source", [vocabs.NFC, vocabs.SPACES], ids=lambda path: path.name)

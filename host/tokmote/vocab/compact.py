@@ -34,6 +34,14 @@ def _pairs_by_class(joins: bytes) -> bytes:
     return words([len(members)]) + classes.astype(np.uint8).tobytes() + bitmap + padding
 
 
+def _joins_of(pairs: bytes) -> bytes:
+    """Return the JOIN bitmap for a PAIR section."""
+    count, classes = pairs[0], np.frombuffer(pairs, np.uint8, count=256, offset=4)
+    bits = np.unpackbits(np.frombuffer(pairs, np.uint8, offset=4 + 256), bitorder="little")
+    joined = bits[: count * count].reshape(count, count)
+    return np.packbits(joined[np.ix_(classes, classes)], bitorder="little").tobytes()
+
+
 def _short_tables(sections: Mapping[str, bytes]) -> _Changes:
     """Return shorter forms of the tables whose size does not depend on the number of tokens."""
     changes: _Changes = {}
@@ -60,10 +68,10 @@ def _pooled_pieces(contents: Contents) -> _Changes:
     }
 
 
-def _rewritten(vocab: Vocab, changes: _Changes) -> Vocab:
+def _rewritten(vocab: Vocab, changes: _Changes, version: int = 2) -> Vocab:
     sections = {**contents_of(vocab).sections, **changes, "same": None}
     kept = {tag: data for tag, data in sections.items() if data is not None}
-    image = VOCAB_IMAGE.build(kept | {"same": bytes(4)}, version=2)
+    image = VOCAB_IMAGE.build(kept | {"same": bytes(4)}, version)
     return Vocab(with_checksum(image, vocab.checksum))
 
 
@@ -72,6 +80,20 @@ def shortened_if_small(vocab: Vocab) -> Vocab:
     sections = contents_of(vocab).sections
     is_small = vocab.size <= _SMALL and "JOIN" in sections
     return _rewritten(vocab, _short_tables(sections)) if is_small else vocab
+
+
+def for_older_firmware(vocab: Vocab) -> Vocab:
+    """Undo shortened_if_small(), where nothing else keeps release 0.1 from reading the image."""
+    contents = contents_of(vocab)
+    sections = contents.sections
+    if "PAIR" not in sections or contents.is_compact or contents.has_newer_rules:
+        return vocab
+    try:
+        joins = _joins_of(sections["PAIR"])
+        leads = sections["LEAD"].ljust(2 * _ASCII_LEADS_SIZE, b"\0")
+    except (ValueError, LookupError) as error:
+        raise VOCAB_IMAGE.damaged("The source") from error
+    return _rewritten(vocab, {"PAIR": None, "JOIN": joins, "LEAD": leads}, version=1)
 
 
 def compacted(vocab: Vocab) -> Vocab:

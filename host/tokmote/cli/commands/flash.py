@@ -32,6 +32,7 @@ from tokmote.toolchain.build import Link
 from tokmote.toolchain.cache import build_id_of
 from tokmote.toolchain.compilers import Compiler, Level, Toolchain
 from tokmote.toolchain.footprint import build_with_stack_check
+from tokmote.vocab.compact import for_older_firmware
 
 _AFTER_DFU = "Release BOOT0 and reset the board."
 
@@ -133,6 +134,8 @@ def flash(
     _check_destinations(described, tool, drive, output)
     target = _serial_target(on, described, keep_dtr_rts=keep_dtr_rts) if on is not None else None
     packed, compiled = load_vocab_or_assistant(vocab, assistant, "A board")
+    if images_only:  # the firmware that stays may be of an earlier release
+        packed = for_older_firmware(packed)
     assistant_images = [compiled.image] if compiled else []
     grammar_images = list(load_grammars(grammars, packed).values())
     images = join_images(bytes(packed), grammar_images + assistant_images)
