@@ -32,7 +32,8 @@ class Toolchain:
     def compile_flags(self, board: Board) -> list[str]:
         family = ARCHITECTURES[board.architecture]
         # A board's flags go to both the compile and the link steps, and each ignores some.
-        for_clang = (*family.clang_flags, "-Qunused-arguments")
+        # Unlike GCC, Clang unrolls loops at -O2, which adds a third to the code.
+        for_clang = (*family.clang_flags, "-Qunused-arguments", "-fno-unroll-loops")
         own = family.gcc_flags if self.compiler == Compiler.GCC else for_clang
         return [*own, *board.flags, f"-{self.level}", "-ffreestanding"]
 
