@@ -19,6 +19,9 @@ _TESTS = (
     *("c_arguments", "grammar_limits", "known_faults", "logit_types", "protocol", "sampler_rows"),
     *("sampler_stages", "stored_files", "tokenizer_streaming", "triggers", "turns", "vocab_json"),
     *("names", "public_server", "tables"),
+    *("call_reader", "typed_turns", "session", "loop", "confidence", "forced_text", "key_order"),
+    *("member_counts", "sieve", "sampler_shortcuts", "whole_row_passes", "long_runs"),
+    *("nfc_and_added_tokens", "sentencepiece_options", "compact_images", "trusted_open"),
 )
 
 

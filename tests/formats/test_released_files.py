@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import tokmote
@@ -68,6 +69,15 @@ def test_a_compact_image_gives_its_librarys_ids():
     with tokmote.connect("host", tokmote.Vocab.load(RELEASES[1] / "compact.tkv")) as device:
         assert device.tokenize(text) == ids
         assert device.detokenize(ids).decode() == text
+
+
+def test_a_vocabulary_whose_defaults_turn_top_k_off_draws_from_every_token():
+    vocab = tokmote.Vocab.load(RELEASES[1] / "top-k-off.tkv")
+    row = np.where(np.arange(vocab.size) < 100, 0, -np.inf).astype(np.float32)
+    with tokmote.connect("host", vocab) as device:
+        assert [each.probability for each in device.sample(row).candidates] == pytest.approx(
+            [0.01] * 100
+        )
 
 
 def test_the_suite_with_an_assistant_image_replays(run_tokmote):

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from tokmote.boards.board import board_names, load_board
+from tokmote.boards.images import join_images
 from tokmote.cli.common import JsonOption
 from tokmote.cli.console import say, say_json
 from tokmote.codegen.c_array import c_source, symbol_for
@@ -40,6 +41,7 @@ def _default_output(source: str, found: Path) -> Path:
 
 def _report(packed: Packed, output: Path) -> dict[str, Any]:
     contents, size = contents_of(packed.vocab), len(bytes(packed.vocab))
+    flashed = len(join_images(bytes(packed.vocab), []))
     rooms = {name: load_board(name).images_size for name in board_names()}
     return {
         "output": str(output),
@@ -47,7 +49,7 @@ def _report(packed: Packed, output: Path) -> dict[str, Any]:
         "bytes": size,
         "checksum": f"{packed.vocab.checksum:08x}",
         "sections": {tag: len(data) for tag, data in contents.sections.items()},
-        "boards": {name: {"fits": size <= room, "room": room} for name, room in rooms.items()},
+        "boards": {name: {"fits": flashed <= room, "room": room} for name, room in rooms.items()},
         "end_tokens": packed.vocab.end_tokens,
         "user_defined": {
             token: contents.piece(token).decode(errors="replace")
