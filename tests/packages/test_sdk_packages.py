@@ -165,10 +165,12 @@ def test_an_export_is_a_zephyr_module_on_which_the_sample_serves(tmp_path, vocab
     shutil.copytree(ROOT / "examples" / "zephyr", project)
     (project / "src" / "vocab.c").write_text(c_source(vocab, "tkv_vocab"))
     check_replay(build(project, ZEPHYR_BASE=STAND_INS / "zephyr"))
+    list_targets = ("cmake", "--build", project / "build", "--target", "help")
+    assert "... tokmote\n" in output_of(*list_targets)
 
     replace_in(project / "prj.conf", "CONFIG_TOKMOTE=y", "")
     assert configure(project, ZEPHYR_BASE=STAND_INS / "zephyr").returncode == 0
-    assert "tokmote" not in output_of("cmake", "--build", project / "build", "--target", "help")
+    assert "... tokmote\n" not in output_of(*list_targets)
 
 
 def test_an_export_replaces_its_own_zephyr_module_but_not_the_users(tmp_path, vocab):
