@@ -33,7 +33,7 @@ static const uint32_t TAGS[TAG_COUNT] = {
     TKM_TAG('K', 'S', 'E', 'T'),
 };
 
-static const tkm_image_kind KIND = {TKM_TAG('T', 'K', 'M', 'G'), 1, TAGS, TAG_COUNT};
+static const tkm_image_kind KIND = {TKM_GRAMMAR_MAGIC, 1, TAGS, TAG_COUNT};
 
 typedef struct {
     uint32_t vocab_checksum, start, flags;
