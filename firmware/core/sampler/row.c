@@ -28,9 +28,9 @@
 #define LEAST_SEED_BLOCK 8u
 #define MOST_SEED_BYTES  8192u
 
-/* Whether the row has something that a greedy build leaves out. There the optimizer knows that it
- * has not, and the linker drops the code for it. */
-#define HAS(option) (!TOKMOTE_GREEDY_ONLY && (option))
+/* A condition that cannot hold in a greedy build. Telling the optimizer so lets the linker drop the
+ * code that depends on it. */
+#define IN_FULL_BUILD(condition) (!TOKMOTE_GREEDY_ONLY && (condition))
 
 /* Whether a greedy build takes this row. Those that it takes need no float arithmetic. */
 static bool suit_greedy_build(const tkm_row_options *options) {
@@ -74,15 +74,14 @@ static tkm_status list_allowed(tkm_row *row, size_t capacity) {
     tkm_token *ids = (tkm_token *)(row->heap + row->heap_capacity);
     tkm_status status = mask->list_few(mask->context, ids, capacity, &row->listed_count);
     row->listed = status == TKM_OK ? ids : NULL;
-    if (status == TKM_OUTPUT_FULL) {
-        row->listed_count = 0;
+    if (TKM_HAS_SIEVES && status == TKM_SIEVED) {
+        row->sieve_shift = (uint8_t)row->listed_count;
     }
     return status == TKM_OUTPUT_FULL || status == TKM_SIEVED ? TKM_OK : status;
 }
 
-/* In a row with no list, `listed_count` holds the shift of its sieve, or 0 if it has none. */
-TKM_INLINE size_t sieve_shift(const tkm_row *row) {
-    return TKM_HAS_SIEVES ? row->listed_count : 0;
+TKM_INLINE bool has_sieve(const tkm_row *row) {
+    return TKM_HAS_SIEVES && row->sieve_shift > 0;
 }
 
 TKM_INLINE tkm_token next_penalized(const tkm_row *row, tkm_token first) {
@@ -118,7 +117,7 @@ tkm_status tkm_row_begin(tkm_row *row, tkm_sampler *sampler, const tkm_row_optio
         .omitted_plain = TKM_MINUS_INFINITY,
         .omitted_marked = TKM_MINUS_INFINITY,
     };
-    if (HAS(options->sparse)) {
+    if (IN_FULL_BUILD(options->sparse)) {
         row->options.bound = tkm_soft_cap(sampler->config.softcap, options->bound);
     }
     if (options->type == TKM_LOGITS_F32) {
@@ -130,7 +129,7 @@ tkm_status tkm_row_begin(tkm_row *row, tkm_sampler *sampler, const tkm_row_optio
     if (tkm_logit_size(options->type) == 0 ||
         (TOKMOTE_GREEDY_ONLY && !suit_greedy_build(options))) {
         row->status = TKM_ERR_UNSUPPORTED;
-    } else if (!tkm_is_aligned(work) || HAS(!are_valid(options))) {
+    } else if (!tkm_is_aligned(work) || IN_FULL_BUILD(!are_valid(options))) {
         row->status = TKM_ERR_ARGUMENT;
     } else if (work == NULL || work_size < used) {
         row->status = TKM_ERR_SPACE;
@@ -140,9 +139,8 @@ tkm_status tkm_row_begin(tkm_row *row, tkm_sampler *sampler, const tkm_row_optio
     if (row->status == TKM_OK && options->mask != NULL && options->mask->list_few != NULL) {
         row->status = list_allowed(row, (work_size - used) / sizeof(tkm_token));
     }
-    /* The work area may hold only as many entries as the stages need, so a wider heap is in `row`.
-     */
-    if (HAS(options->confidence) && row->heap_capacity < TKM_WEIGHED_TOKENS) {
+    /* The work area may hold only the entries that the stages need, so a wider heap is in `row`. */
+    if (IN_FULL_BUILD(options->confidence) && row->heap_capacity < TKM_WEIGHED_TOKENS) {
         row->heap = (void *)row->best;
         row->heap_capacity = TKM_WEIGHED_TOKENS;
     }
@@ -160,7 +158,8 @@ tkm_status tkm_row_begin(tkm_row *row, tkm_sampler *sampler, const tkm_row_optio
 TKM_INLINE void raise_thresholds(tkm_row *row) {
     const tkm_contender *worst = row->heap;
     row->rank_to_beat = worst->rank;
-    if (!HAS(row->has_penalties) || tkm_rank_of(tkm_logit_value(row, worst->key)) <= worst->rank) {
+    if (!IN_FULL_BUILD(row->has_penalties) ||
+        tkm_rank_of(tkm_logit_value(row, worst->key)) <= worst->rank) {
         set_scan_threshold(row, worst->key);
     }
 }
@@ -184,8 +183,9 @@ TKM_INLINE tkm_status offer(tkm_row *row, tkm_token token, float logit, int32_t 
     }
     tkm_status status = tkm_row_check_mask(row, token);
     if (status != TKM_OK) {
-        return status == TKM_ERR_FORBIDDEN || HAS(!reaches_stages(row, newcomer.rank)) ? TKM_OK
-                                                                                       : status;
+        bool is_harmless =
+            status == TKM_ERR_FORBIDDEN || IN_FULL_BUILD(!reaches_stages(row, newcomer.rank));
+        return is_harmless ? TKM_OK : status;
     }
     if (TOKMOTE_GREEDY_ONLY) {
         row->heap[0] = newcomer;
@@ -204,7 +204,7 @@ TKM_INLINE tkm_status offer(tkm_row *row, tkm_token token, float logit, int32_t 
 }
 
 static float penalize(const tkm_row *row, tkm_token token, float logit) {
-    return HAS(row->has_penalties)
+    return IN_FULL_BUILD(row->has_penalties)
                ? tkm_penalties_apply(row->sampler, token, logit, row->options.skip_penalties)
                : logit;
 }
@@ -230,7 +230,7 @@ TKM_OUTLINE size_t scan_sieved(const tkm_row *row, const uint8_t *logits, size_t
             at += tkm_logit_scan(type, logits + at * size, count - at, row->scan_threshold);
         }
         tkm_token id = first + (tkm_token)at;
-        size_t closed = tkm_sieve_next(sieve, sieve_shift(row), id, first + (tkm_token)count) - id;
+        size_t closed = tkm_sieve_next(sieve, row->sieve_shift, id, first + (tkm_token)count) - id;
         if (closed > 0) {
             closed = tkm_logit_scan(type, logits + at * size, closed, tkm_logit_highest_key(type));
         }
@@ -244,7 +244,7 @@ TKM_OUTLINE size_t scan_sieved(const tkm_row *row, const uint8_t *logits, size_t
 /* Passes over up to *count unmarked logits, and lowers *count to stop at one that could enter the
  * heap. After the first pass none can. */
 TKM_INLINE tkm_status pass_over(tkm_row *row, const void *logits, size_t *count, bool feeds) {
-    if (!feeds && sieve_shift(row) > 0) {
+    if (!feeds && has_sieve(row)) {
         *count = scan_sieved(row, logits, *count);
     } else if (!feeds || tkm_passes_are_first(row->passes)) {
         *count = row->scans ? scan(row, logits, *count) : 0;
@@ -287,7 +287,7 @@ TKM_OUTLINE void seed_threshold(tkm_row *row, const uint8_t *logits, tkm_token e
 TKM_INLINE tkm_status take(tkm_row *row, const uint8_t *logits, tkm_token end, bool feeds) {
     const uint32_t type = row->options.type;
     const size_t size = tkm_logit_size(type);
-    if (HAS(row->options.stats) && !row->options.sparse) {
+    if (IN_FULL_BUILD(row->options.stats) && !row->options.sparse) {
         tkm_row_stats_add(row, logits, end - row->next);
     }
     size_t count = end - row->next;
@@ -295,7 +295,7 @@ TKM_INLINE tkm_status take(tkm_row *row, const uint8_t *logits, tkm_token end, b
         tkm_logit_scan(type, logits, count, tkm_logit_highest_key(type)) < count) {
         return TKM_ERR_LOGIT;
     }
-    if (!feeds && row->heap_size == 0 && HAS(row->heap_capacity > TKM_WEIGHED_TOKENS) &&
+    if (!feeds && row->heap_size == 0 && IN_FULL_BUILD(row->heap_capacity > TKM_WEIGHED_TOKENS) &&
         row->options.mask == NULL) {
         seed_threshold(row, logits, end);
     }
@@ -322,7 +322,7 @@ static tkm_status omit(tkm_row *row, tkm_token end) {
     if (row->next == end) {
         return TKM_OK;
     }
-    if (!HAS(row->options.sparse)) {
+    if (!IN_FULL_BUILD(row->options.sparse)) {
         return TKM_ERR_ROW;
     }
     if (row->listed == NULL) {
@@ -407,7 +407,7 @@ static tkm_status check_omitted(const tkm_row *row) {
 
 static tkm_status check_complete(tkm_row *row) {
     tkm_status status = omit(row, row->sampler->vocab_size);
-    if (status == TKM_OK && HAS(row->options.sparse)) {
+    if (status == TKM_OK && IN_FULL_BUILD(row->options.sparse)) {
         status = check_omitted(row);
     }
     return status == TKM_OK && row->heap_size == 0 ? TKM_ERR_NO_CHOICE : status;
@@ -416,7 +416,7 @@ static tkm_status check_complete(tkm_row *row) {
 /* Sorts the heap, and turns ranks back into logits. A rank does not keep the sign of a zero, so a
  * zero is computed again from its key. */
 static void sort_top_k(tkm_row *row) {
-    if (HAS(row->heap_size > 1)) {
+    if (IN_FULL_BUILD(row->heap_size > 1)) {
         if (row->heap_size < row->heap_capacity) {
             tkm_top_k_heapify(row->heap, row->heap_size);
         }
@@ -466,7 +466,7 @@ static tkm_status rewind_row(tkm_row *row) {
 TKM_OUTLINE tkm_status choose(tkm_row *row, tkm_choice *choice) {
     if (!has_passes(row) || tkm_passes_are_first(row->passes)) {
         sort_top_k(row);
-        if (HAS(row->options.confidence)) {
+        if (IN_FULL_BUILD(row->options.confidence)) {
             keep_best(row);
         }
     }
@@ -483,7 +483,7 @@ TKM_OUTLINE tkm_status choose(tkm_row *row, tkm_choice *choice) {
     }
     choice->raw_logit = tkm_logit_value(row, key);
     choice->stats = TOKMOTE_GREEDY_ONLY ? (tkm_stats){0} : tkm_row_stats_finish(&row->totals);
-    if (HAS(row->options.confidence)) {
+    if (IN_FULL_BUILD(row->options.confidence)) {
         row->chosen = choice->chosen.token;
         row->chosen_logit = penalize(row, row->chosen, choice->raw_logit);
     }

@@ -253,6 +253,7 @@ typedef struct tkm_row {
     uint8_t best_count;
     tkm_row_stats_ totals;
     tkm_status status;
+    uint8_t sieve_shift;
     union tkm_top_k_entry_ *work, best[TKM_WEIGHED_TOKENS];
     tkm_token chosen;
     float chosen_logit;
