@@ -9,6 +9,7 @@ from tokmote.bench import inputs
 from tokmote.bench.figure import Figure
 from tokmote.boards.board import DEFAULT_BOARD, FIRMWARE, load_board
 from tokmote.codegen.images import images_header
+from tokmote.codegen.library import build_options
 from tokmote.grammar.grammar import Grammar
 from tokmote.support.files import (
     cache_folder,
@@ -25,7 +26,6 @@ from tokmote.toolchain.compilers import DEFAULT_TOOLCHAIN, binutil
 from tokmote.toolchain.elf import measure
 from tokmote.toolchain.footprint import declared_functions
 from tokmote.toolchain.stack import CallGraph
-from tokmote.vocab.vocab import contents_of
 
 _KIB = 1024
 _BOARDS = (DEFAULT_BOARD, "microbit")
@@ -48,9 +48,7 @@ def _export_flags() -> tuple[list[str], str]:
     text = images_header(vocab, {"grammar_tools": bytes(grammar)})
     folder = cache_folder() / "bench" / fingerprint((), text)
     cached_file(folder / "tokmote" / "images.h", lambda path: write_bytes(path, text.encode()))
-    contents = contents_of(vocab)
-    switches = {"NORMALIZER": contents.has_normalizer, "COMPACT": contents.is_compact}
-    return [f"-DTOKMOTE_{name}={on:d}" for name, on in switches.items()], f"-I{folder}"
+    return [f"-D{macro}={value}" for macro, value in build_options(vocab).items()], f"-I{folder}"
 
 
 def _measure_on(name: str, switches: Sequence[str], headers: str) -> Iterator[Figure]:

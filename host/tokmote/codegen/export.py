@@ -14,7 +14,7 @@ from tokmote.codegen.library import example_files, library_files
 from tokmote.codegen.render import render
 from tokmote.support.errors import InputError
 from tokmote.support.files import packaged, read_bytes, read_text, write_bytes
-from tokmote.vocab.vocab import Vocab, contents_of
+from tokmote.vocab.vocab import Vocab
 
 _MARK = "tokmote.mk"  # shows that a folder is an export, and so may be written over
 _SIGNATURE = "/* Written by `tokmote build --export`."  # starts each of its C files
@@ -93,10 +93,7 @@ def export_library(
     """Writes the export, and returns the C names of its images. `kernel` is the builds' default."""
     _require_own(folder)
     named = {name: grammars[path] for name, path in c_names(grammars).items()}
-    contents = contents_of(vocab)
-    c_files = library_files(
-        assistant, normalizer=contents.has_normalizer, compact=contents.is_compact
-    )
+    c_files = library_files(vocab, assistant)
     c_files |= image_files(vocab, named, assistant) | example_files(named)
     # The mark comes first, so that an interrupted export can be run again.
     files = _build_files(c_files, kernel) | {"LICENSE": read_text(packaged("LICENSE"))}

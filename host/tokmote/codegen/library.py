@@ -12,21 +12,34 @@ from tokmote.assistant.image import Compiled
 from tokmote.boards.board import FIRMWARE, kernel_names
 from tokmote.codegen.render import render
 from tokmote.support.files import packaged, read_text
+from tokmote.vocab.vocab import Vocab, contents_of
 
 _PRIVATE = "tokmote/internal"
 _PRIVATE_INCLUDE = re.compile(r'(?m)^#include "(?!tokmote/)(?:[\w./]+/)?(\w+\.h)"')
 _EXAMPLE_GRAMMAR = "grammar_tools"
+_OPTION_HEADERS = {
+    "TOKMOTE_NORMALIZER": "normalizer_tables.h",
+    "TOKMOTE_COMPACT": "compact.h",
+    "TOKMOTE_CALL_PARTS": "call_parts.h",
+    "TOKMOTE_PROMPT_PARTS": "assistant_image.h",
+}
 
 
-def library_files(
-    assistant: Compiled | None = None, *, normalizer: bool = True, compact: bool = True
-) -> dict[str, str]:
-    """The headers and sources, by their paths in an export.
+def build_options(vocab: Vocab, assistant: Compiled | None = None) -> dict[str, int]:
+    """The macros that leave out the optional parts which these images do not need."""
+    contents = contents_of(vocab)
+    options = {
+        "TOKMOTE_NORMALIZER": int(contents.has_normalizer),
+        "TOKMOTE_COMPACT": int(contents.is_compact),
+    }
+    if assistant:
+        options["TOKMOTE_CALL_PARTS"] = assistant.typed.reader_parts
+        options["TOKMOTE_PROMPT_PARTS"] = assistant.prompt_parts
+    return options
 
-    With an `assistant`, only the optional parts that it needs are built by default. The
-    tokenizer's normalizer is built by default only with `normalizer`, and the reader of compact
-    images only with `compact`.
-    """
+
+def library_files(vocab: Vocab, assistant: Compiled | None) -> dict[str, str]:
+    """The headers and sources, by their paths in an export, with build_options() as defaults."""
     files = {
         f"include/tokmote/{path.name}": read_text(path)
         for path in sorted(FIRMWARE.glob("include/tokmote/*.h"))
@@ -36,15 +49,8 @@ def library_files(
             folder = part if path.suffix == ".c" else f"include/{_PRIVATE}"
             text = _PRIVATE_INCLUDE.sub(rf'#include "{_PRIVATE}/\1"', read_text(path))
             files[f"{folder}/{path.name}"] = text
-    options = [
-        ("normalizer_tables.h", "TOKMOTE_NORMALIZER", int(normalizer)),
-        ("compact.h", "TOKMOTE_COMPACT", int(compact)),
-    ]
-    if assistant:
-        options.append(("call_parts.h", "TOKMOTE_CALL_PARTS", assistant.typed.reader_parts))
-        options.append(("assistant_image.h", "TOKMOTE_PROMPT_PARTS", assistant.prompt_parts))
-    for header, macro, value in options:
-        name = f"include/{_PRIVATE}/{header}"
+    for macro, value in build_options(vocab, assistant).items():
+        name = f"include/{_PRIVATE}/{_OPTION_HEADERS[macro]}"
         files[name] = re.sub(rf"(?<=#define {macro} )\d+", str(value), files[name])
     return files | {f"kernels/scan_{n}.c": render("kernel.c", name=n) for n in kernel_names()}
 
