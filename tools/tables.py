@@ -27,8 +27,9 @@ from tokmote.support import files
 from tokmote.support.display import markdown_table
 from tokmote.toolchain.compilers import DEFAULT_TOOLCHAIN
 from tokmote.toolchain.footprint import PARTS, part_footprint, server_footprint
-from tokmote.vocab import gguf_file, inputs, normalizer
+from tokmote.vocab import gguf_file, inputs
 from tokmote.vocab.nfc_tables import nfc_tables
+from tokmote.vocab.normalizer import category_table
 from tools.pages import rewrite_section
 from tools.system import ROOT
 
@@ -143,7 +144,7 @@ def _normalizer_sizes() -> str:
         "Its code": whole.flash - rest.flash,
         "The tables for NFC, in an image that needs them": sum(map(len, nfc_tables())),
         "The table for single_word, likewise": len(
-            normalizer._categories(spaces=False, word_characters=True)
+            category_table(spaces=False, word_characters=True)
         ),
     }
     return markdown_table(["Part", "Bytes"], [[part, f"{n:,}"] for part, n in sizes.items()])

@@ -36,7 +36,7 @@ def _word_characters() -> Ranges:
 
 
 @functools.cache
-def _categories(*, spaces: bool, word_characters: bool) -> bytes:
+def category_table(*, spaces: bool, word_characters: bool) -> bytes:
     """Return the table of each character's category. Those not asked for are left out."""
     values = np.zeros(MAX_CODE_POINT + 1, np.int64)
     for low, high in WHITE_SPACE if spaces else ():
@@ -87,7 +87,7 @@ class Normalizer:
         source = self._source
         tables = [
             source.unknown_text.encode(),
-            _categories(
+            category_table(
                 spaces=bool(self._options & (Attribute.LSTRIP | Attribute.RSTRIP)),
                 word_characters=Attribute.SINGLE_WORD in self._options,
             ),
