@@ -66,10 +66,17 @@ def test_on_the_host(tmp_path, kernel):
 
 
 @pytest.mark.parametrize("compiler", Compiler)
-@pytest.mark.parametrize("name", ["mps2-an386", "mps3-an547"])
-def test_under_qemu(tmp_path, name, compiler):
+@pytest.mark.parametrize(
+    ("name", "check"),
+    [
+        ("mps2-an386", "scan_check.c"),
+        ("mps3-an547", "scan_check.c"),
+        ("mps3-an547", "scan_predicate_check.c"),
+    ],
+)
+def test_under_qemu(tmp_path, name, check, compiler):
     board, root = load_board(name), shutil.copytree(FIRMWARE, tmp_path / "firmware")
-    main = "".join((TEST_SOURCES / file).read_text() for file in ("scan_main.c", "scan_check.c"))
+    main = "".join((TEST_SOURCES / file).read_text() for file in ("scan_main.c", check))
     (root / "runtime" / "main.c").write_text(main)
     shutil.copy(TEST_SOURCES / "scan_check.h", root / "runtime")
     elf = build_firmware(board, Link.FAST, root=root, toolchain=Toolchain(compiler))

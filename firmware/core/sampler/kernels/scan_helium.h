@@ -1,6 +1,6 @@
-/* The row scan for Helium (Cortex-M55 and M85). It skips blocks of logits by their extremes, and
- * then finds the very logit a vector at a time. Only integer instructions are used, because the
- * vector float unit flushes denormals. */
+/* The row scan for Helium (Cortex-M55 and M85). It skips blocks of floats or bytes by their
+ * extremes, and finds the very logit a vector at a time. Only integer instructions are used,
+ * because the vector float unit flushes denormals. */
 #ifndef TKM_SCAN_HELIUM_H
 #define TKM_SCAN_HELIUM_H
 
@@ -8,6 +8,16 @@
 
 #if !defined(__ARM_FEATURE_MVE)
 #error "this kernel needs Helium, and a float ABI other than soft: or choose another kernel"
+#endif
+
+/* The assembly overwrites the predicate register, which a user's own Helium code may hold after
+ * link-time optimization. Clang has no name for it, but saves it around a call. */
+#if defined(__clang__)
+#define KERNEL_STATIC TKM_OUTLINE
+#define CLOBBERS      "cc", "memory"
+#else
+#define KERNEL_STATIC static inline
+#define CLOBBERS      "p0", "cc", "memory"
 #endif
 
 #define FLOAT_BLOCK 64u
@@ -32,8 +42,7 @@
             : [block] "+&r"(block)                                                                 \
             : [blocks] "r"(blocks), [limit] "r"(limit_value), [all] "r"(ALL_LANES),                \
               [lowest] "r"(TKM_BITS_MINUS_INFINITY >> 16)                                          \
-            : "r12", "lr", "d0", "d1", "d2", "d3", "d4", "d5", "d6", "d7", "d8", "d9", "cc",       \
-              "memory")
+            : "r12", "lr", "d0", "d1", "d2", "d3", "d4", "d5", "d6", "d7", "d8", "d9", CLOBBERS)
 
 /* The high halves of eight floats, which hold their signs and exponents, land in `high`. */
 #define LOAD_HALVES(low, high)                                                                     \
@@ -62,9 +71,8 @@
     ".endr\n"                                                                                      \
     "vcmp" type " " at_least ", q4, q0\n"
 
-/* Loads vectors until `test` of q0 clears a lane or `left` logits are done, and sets
- * `passing` to the last predicate. Lanes past the end are not loaded; they may fail, at an index past
- * the end. */
+/* Loads vectors until `test` of q0 clears a lane or `left` logits are done, and sets `passing` to
+ * the last predicate. Lanes past the end are not loaded, and may fail: callers clamp the index. */
 #define FIND_LANE(load, bits, test, limit_value, q2_value)                                         \
     __asm__("vdup." #bits " q1, %[limit]\n"                                                        \
             "vdup." #bits " q2, %[other]\n"                                                        \
@@ -77,8 +85,9 @@
             "letp lr, 1b\n"                                                                        \
             "2: lctp\n"                                                                            \
             : [block] "+&r"(block), [passing] "+&r"(passing)                                       \
-            : [left] "r"(left), [limit] "r"(limit_value), [all] "r"(ALL_LANES), [other] "r"(q2_value)\
-            : "lr", "d0", "d1", "d2", "d3", "d4", "d5", "cc", "memory")
+            : [left] "r"(left), [limit] "r"(limit_value), [all] "r"(ALL_LANES),                    \
+              [other] "r"(q2_value)                                                                \
+            : "lr", "d0", "d1", "d2", "d3", "d4", "d5", CLOBBERS)
 
 #define TEST_FLOATS(within_limit) "vpt" within_limit "\n vcmpt.u32 cs, q2, q0\n"
 /* clang-format on */
@@ -91,7 +100,7 @@ TKM_INLINE size_t offset_of(const void *start, const void *after_vector, uint32_
     return loaded - VECTOR_SIZE + (size_t)__builtin_ctz(~passing);
 }
 
-static inline size_t kernel_f32(const float *logits, size_t count, uint32_t threshold) {
+KERNEL_STATIC size_t kernel_f32(const float *logits, size_t count, uint32_t threshold) {
     const float *block = logits;
     const float *end = logits + count;
     uint32_t passing = ALL_LANES;
@@ -115,7 +124,7 @@ static inline size_t kernel_f32(const float *logits, size_t count, uint32_t thre
     return tkm_min(offset_of(logits, block, passing) / sizeof *logits, count);
 }
 
-static inline size_t kernel_bytes(const uint8_t *logits, size_t count, uint32_t threshold,
+KERNEL_STATIC size_t kernel_bytes(const uint8_t *logits, size_t count, uint32_t threshold,
                                   uint32_t flip) {
     const uint8_t *block = logits;
     size_t blocks = count / BYTE_BLOCK;
@@ -133,7 +142,7 @@ static inline size_t kernel_bytes(const uint8_t *logits, size_t count, uint32_t 
     return tkm_min(offset_of(logits, block, passing), count);
 }
 
-static inline size_t kernel_halves(const void *logits, size_t count, uint32_t threshold,
+KERNEL_STATIC size_t kernel_halves(const void *logits, size_t count, uint32_t threshold,
                                    uint32_t flip) {
     const void *block = logits;
     size_t left = count;
@@ -142,7 +151,7 @@ static inline size_t kernel_halves(const void *logits, size_t count, uint32_t th
     return tkm_min(offset_of(logits, block, passing) / 2, count);
 }
 
-static inline size_t kernel_i32(const int32_t *logits, size_t count, int32_t threshold) {
+KERNEL_STATIC size_t kernel_i32(const int32_t *logits, size_t count, int32_t threshold) {
     const int32_t *block = logits;
     size_t left = count;
     uint32_t passing = ALL_LANES;
